@@ -1,0 +1,53 @@
+"""Every failure that wheelyard reports, and the exit status of each."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+from enum import IntEnum
+
+
+class ExitStatus(IntEnum):
+    DONE = 0
+    FAILED = 1
+    BAD_INPUT = 2
+    MISSING_PREREQUISITE = 3
+    INTERRUPTED = 130
+
+
+class WheelyardError(Exception):
+    """A failure with a `cause` and, where one is known, the `mend`."""
+
+    exit_status = ExitStatus.FAILED
+
+    def __init__(self, cause: str, mend: str | None = None) -> None:
+        super().__init__(cause, mend)
+        self.cause = cause
+        self.mend = mend
+
+    def __str__(self) -> str:
+        return f"{self.cause}\n{self.mend}" if self.mend else self.cause
+
+
+class CheckFailedError(WheelyardError):
+    """A step or a check failed, or nothing fits."""
+
+
+class BadInputError(WheelyardError):
+    """The usage, the config or an input file is wrong."""
+
+    exit_status = ExitStatus.BAD_INPUT
+
+
+class MissingPrerequisiteError(WheelyardError):
+    """This machine lacks something that the work needs."""
+
+    exit_status = ExitStatus.MISSING_PREREQUISITE
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """The mend for a mistyped `word`: the closest choice, and the whole list."""
+    names = list(choices)
+    closest = difflib.get_close_matches(word.lower(), names, n=1)
+    listing = f"Choose from: {', '.join(names)}."
+    return f"Did you mean {closest[0]!r}? {listing}" if closest else listing
