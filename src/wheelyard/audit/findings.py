@@ -1,0 +1,36 @@
+"""What an audit gives back."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from wheelyard.binary import BinaryFacts
+
+Severity = Literal["error", "warning"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`rule` is a stable id. `message` names the member, so it can be shown alone."""
+
+    rule: str
+    severity: Severity
+    member: str | None
+    message: str
+    mend: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditResult:
+    """`findings` has the errors first."""
+
+    path: Path
+    findings: tuple[Finding, ...]
+    binaries: Mapping[str, BinaryFacts]
+
+    @property
+    def passed(self) -> bool:
+        return all(finding.severity != "error" for finding in self.findings)

@@ -1,0 +1,78 @@
+"""What a platform tag promises."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from wheelyard.binary import Format
+
+System = Literal["any", "linux", "macos", "windows", "android", "ios", "unknown"]
+Libc = Literal["glibc", "musl"]
+LibcVersion = tuple[int, int]
+
+LEGACY_MANYLINUX = {"manylinux1": (2, 5), "manylinux2010": (2, 12), "manylinux2014": (2, 17)}
+
+_FORMATS: dict[System, Format] = {
+    "linux": "elf",
+    "android": "elf",
+    "macos": "macho",
+    "ios": "macho",
+    "windows": "pe",
+}
+_OTHER_TAGS: dict[System, str] = {
+    "linux": r"linux_(\w+)",
+    "macos": r"macosx_\d+_\d+_(\w+)",
+    "windows": r"win_?(32|amd64|arm64)",
+    "android": r"android_\d+_(\w+)",
+    "ios": r"ios_\d+_\d+_(\w+)_iphone\w+",
+}
+# Spellings that differ from the names in BinaryFacts.
+_CPUS = {
+    "32": ("i686",),
+    "amd64": ("x86_64",),
+    "arm64": ("aarch64",),
+    "arm64_v8a": ("aarch64",),
+    "armeabi_v7a": ("armv7l",),
+    "armv6l": ("armv7l",),
+    "armv8l": ("armv7l",),
+    "i386": ("i686",),
+    "intel": ("i686", "x86_64"),
+    "universal": ("i686", "ppc", "ppc64", "x86_64"),
+    "universal2": ("aarch64", "x86_64"),
+    "x86": ("i686",),
+}
+
+
+@dataclass(frozen=True)
+class Platform:
+    """`libc` is None for a plain `linux_` tag, which promises nothing about the system."""
+
+    tag: str
+    system: System
+    architectures: tuple[str, ...] = ()
+    libc: Libc | None = None
+    libc_version: LibcVersion = (0, 0)
+
+    @classmethod
+    def parse(cls, tag: str) -> Platform:
+        tag = tag.lower()
+        prefix, _, cpu = tag.partition("_")
+        if prefix in LEGACY_MANYLINUX:
+            return cls(tag, "linux", _cpus(cpu), "glibc", LEGACY_MANYLINUX[prefix])
+        if match := re.fullmatch(r"(many|musl)linux_(\d+)_(\d+)_(\w+)", tag):
+            libc: Libc = "glibc" if match[1] == "many" else "musl"
+            return cls(tag, "linux", _cpus(match[4]), libc, (int(match[2]), int(match[3])))
+        for system, pattern in _OTHER_TAGS.items():
+            if match := re.fullmatch(pattern, tag):
+                return cls(tag, system, _cpus(match[1]))
+        return cls(tag, "any" if tag == "any" else "unknown")
+
+    @property
+    def format(self) -> Format | None:
+        return _FORMATS.get(self.system)
+
+
+def _cpus(spelling: str) -> tuple[str, ...]:
+    return _CPUS.get(spelling, (spelling,))

@@ -1,0 +1,1 @@
+"""What systems provide, as data."""

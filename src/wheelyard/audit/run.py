@@ -1,0 +1,54 @@
+"""Gathering a wheel's facts and putting every rule to them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from wheelyard.audit.findings import AuditResult, Finding
+from wheelyard.audit.rules import RULES
+from wheelyard.audit.scan import damage_finding, scan_members
+from wheelyard.audit.subject import Subject
+from wheelyard.wheel import BadWheelError, WheelReader
+
+T = TypeVar("T")
+
+
+def audit_wheel(path: Path, *, max_size: int | None = None, own_build: bool = False) -> AuditResult:
+    """Check a wheel without running any of it.
+
+    A fault of the wheel is a finding; only a path that is no readable file raises BadInputError.
+    `own_build` says that wheelyard built it, so it must have native code and be self-contained.
+    """
+    try:
+        reader = WheelReader(path)
+    except BadWheelError as error:
+        return AuditResult(path=path, findings=(damage_finding(error),), binaries={})
+    findings: list[Finding] = []
+
+    def unless_damaged(read: Callable[[], T]) -> T | None:
+        try:
+            return read()
+        except BadWheelError as error:
+            findings.append(damage_finding(error))
+            return None
+
+    with reader:
+        record = unless_damaged(lambda: reader.record)
+        subject = Subject(
+            name=reader.name,
+            size=path.stat().st_size,
+            dist_info=reader.dist_info,
+            members=reader.members,
+            scans=scan_members(reader, {entry.path: entry.hash for entry in record or ()}),
+            metadata=unless_damaged(lambda: reader.metadata),
+            wheel_metadata=unless_damaged(lambda: reader.wheel_metadata),
+            record=record,
+            max_size=max_size,
+            own_build=own_build,
+        )
+    findings += (scan.damage for scan in subject.scans.values() if scan.damage)
+    findings += (finding for rule in RULES for finding in rule(subject))
+    ordered = sorted(dict.fromkeys(findings), key=lambda finding: finding.severity != "error")
+    return AuditResult(path=path, findings=tuple(ordered), binaries=subject.binaries)
