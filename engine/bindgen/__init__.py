@@ -1,0 +1,1 @@
+"""Generates felloe's ctypes bindings from its C header."""

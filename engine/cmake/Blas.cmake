@@ -1,0 +1,66 @@
+# Gives the felloe target its matrix product, as FELLOE_BLAS asks.
+
+set(blas_choices auto openblas system builtin)
+set(FELLOE_BLAS auto CACHE STRING "The BLAS behind convolution: auto, openblas, system or builtin")
+set_property(CACHE FELLOE_BLAS PROPERTY STRINGS ${blas_choices})
+if(NOT FELLOE_BLAS IN_LIST blas_choices)
+  message(FATAL_ERROR "FELLOE_BLAS is '${FELLOE_BLAS}': use auto, openblas, system or builtin.")
+endif()
+
+function(felloe_use_openblas)
+  find_package(OpenBLAS CONFIG QUIET)
+  if(NOT OpenBLAS_FOUND)
+    return()
+  endif()
+  if(TARGET OpenBLAS::OpenBLAS)
+    target_link_libraries(felloe PRIVATE OpenBLAS::OpenBLAS)
+  else()
+    # An OpenBLAS built with make, such as Debian's, sets variables and no target.
+    target_include_directories(felloe SYSTEM PRIVATE ${OpenBLAS_INCLUDE_DIRS})
+    target_link_libraries(felloe PRIVATE ${OpenBLAS_LIBRARIES})
+  endif()
+  target_compile_definitions(felloe PRIVATE FELLOE_OPENBLAS)
+  set(blas_found openblas PARENT_SCOPE)
+endfunction()
+
+function(felloe_use_system_cblas)
+  find_path(FELLOE_CBLAS_INCLUDE_DIR cblas.h PATH_SUFFIXES openblas)
+  find_library(FELLOE_CBLAS_LIBRARY NAMES cblas openblas blas)
+  if(NOT FELLOE_CBLAS_INCLUDE_DIR OR NOT FELLOE_CBLAS_LIBRARY)
+    return()
+  endif()
+  # Some libblas hold the Fortran interface only.
+  include(CheckSymbolExists)
+  set(CMAKE_REQUIRED_INCLUDES "${FELLOE_CBLAS_INCLUDE_DIR}")
+  set(CMAKE_REQUIRED_LIBRARIES "${FELLOE_CBLAS_LIBRARY}")
+  check_symbol_exists(cblas_sgemm cblas.h FELLOE_CBLAS_LINKS)
+  if(FELLOE_CBLAS_LINKS)
+    target_include_directories(felloe SYSTEM PRIVATE "${FELLOE_CBLAS_INCLUDE_DIR}")
+    target_link_libraries(felloe PRIVATE "${FELLOE_CBLAS_LIBRARY}")
+    set(blas_found system PARENT_SCOPE)
+  endif()
+endfunction()
+
+set(blas_found builtin)
+if(FELLOE_BLAS MATCHES "auto|openblas")
+  felloe_use_openblas()
+endif()
+if(FELLOE_BLAS MATCHES "auto|system" AND blas_found STREQUAL "builtin")
+  felloe_use_system_cblas()
+endif()
+
+if(FELLOE_BLAS STREQUAL "openblas" AND NOT blas_found STREQUAL "openblas")
+  message(FATAL_ERROR "FELLOE_BLAS=openblas, but OpenBLASConfig.cmake was not found. Install OpenBLAS "
+    "(apt-get install libopenblas-dev), set OpenBLAS_DIR to that file's folder, or use FELLOE_BLAS=auto.")
+elseif(FELLOE_BLAS STREQUAL "system" AND NOT blas_found STREQUAL "system")
+  message(FATAL_ERROR "FELLOE_BLAS=system, but no cblas.h and library with cblas_sgemm were found. Install "
+    "one (apt-get install libblas-dev), set FELLOE_CBLAS_INCLUDE_DIR and FELLOE_CBLAS_LIBRARY, or use "
+    "FELLOE_BLAS=auto.")
+endif()
+message(STATUS "felloe: BLAS is ${blas_found}")
+
+if(blas_found STREQUAL "builtin")
+  target_sources(felloe PRIVATE devices/cpu/gemm_builtin.c)
+else()
+  target_sources(felloe PRIVATE devices/cpu/gemm_cblas.c)
+endif()

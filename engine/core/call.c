@@ -1,0 +1,77 @@
+#include "core/call.h"
+
+#include <inttypes.h>
+
+#include "core/registry.h"
+
+felloe_status fl_call_begin(const fl_call *call) {
+    if (call->y) *call->y = NULL;
+    if (call->dx) *call->dx = NULL;
+    if (call->dw) *call->dw = NULL;
+
+    const bool has_weights = call->job.op == FL_CONV2D;
+    FL_REQUIRE_IN(call->name, call->device, "device");
+    FL_REQUIRE_IN(call->name, call->x, "x");
+    if (has_weights) FL_REQUIRE_IN(call->name, call->w, "w");
+    if (!call->job.backward) {
+        FL_REQUIRE_IN(call->name, call->y, "y");
+        return FELLOE_OK;
+    }
+    FL_REQUIRE_IN(call->name, call->dy, "dy");
+    FL_REQUIRE_IN(call->name, call->dx, "dx");
+    if (has_weights) FL_REQUIRE_IN(call->name, call->dw, "dw");
+    if (call->dx == call->dw)
+        return fl_fail(FELLOE_INVALID_ARGUMENT, "%s: dx and dw are one variable; pass two", call->name);
+    return FELLOE_OK;
+}
+
+felloe_status fl_call_check_range(const fl_call *call, const char *argument, int64_t value, int64_t lowest) {
+    if (value >= lowest && value <= FELLOE_MAX_ELEMENTS) return FELLOE_OK;
+    return fl_fail(value < lowest ? FELLOE_INVALID_ARGUMENT : FELLOE_TOO_LARGE,
+                   "%s: %s is %" PRId64 "; it must be from %" PRId64 " to %d", call->name, argument, value,
+                   lowest, FELLOE_MAX_ELEMENTS);
+}
+
+static felloe_status allocate_result(const fl_driver *driver, const fl_shape *shape, felloe_tensor **result,
+                                     fl_buffer *buffer) {
+    FL_TRY(fl_tensor_allocate(driver, shape, result));
+    *buffer = (*result)->buffer;
+    return FELLOE_OK;
+}
+
+static felloe_status compute(fl_call *call, const fl_shape *y_shape) {
+    const fl_driver *driver = call->device->driver;
+    fl_job *job = &call->job;
+    if (call->y) FL_TRY(allocate_result(driver, y_shape, call->y, &job->y));
+    if (call->dx) FL_TRY(allocate_result(driver, &call->x->shape, call->dx, &job->dx));
+    if (call->dw) FL_TRY(allocate_result(driver, &call->w->shape, call->dw, &job->dw));
+
+    /* An empty x leaves every result empty but dw, which is then a sum of no terms. */
+    if (call->x->bytes == 0) return call->dw ? driver->clear(driver, job->dw, call->w->bytes) : FELLOE_OK;
+
+    job->x = call->x->buffer;
+    if (call->w) job->w = call->w->buffer;
+    if (call->dy) job->dy = call->dy->buffer;
+    return driver->run(driver, job);
+}
+
+static void discard(felloe_tensor **result) {
+    if (!result) return;
+    felloe_tensor_free(*result);
+    *result = NULL;
+}
+
+felloe_status fl_call_run(fl_call *call, const fl_shape *y_shape) {
+    FL_TRY(fl_shape_check(call->name, y_shape));
+    if (call->dy && !fl_shape_equal(&call->dy->shape, y_shape))
+        return fl_fail(FELLOE_INVALID_SHAPE, "%s: dy has shape %s; it must have the forward result's, %s",
+                       call->name, fl_shape_format(&call->dy->shape).text, fl_shape_format(y_shape).text);
+
+    const felloe_status status = compute(call, y_shape);
+    if (status != FELLOE_OK) {
+        discard(call->y);
+        discard(call->dx);
+        discard(call->dw);
+    }
+    return status;
+}

@@ -1,0 +1,3 @@
+#include "felloe.h"
+
+const char *felloe_version(void) { return FELLOE_VERSION; }

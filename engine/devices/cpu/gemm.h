@@ -1,0 +1,24 @@
+/* The matrix product behind convolution. The build links one implementation. */
+#ifndef FELLOE_DEVICES_CPU_GEMM_H
+#define FELLOE_DEVICES_CPU_GEMM_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Row-major, with `stride` values from one stored row to the next. */
+typedef struct fl_matrix {
+    const float *values;
+    int64_t stride;
+    bool transposed;
+} fl_matrix;
+
+typedef enum fl_gemm_mode { FL_OVERWRITE, FL_ACCUMULATE } fl_gemm_mode;
+
+/* c (m by n) = a (m by k) * b (k by n). Every size and stride is from 1 to FELLOE_MAX_ELEMENTS. */
+void fl_gemm(int64_t m, int64_t n, int64_t k, fl_matrix a, fl_matrix b, fl_gemm_mode mode, float *c,
+             int64_t c_stride);
+
+/* Names the implementation. Not thread-safe: OpenBLAS builds its answer in a static buffer. */
+const char *fl_gemm_provider(void);
+
+#endif

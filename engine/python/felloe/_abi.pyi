@@ -1,0 +1,219 @@
+# Generated from the C header by bindgen. Do not edit.
+# fmt: off
+import ctypes
+
+FELLOE_MAX_RANK: int
+FELLOE_MAX_ELEMENTS: int
+FELLOE_OK: int
+FELLOE_INVALID_ARGUMENT: int
+FELLOE_INVALID_SHAPE: int
+FELLOE_TOO_LARGE: int
+FELLOE_OUT_OF_MEMORY: int
+FELLOE_DEVICE_UNAVAILABLE: int
+
+class felloe_device(ctypes.c_void_p): ...
+class felloe_tensor(ctypes.c_void_p): ...
+
+def felloe_version() -> bytes | None: ...
+def felloe_last_error() -> bytes | None: ...
+def felloe_device_count() -> int: ...
+def felloe_device_at(
+    index: int,
+    device: felloe_device | ctypes.Array[felloe_device] | None,
+    /,
+) -> int: ...
+def felloe_device_find(
+    name: bytes | None,
+    device: felloe_device | ctypes.Array[felloe_device] | None,
+    /,
+) -> int: ...
+def felloe_device_name(
+    device: felloe_device,
+    name: ctypes.c_char_p | ctypes.Array[ctypes.c_char_p] | None,
+    /,
+) -> int: ...
+def felloe_device_description(
+    device: felloe_device,
+    description: ctypes.c_char_p | ctypes.Array[ctypes.c_char_p] | None,
+    /,
+) -> int: ...
+def felloe_shape_count(
+    rank: int,
+    shape: ctypes.c_int64 | ctypes.Array[ctypes.c_int64] | None,
+    count: ctypes.c_size_t | ctypes.Array[ctypes.c_size_t] | None,
+    /,
+) -> int: ...
+def felloe_tensor_create(
+    rank: int,
+    shape: ctypes.c_int64 | ctypes.Array[ctypes.c_int64] | None,
+    values: ctypes.c_float | ctypes.Array[ctypes.c_float] | None,
+    count: int,
+    tensor: felloe_tensor | ctypes.Array[felloe_tensor] | None,
+    /,
+) -> int: ...
+def felloe_tensor_free(
+    tensor: felloe_tensor,
+    /,
+) -> None: ...
+def felloe_tensor_shape(
+    tensor: felloe_tensor,
+    rank: ctypes.c_size_t | ctypes.Array[ctypes.c_size_t] | None,
+    shape: ctypes._Pointer[ctypes.c_int64] | ctypes.Array[ctypes._Pointer[ctypes.c_int64]] | None,
+    /,
+) -> int: ...
+def felloe_tensor_values(
+    tensor: felloe_tensor,
+    count: ctypes.c_size_t | ctypes.Array[ctypes.c_size_t] | None,
+    values: ctypes._Pointer[ctypes.c_float] | ctypes.Array[ctypes._Pointer[ctypes.c_float]] | None,
+    /,
+) -> int: ...
+def felloe_live_bytes() -> int: ...
+def felloe_sigmoid(
+    device: felloe_device,
+    x: felloe_tensor,
+    y: felloe_tensor | ctypes.Array[felloe_tensor] | None,
+    /,
+) -> int: ...
+def felloe_sigmoid_backward(
+    device: felloe_device,
+    dy: felloe_tensor,
+    x: felloe_tensor,
+    dx: felloe_tensor | ctypes.Array[felloe_tensor] | None,
+    /,
+) -> int: ...
+def felloe_relu(
+    device: felloe_device,
+    x: felloe_tensor,
+    y: felloe_tensor | ctypes.Array[felloe_tensor] | None,
+    /,
+) -> int: ...
+def felloe_relu_backward(
+    device: felloe_device,
+    dy: felloe_tensor,
+    x: felloe_tensor,
+    dx: felloe_tensor | ctypes.Array[felloe_tensor] | None,
+    /,
+) -> int: ...
+def felloe_tanh(
+    device: felloe_device,
+    x: felloe_tensor,
+    y: felloe_tensor | ctypes.Array[felloe_tensor] | None,
+    /,
+) -> int: ...
+def felloe_tanh_backward(
+    device: felloe_device,
+    dy: felloe_tensor,
+    x: felloe_tensor,
+    dx: felloe_tensor | ctypes.Array[felloe_tensor] | None,
+    /,
+) -> int: ...
+def felloe_softmax(
+    device: felloe_device,
+    x: felloe_tensor,
+    axis: int,
+    y: felloe_tensor | ctypes.Array[felloe_tensor] | None,
+    /,
+) -> int: ...
+def felloe_softmax_backward(
+    device: felloe_device,
+    dy: felloe_tensor,
+    x: felloe_tensor,
+    axis: int,
+    dx: felloe_tensor | ctypes.Array[felloe_tensor] | None,
+    /,
+) -> int: ...
+def felloe_lrn(
+    device: felloe_device,
+    x: felloe_tensor,
+    size: int,
+    alpha: float,
+    beta: float,
+    k: float,
+    y: felloe_tensor | ctypes.Array[felloe_tensor] | None,
+    /,
+) -> int: ...
+def felloe_lrn_backward(
+    device: felloe_device,
+    dy: felloe_tensor,
+    x: felloe_tensor,
+    size: int,
+    alpha: float,
+    beta: float,
+    k: float,
+    dx: felloe_tensor | ctypes.Array[felloe_tensor] | None,
+    /,
+) -> int: ...
+def felloe_conv2d(
+    device: felloe_device,
+    x: felloe_tensor,
+    w: felloe_tensor,
+    stride_h: int,
+    stride_w: int,
+    padding_h: int,
+    padding_w: int,
+    y: felloe_tensor | ctypes.Array[felloe_tensor] | None,
+    /,
+) -> int: ...
+def felloe_conv2d_backward(
+    device: felloe_device,
+    dy: felloe_tensor,
+    x: felloe_tensor,
+    w: felloe_tensor,
+    stride_h: int,
+    stride_w: int,
+    padding_h: int,
+    padding_w: int,
+    dx: felloe_tensor | ctypes.Array[felloe_tensor] | None,
+    dw: felloe_tensor | ctypes.Array[felloe_tensor] | None,
+    /,
+) -> int: ...
+def felloe_max_pool2d(
+    device: felloe_device,
+    x: felloe_tensor,
+    kernel_h: int,
+    kernel_w: int,
+    stride_h: int,
+    stride_w: int,
+    padding_h: int,
+    padding_w: int,
+    y: felloe_tensor | ctypes.Array[felloe_tensor] | None,
+    /,
+) -> int: ...
+def felloe_max_pool2d_backward(
+    device: felloe_device,
+    dy: felloe_tensor,
+    x: felloe_tensor,
+    kernel_h: int,
+    kernel_w: int,
+    stride_h: int,
+    stride_w: int,
+    padding_h: int,
+    padding_w: int,
+    dx: felloe_tensor | ctypes.Array[felloe_tensor] | None,
+    /,
+) -> int: ...
+def felloe_avg_pool2d(
+    device: felloe_device,
+    x: felloe_tensor,
+    kernel_h: int,
+    kernel_w: int,
+    stride_h: int,
+    stride_w: int,
+    padding_h: int,
+    padding_w: int,
+    y: felloe_tensor | ctypes.Array[felloe_tensor] | None,
+    /,
+) -> int: ...
+def felloe_avg_pool2d_backward(
+    device: felloe_device,
+    dy: felloe_tensor,
+    x: felloe_tensor,
+    kernel_h: int,
+    kernel_w: int,
+    stride_h: int,
+    stride_w: int,
+    padding_h: int,
+    padding_w: int,
+    dx: felloe_tensor | ctypes.Array[felloe_tensor] | None,
+    /,
+) -> int: ...
