@@ -78,7 +78,8 @@ class _Loader:
 
     def load(self, root: str) -> None:
         """Breadth first, as ld.so goes. A name that is loaded already is not searched for again."""
-        loaded = self._known_as(root)
+        loaded: dict[str, str] = {}
+        self._register(root, loaded)
         visited = {root}
         queue: deque[tuple[str, tuple[str, ...]]] = deque([(root, ())])
         while queue:
@@ -94,13 +95,14 @@ class _Loader:
                     loaded[library] = found
                 if found not in visited:
                     visited.add(found)
-                    loaded = self._known_as(found) | loaded
+                    self._register(found, loaded)
                     queue.append((found, passed_on))
         self.reached |= visited
 
-    def _known_as(self, member: str) -> dict[str, str]:
-        soname = self._elf[member].soname
-        return {soname: member} if soname and not self._musl else {}
+    def _register(self, member: str, loaded: dict[str, str]) -> None:
+        # musl does not read SONAME.
+        if (soname := self._elf[member].soname) and not self._musl:
+            loaded.setdefault(soname, member)
 
     def _own_folders(self, member: str) -> Iterator[str]:
         for path in self._elf[member].runpath or self._elf[member].rpath:

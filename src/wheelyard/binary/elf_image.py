@@ -11,6 +11,7 @@ from elftools.elf.structs import ELFStructs
 from wheelyard.binary.facts import CorruptBinaryError, Segment
 from wheelyard.binary.region import Region
 
+_SMALLEST_PAGE = 4096
 _CLASSES = {1: 32, 2: 64}
 _BYTE_ORDERS = {1: "<", 2: ">"}
 
@@ -69,10 +70,14 @@ class ElfImage:
         return self.file.part(header.p_offset if header.p_filesz else 0, header.p_filesz, name)
 
     def mapped_from(self, address: int, name: str) -> Region:
-        """The bytes that are loaded at `address`, up to the end of their segment."""
+        """The rest of the file from what is loaded at `address`: a table may run on into the next segment."""
+        # Whole pages are mapped, and some patched programs keep a table in the rest of a segment's last one.
         # Where segments overlap, the later one is mapped over the earlier.
-        for segment in reversed(self.segments):
-            inside = address - segment.address
-            if 0 <= inside < segment.file_size:
-                return self.file.part(segment.offset + inside, segment.file_size - inside, name)
+        for page in (1, _SMALLEST_PAGE):
+            for segment in reversed(self.segments):
+                start = segment.offset + address - segment.address
+                end = segment.offset + segment.file_size
+                end = min(end + -end % page, self.file.size)
+                if segment.offset <= start < end:
+                    return self.file.part(start, self.file.size - start, name)
         raise CorruptBinaryError(f"Corrupt: {name} is at an address that is not loaded.")

@@ -67,6 +67,7 @@ class _Judge:
             - {canonicalize_name(subject.name.distribution)}
         )
         self._own_folders = {posixpath.dirname(location(member)) for member in subject.members}
+        self._own_families = {_first_word(name) for name in (*subject.members, subject.name.distribution)}
         self._copies: dict[str, list[str]] = {}
         for member, elf in view.elf.items():
             for name in {posixpath.basename(member), elf.soname or ""} - {""}:
@@ -89,7 +90,7 @@ class _Judge:
                 "dependency-library",
                 doubt,
                 detail,
-                f"If it does not: {_VENDOR_IT[0].lower()}{_VENDOR_IT[1:]}",
+                f"{_VENDOR_IT} Otherwise import its supplier first.",
             )
         mend = _VENDOR_IT
         if need.library.startswith("libpython"):
@@ -105,7 +106,8 @@ class _Judge:
         )
 
     def _unreachable(self, need: Unresolved, copies: list[str]) -> tuple[str, Severity, str, str]:
-        linked = [copy for copy in copies if copy in self._view.links.linked]
+        view = self._view
+        linked = [copy for copy in copies if copy in view.links.linked or view.binaries[copy].python_modules]
         copy = (linked or copies)[0]
         origin = posixpath.dirname(location(need.member))
         way = posixpath.relpath(posixpath.dirname(location(copy)), origin)
@@ -114,17 +116,26 @@ class _Judge:
         if posixpath.basename(copy) != need.library:
             mend = f"Make it need {posixpath.basename(copy)}, and have {folder} in its RPATH."
         detail = f"but its search path does not lead to {copy}"
-        # A library that another binary of the wheel loads may be in the process by then.
-        if linked:
-            return "unreachable-library", self._subject.doubt, f"{detail}: that must be loaded first", mend
-        return "unreachable-library", "error", detail, mend
+        # Where the wheel has a way to load the library, the package may do so first, or set LD_LIBRARY_PATH.
+        return "unreachable-library", self._subject.doubt if linked else "error", detail, mend
 
     def _supplier(self, need: Unresolved) -> str | None:
         for project in self._projects:
             if libraries.may_ship(project, need.library):
                 return f"the dependency {project}"
-        for folder in need.folders if self._projects else ():
-            if folder not in self._own_folders and folder.startswith(ENVIRONMENT):
-                shown = folder.removeprefix(ENVIRONMENT).removeprefix(SITE_PACKAGES)
-                return f"a dependency that installs {shown}"
+        for folder in need.folders:
+            path = folder.removeprefix(ENVIRONMENT).removeprefix(SITE_PACKAGES)
+            if folder not in self._own_folders and self._may_be_a_dependencys(path):
+                return f"a dependency that installs {path}"
         return None
+
+    def _may_be_a_dependencys(self, folder: str) -> bool:
+        """Inside the wheel's own packages, only a project of the same family installs: PyQt6-Qt6 in PyQt6."""
+        family = _first_word(folder)
+        if family in self._own_families:
+            return any(_first_word(project) == family for project in self._projects)
+        return bool(self._projects) and folder != SITE_PACKAGES.rstrip("/")
+
+
+def _first_word(name: str) -> str:
+    return re.split(r"[-_./]", name.lower(), maxsplit=1)[0]

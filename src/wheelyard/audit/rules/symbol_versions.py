@@ -32,11 +32,12 @@ def _check_view(subject: Subject, view: LinuxView) -> Iterator[Finding]:
         # Sorted, so that the newest of each family stays.
         newest = {manylinux.split_version(v)[0]: v for v in sorted(too_new, key=manylinux.split_version)}
         listing = " and ".join(f"{version} of {versions[version]}" for version in newest.values())
-        tags = ", ".join(p.tag for p in view.platforms if p.libc_version < max(too_new.values()))
+        tags = [p.tag for p in view.platforms if p.libc_version < max(too_new.values())]
+        denial = f"{' and '.join(tags)} {'do' if len(tags) > 1 else 'does'} not promise"
         verdict = (
             f"The lowest true tag is {lowest}." if lowest else "No known manylinux tag is true of this wheel."
         )
-        message = f"{member} needs {listing}, which {tags} does not promise. {verdict}"
+        message = f"{member} needs {listing}, which {denial}. {verdict}"
         mend = "Build it against an older system" + (f", or tag the wheel {lowest}." if lowest else ".")
         beyond_policy = view.oldest.libc_version > manylinux.NEWEST_KNOWN and set(too_new.values()) == {
             _NEVER

@@ -1,0 +1,46 @@
+"""The policy is our own data, so that the audit works without auditwheel. These tests keep the two equal."""
+
+import json
+from importlib.resources import files
+
+from wheelyard.audit.platforms import LEGACY_MANYLINUX, Platform
+from wheelyard.audit.policy import libraries, manylinux
+
+
+def policies(kind):
+    data = json.loads(files("auditwheel.policy").joinpath(f"{kind}-policy.json").read_text())
+    return {tuple(map(int, row["name"].split("_")[1:])): row for row in data if row["name"] != "linux"}
+
+
+def versions(row, arch):
+    return {
+        f"{family}_{version}" for family, listed in row["symbol_versions"][arch].items() for version in listed
+    }
+
+
+def test_tags_and_aliases():
+    rows = policies("manylinux")
+    assert max(rows) == manylinux.NEWEST_KNOWN
+    assert {alias: glibc for glibc, row in rows.items() for alias in row["aliases"]} == LEGACY_MANYLINUX
+
+
+def test_system_libraries():
+    for glibc, row in policies("manylinux").items():
+        assert manylinux.system_libraries(glibc) == set(row["lib_whitelist"]), row["name"]
+    for row in policies("musllinux").values():
+        platform = Platform.parse(f"{row['name']}_x86_64")
+        assert all(libraries.is_system_library(name, platform) for name in row["lib_whitelist"])
+
+
+def test_each_tag_allows_the_same_symbol_versions():
+    rows = policies("manylinux")
+    for glibc, row in rows.items():
+        for arch in row["symbol_versions"]:
+            known = {
+                v
+                for other in rows.values()
+                if arch in other["symbol_versions"]
+                for v in versions(other, arch)
+            }
+            allowed = {version for version in known if manylinux.first_glibc_with(version, arch) <= glibc}
+            assert allowed == versions(row, arch), (row["name"], arch)
