@@ -4,7 +4,7 @@ import keyword
 import re
 from typing import Any
 
-from pycparser import c_ast, c_generator, c_parser
+from pycparser import c_ast, c_generator, c_parser  # type: ignore[import-untyped]
 
 from bindgen.model import CType, Function, Header, HeaderError
 from bindgen.preprocess import preprocess, read_integer

@@ -13,7 +13,7 @@ from felloe._errors import ArgumentError, ArgumentTypeError, check
 Shape = tuple[int, ...]
 
 _FLOAT32_FORMATS = ("f", "@f", "=f", "<f" if sys.byteorder == "little" else ">f")
-_NESTED = (list, tuple, range)
+_NESTED = (list, tuple)
 
 
 def native_shape(shape: Shape) -> "ctypes.Array[ctypes.c_int64]":

@@ -1,0 +1,35 @@
+import os
+from pathlib import Path
+
+import pytest
+
+import felloe
+
+
+def test_the_default_device_is_the_first_listed():
+    assert felloe.device() == felloe.devices()[0]
+    assert felloe.device("cpu") in set(felloe.devices())
+
+
+def test_a_device_is_found_by_its_name(device):
+    assert felloe.device(device.name) == device
+
+
+@pytest.mark.parametrize("name", ["abacus", "", "cpu\0", "\udc80"], ids=ascii)
+def test_a_missing_device_raises_and_lists_the_others(name):
+    with pytest.raises(felloe.DeviceError, match=r"use one of: .*'cpu'"):
+        felloe.device(name)
+
+
+def test_convolution_runs_on_the_expected_blas():
+    """FELLOE_EXPECT_BLAS is a word of the description. A wheel that carries OpenBLAS must use it."""
+    package = Path(felloe.__file__).parent
+    vendored = [*package.parent.glob("felloe.libs/*openblas*"), *package.glob(".dylibs/*openblas*")]
+    expected = os.environ.get("FELLOE_EXPECT_BLAS") or ("OpenBLAS" if vendored else None)
+    names = [expected] if expected else ["OpenBLAS", "system CBLAS", "built-in"]
+    description = felloe.device("cpu").description
+    assert any(name in description for name in names), description
+
+
+def test_the_library_has_the_version_of_the_installed_package():
+    assert (Path(felloe.__file__).parent.parent / f"felloe-{felloe.__version__}.dist-info").is_dir()
