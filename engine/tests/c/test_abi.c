@@ -63,12 +63,12 @@ static void test_devices(void) {
 
 static void test_bad_shapes(void) {
     const float value = 1.0f;
-    int64_t widest[FELLOE_MAX_RANK];
-    for (int i = 0; i < FELLOE_MAX_RANK; i++) widest[i] = INT64_MIN;
+    int64_t worst[FELLOE_MAX_RANK];
+    for (int i = 0; i < FELLOE_MAX_RANK; i++) worst[i] = INT64_MIN;
     felloe_tensor *t;
     size_t count;
-    EXPECT_ERROR(felloe_tensor_create(FELLOE_MAX_RANK, widest, NULL, 0, &t), FELLOE_INVALID_SHAPE, "negative");
-    EXPECT_ERROR(felloe_tensor_create(SIZE_MAX, widest, &value, 1, &t), FELLOE_TOO_LARGE, "rank");
+    EXPECT_ERROR(felloe_tensor_create(FELLOE_MAX_RANK, worst, NULL, 0, &t), FELLOE_INVALID_SHAPE, "negative");
+    EXPECT_ERROR(felloe_tensor_create(SIZE_MAX, worst, &value, 1, &t), FELLOE_TOO_LARGE, "rank");
     EXPECT_ERROR(felloe_tensor_create(1, (int64_t[]){2}, &value, 1, &t), FELLOE_INVALID_SHAPE, "needs 2");
     EXPECT(t == NULL);
     const int64_t wraps_to_zero[] = {1 << 16, 1 << 16, 1 << 16, 1 << 16};
