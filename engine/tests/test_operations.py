@@ -49,10 +49,7 @@ def assert_close(tensor, expected):
 
 
 def finite_differences(loss, values, step=1e-5):
-    return {
-        i: (loss({**values, i: v + step}) - loss({**values, i: v - step})) / (2 * step)
-        for i, v in values.items()
-    }
+    return {i: (loss({**values, i: v + step}) - loss({**values, i: v - step})) / (2 * step) for i, v in values.items()}
 
 
 @each_case

@@ -1,0 +1,52 @@
+"""Build, repair, audit and test native wheels for every platform from one Linux machine.
+
+The names in `__all__` are the public interface. Submodules are not.
+"""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from wheelyard.audit import AuditResult as AuditResult
+    from wheelyard.audit import Finding as Finding
+    from wheelyard.audit import audit_wheel as audit_wheel
+    from wheelyard.build.conan_command import run_conan as run_conan
+    from wheelyard.build.doctor import Diagnosis as Diagnosis
+    from wheelyard.build.doctor import diagnose as diagnose
+    from wheelyard.build.existing import check_wheel as check_wheel
+    from wheelyard.build.existing import run_python as run_python
+    from wheelyard.build.pipeline import BuildResult as BuildResult
+    from wheelyard.build.pipeline import build_wheels as build_wheels
+    from wheelyard.build.plan import PlannedWheel as PlannedWheel
+    from wheelyard.build.plan import plan_wheels as plan_wheels
+    from wheelyard.errors import BadInputError as BadInputError
+    from wheelyard.errors import CheckFailedError as CheckFailedError
+    from wheelyard.errors import MissingPrerequisiteError as MissingPrerequisiteError
+    from wheelyard.errors import WheelyardError as WheelyardError
+    from wheelyard.progress import Progress as Progress
+    from wheelyard.report import Report as Report
+    from wheelyard.report import read_report as read_report
+
+# Imported on first use, so that `wheelyard --help` starts quickly.
+_NAMES_BY_MODULE = {
+    "audit": ("AuditResult", "Finding", "audit_wheel"),
+    "build.conan_command": ("run_conan",),
+    "build.doctor": ("Diagnosis", "diagnose"),
+    "build.existing": ("check_wheel", "run_python"),
+    "build.pipeline": ("BuildResult", "build_wheels"),
+    "build.plan": ("PlannedWheel", "plan_wheels"),
+    "errors": ("BadInputError", "CheckFailedError", "MissingPrerequisiteError", "WheelyardError"),
+    "progress": ("Progress",),
+    "report": ("Report", "read_report"),
+}
+_MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
+
+if not TYPE_CHECKING:
+    __all__ = sorted(_MODULE_OF)  # noqa: PLE0605
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module 'wheelyard' has no attribute {name!r}")
+        return getattr(importlib.import_module(f"wheelyard.{_MODULE_OF[name]}"), name)

@@ -45,6 +45,22 @@ class MissingPrerequisiteError(WheelyardError):
     exit_status = ExitStatus.MISSING_PREREQUISITE
 
 
+def explain(error: Exception) -> WheelyardError:
+    """Any exception as one that can be shown without its traceback."""
+    if isinstance(error, WheelyardError):
+        return error
+    if isinstance(error, OSError):
+        place = f" ({error.filename})" if error.filename else ""
+        explained = CheckFailedError(f"{error.strerror or error}{place}.")
+    else:
+        explained = CheckFailedError(
+            f"Unexpected {type(error).__name__}: {error}",
+            "This is a fault in wheelyard; --verbose shows where.",
+        )
+    explained.__cause__ = error
+    return explained
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """The mend for a mistyped `word`: the closest choice, and the whole list."""
     names = list(choices)

@@ -6,6 +6,7 @@ import codecs
 import hashlib
 import os
 import secrets
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,6 +28,17 @@ def replacing(path: Path) -> Iterator[Path]:
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def make_output_folder(path: str | Path) -> Path:
+    """Create the folder, and learn now, not after the work, if it cannot be written."""
+    folder = Path(path).resolve()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise BadInputError(f"Cannot write to the folder {folder}: {error.strerror}.", "Choose another.") from error
+    return folder
 
 
 def write_text(path: Path, text: str) -> None:

@@ -48,9 +48,7 @@ def test_a_published_wheel_fails_under_an_older_tag(published_wheel, tmp_path):
     assert all("lowest true tag is manylinux_2_27_aarch64" in finding.message for finding in findings)
 
 
-@pytest.mark.parametrize(
-    "installer", [["pip", "install", "--no-compile"], ["uv", "pip", "install"]], ids=["pip", "uv"]
-)
+@pytest.mark.parametrize("installer", [["pip", "install", "--no-compile"], ["uv", "pip", "install"]], ids=["pip", "uv"])
 def test_installers_take_a_repacked_wheel(published_wheel, tmp_path, installer):
     source = published_wheel("distlib==0.4.0", platform="any")
     repacked, target = tmp_path / source.name, tmp_path / "site"

@@ -53,9 +53,7 @@ def make_wheel(
     } | ({f"{name}/__init__.py": "answer = 42\n"} if files is None else files)
     members = {member: data.encode() if isinstance(data, str) else data for member, data in members.items()}
     record = io.StringIO()
-    csv.writer(record).writerows(
-        [*map(record_row, members, members.values()), [f"{dist_info}/RECORD", "", ""]]
-    )
+    csv.writer(record).writerows([*map(record_row, members, members.values()), [f"{dist_info}/RECORD", "", ""]])
     members |= {f"{dist_info}/RECORD": record.getvalue(), **(after_record or {})}
 
     folder.mkdir(parents=True, exist_ok=True)

@@ -41,14 +41,10 @@ def pair(name: str, value: IntOrPair) -> tuple[int, int]:
     return integer(name, value[0]), integer(name, value[-1])
 
 
-def pooling(
-    kernel: IntOrPair, stride: IntOrPair | None, padding: IntOrPair
-) -> tuple[int, int, int, int, int, int]:
+def pooling(kernel: IntOrPair, stride: IntOrPair | None, padding: IntOrPair) -> tuple[int, int, int, int, int, int]:
     size = pair("kernel", kernel)
     return size + (size if stride is None else pair("stride", stride)) + pair("padding", padding)
 
 
-def normalisation(
-    size: SupportsIndex, alpha: float, beta: float, k: float
-) -> tuple[int, float, float, float]:
+def normalisation(size: SupportsIndex, alpha: float, beta: float, k: float) -> tuple[int, float, float, float]:
     return integer("size", size), real("alpha", alpha), real("beta", beta), real("k", k)

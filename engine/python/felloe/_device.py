@@ -93,9 +93,7 @@ class Device:
         )
         return adopt(dx)
 
-    def lrn(
-        self, x: Tensor, size: SupportsIndex, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0
-    ) -> Tensor:
+    def lrn(self, x: Tensor, size: SupportsIndex, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0) -> Tensor:
         """x / (k + alpha * mean of x**2 over `size` neighbouring channels)**beta, for x of (N, C, ...)."""
         y = Handle()
         check(_abi.felloe_lrn(self._handle, handle_of("x", x), *normalisation(size, alpha, beta, k), y))

@@ -71,9 +71,7 @@ class _Loader:
         self.links = Links()
         self.reached: set[str] = set()
         self._binaries, self._elf, self._musl = binaries, elf, musl
-        self._libraries = {
-            location(member): member for member, facts in binaries.items() if facts.kind == "library"
-        }
+        self._libraries = {location(member): member for member, facts in binaries.items() if facts.kind == "library"}
         self._folders = {member: tuple(self._own_folders(member)) for member in binaries}
 
     def load(self, root: str) -> None:
@@ -109,9 +107,7 @@ class _Loader:
             if (folder := _expand(path, member)).startswith(ENVIRONMENT.rstrip("/")):
                 yield folder
 
-    def _search_order(
-        self, member: str, inherited: tuple[str, ...]
-    ) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    def _search_order(self, member: str, inherited: tuple[str, ...]) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """The folders for the member's own needs, and those that its dependencies inherit."""
         own = self._folders[member]
         # glibc's RUNPATH is private to its file and hides every RPATH. musl treats the two alike.

@@ -15,12 +15,13 @@ from wheelyard.wheel import BadWheelError, WheelReader
 T = TypeVar("T")
 
 
-def audit_wheel(path: Path, *, max_size: int | None = None, own_build: bool = False) -> AuditResult:
+def audit_wheel(path: str | Path, *, max_size: int | None = None, own_build: bool = False) -> AuditResult:
     """Check a wheel without running any of it.
 
     A fault of the wheel is a finding; only a path that is no readable file raises BadInputError.
     `own_build` says that wheelyard built it, so it must have native code and be self-contained.
     """
+    path = Path(path)
     try:
         reader = WheelReader(path)
     except BadWheelError as error:

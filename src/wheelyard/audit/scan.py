@@ -18,9 +18,7 @@ from wheelyard.wheel import BadWheelError, Member, WheelReader
 from wheelyard.wheel.record import record_hash
 
 # The wheel format asks for sha256 or better.
-STRONG_HASHES = frozenset(
-    {"sha256", "sha384", "sha512", "sha3_256", "sha3_384", "sha3_512", "blake2b", "blake2s"}
-)
+STRONG_HASHES = frozenset({"sha256", "sha384", "sha512", "sha3_256", "sha3_384", "sha3_512", "blake2b", "blake2s"})
 
 _MAX_THREADS = 4
 _THREADED_FROM = 2**18

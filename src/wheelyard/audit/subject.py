@@ -60,12 +60,8 @@ class LinuxView:
         self.platforms = platforms
         self.oldest = platforms[0]
         self.arch = self.oldest.architectures[0]
-        self.binaries = {
-            name: facts for name, facts in binaries.items() if facts.elf and facts.arch == self.arch
-        }
-        self.elf: dict[str, ElfFacts] = {
-            name: facts.elf for name, facts in self.binaries.items() if facts.elf
-        }
+        self.binaries = {name: facts for name, facts in binaries.items() if facts.elf and facts.arch == self.arch}
+        self.elf: dict[str, ElfFacts] = {name: facts.elf for name, facts in self.binaries.items() if facts.elf}
 
     @cached_property
     def links(self) -> Links:

@@ -48,11 +48,7 @@ def read_elf(file: Region) -> BinaryFacts | None:
     dynamic = DynamicSection(image, _dynamic_region(image))
     interpreters = [image.content(header, "the loader's name") for header in image.headers_of("PT_INTERP")]
     interpreter = interpreters[0].string(0) if interpreters else None
-    modules = {
-        name.removeprefix(prefix)
-        for prefix in _MODULE_PREFIXES
-        for name in dynamic.exports_with_prefix(prefix)
-    }
+    modules = {name.removeprefix(prefix) for prefix in _MODULE_PREFIXES for name in dynamic.exports_with_prefix(prefix)}
     return BinaryFacts(
         format="elf",
         architectures=architectures,

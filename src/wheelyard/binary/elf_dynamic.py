@@ -64,9 +64,7 @@ class DynamicSection:
         if not offsets:
             return []
         layout, size = ("LBxH16x", 24) if self._image.bits == 64 else ("L8xBxH", 16)
-        symbols = self._table("DT_SYMTAB", "the file").part(
-            0, self._symbol_count() * size, "the symbol table"
-        )
+        symbols = self._table("DT_SYMTAB", "the file").part(0, self._symbol_count() * size, "the symbol table")
         return [
             self._strings.string(name)
             for name, info, section in symbols.records(self._order + layout)

@@ -19,9 +19,7 @@ def read_static_library(file: Region) -> BinaryFacts | None:
     if not objects:
         return None
     architectures = sorted({arch for facts in objects for arch in facts.architectures})
-    return BinaryFacts(
-        format=min(facts.format for facts in objects), architectures=tuple(architectures), kind="object"
-    )
+    return BinaryFacts(format=min(facts.format for facts in objects), architectures=tuple(architectures), kind="object")
 
 
 def _read_object(part: Region) -> BinaryFacts | None:

@@ -46,9 +46,7 @@ class WheelName:
 
     @property
     def tags(self) -> frozenset[Tag]:
-        return frozenset(
-            Tag(*parts) for parts in product(self.python_tags, self.abi_tags, self.platform_tags)
-        )
+        return frozenset(Tag(*parts) for parts in product(self.python_tags, self.abi_tags, self.platform_tags))
 
     def __str__(self) -> str:
         tags = (".".join(tags) for tags in (self.python_tags, self.abi_tags, self.platform_tags))

@@ -120,9 +120,7 @@ class WheelReader:
         raw_name = self._read_at(name_offset, name_size, member.name)
         name = raw_name.decode("utf-8" if flags & UTF8_FLAG else "cp437", "replace")
         sizes_agree = flags & DESCRIPTOR_FLAG or (
-            crc == member.crc
-            and packed in (member.compressed_size, SEE_ZIP64)
-            and size in (member.size, SEE_ZIP64)
+            crc == member.crc and packed in (member.compressed_size, SEE_ZIP64) and size in (member.size, SEE_ZIP64)
         )
         if (magic, method, name) != (LOCAL_MAGIC, member.method, member.name) or not sizes_agree:
             raise self._fault(member.name, "is damaged: its header disagrees with the archive's directory")

@@ -11,9 +11,7 @@ from wheelyard.wheel.record import UNRECORDED_FILES
 from wheelyard.wheel.writer import WheelWriter
 
 
-def repack(
-    source: Path, destination: Path, *, epoch: int, add: Mapping[str, bytes] = MappingProxyType({})
-) -> None:
+def repack(source: Path, destination: Path, *, epoch: int, add: Mapping[str, bytes] = MappingProxyType({})) -> None:
     """Write `source` sorted, with dist-info last, every time `epoch`, plain modes and a fresh RECORD.
 
     `add` adds or replaces members. Signatures of the old RECORD are dropped. `destination` may be `source`.

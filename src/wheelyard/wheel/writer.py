@@ -52,16 +52,12 @@ class WheelWriter:
     def write(self, name: str, data: bytes, *, executable: bool = False) -> None:
         self.write_chunks(name, [data], size=len(data), executable=executable)
 
-    def write_chunks(
-        self, name: str, chunks: Iterable[bytes], *, size: int, executable: bool = False
-    ) -> None:
+    def write_chunks(self, name: str, chunks: Iterable[bytes], *, size: int, executable: bool = False) -> None:
         """Deflate a member of `size` bytes, which arrive in pieces of any length."""
         self._check_name(name)
         self._add_to_record(name, self._deflate(name, chunks, size, executable), size)
 
-    def copy(
-        self, source: WheelReader, name: str, *, to: str | None = None, sha256: bytes | None = None
-    ) -> None:
+    def copy(self, source: WheelReader, name: str, *, to: str | None = None, sha256: bytes | None = None) -> None:
         """Copy a member without compressing it again.
 
         It is unpacked once, to check and hash it, unless the caller has done so and gives its `sha256`.
@@ -120,9 +116,7 @@ class WheelWriter:
         self._entries.append(entry)
         return tally.sha256.digest()
 
-    def _entry(
-        self, name: str, method: int, size: int, most_packed: int, executable: bool
-    ) -> zipformat.Entry:
+    def _entry(self, name: str, method: int, size: int, most_packed: int, executable: bool) -> zipformat.Entry:
         return zipformat.Entry(
             name=name,
             method=method,

@@ -23,9 +23,7 @@ def module():
 
 @pytest.fixture
 def audit(tmp_path):
-    return lambda files, tag=MANYLINUX, **options: audit_wheel(
-        make_wheel(tmp_path, files, tag=tag), **options
-    )
+    return lambda files, tag=MANYLINUX, **options: audit_wheel(make_wheel(tmp_path, files, tag=tag), **options)
 
 
 @pytest.mark.parametrize("member", ["demo/m.so", "demo/data/no_extension", "demo-1.0.data/scripts/tool"])
@@ -46,9 +44,7 @@ def test_a_foreign_binary_anywhere_fails(audit, module, member, platform, rule):
 
 @pytest.mark.parametrize("platform", ["win_amd64", "macosx_11_0_x86_64"])
 def test_an_elf_file_fails_on_other_systems(audit, module, platform):
-    assert ("wrong-format", "error", "demo/m.so") in findings_of(
-        audit({"demo/m.so": module}, f"py3-none-{platform}")
-    )
+    assert ("wrong-format", "error", "demo/m.so") in findings_of(audit({"demo/m.so": module}, f"py3-none-{platform}"))
 
 
 def test_gpu_code_is_not_a_foreign_binary(audit, module):
@@ -145,9 +141,7 @@ def test_a_private_version_fits_no_tag(audit):
 
 def test_a_tag_newer_than_the_policy_only_warns_of_an_unknown_version(audit):
     files = {"demo/a.so": library_needing_version("libstdc++.so.6", "GLIBCXX_3.4.99")}
-    assert findings_of(audit(files, "py3-none-manylinux_2_90_x86_64")) == [
-        ("symbol-version", "warning", "demo/a.so")
-    ]
+    assert findings_of(audit(files, "py3-none-manylinux_2_90_x86_64")) == [("symbol-version", "warning", "demo/a.so")]
 
 
 def test_a_vendored_library_supplies_its_own_versions(audit):
@@ -185,9 +179,7 @@ def test_a_plain_linux_tag_promises_nothing(audit):
 
 
 def test_an_unknown_platform_is_not_passed_in_silence(audit, module):
-    assert findings_of(audit({"demo/m.so": module}, "py3-none-haiku_1")) == [
-        ("unknown-platform", "warning", None)
-    ]
+    assert findings_of(audit({"demo/m.so": module}, "py3-none-haiku_1")) == [("unknown-platform", "warning", None)]
 
 
 @pytest.mark.parametrize(
@@ -199,9 +191,7 @@ def test_an_unknown_platform_is_not_passed_in_silence(audit, module):
     ],
 )
 def test_a_program_must_name_the_systems_loader(audit, loader, rules):
-    program = compile_c(
-        "void _start(void) {}", "-nostdlib", "-fPIE", "-pie", f"-Wl,--dynamic-linker={loader}"
-    )
+    program = compile_c("void _start(void) {}", "-nostdlib", "-fPIE", "-pie", f"-Wl,--dynamic-linker={loader}")
     assert [finding.rule for finding in audit({"demo/tool": program}).findings] == rules
 
 

@@ -13,9 +13,7 @@ def policies(kind):
 
 
 def versions(row, arch):
-    return {
-        f"{family}_{version}" for family, listed in row["symbol_versions"][arch].items() for version in listed
-    }
+    return {f"{family}_{version}" for family, listed in row["symbol_versions"][arch].items() for version in listed}
 
 
 def test_tags_and_aliases():
@@ -36,11 +34,6 @@ def test_each_tag_allows_the_same_symbol_versions():
     rows = policies("manylinux")
     for glibc, row in rows.items():
         for arch in row["symbol_versions"]:
-            known = {
-                v
-                for other in rows.values()
-                if arch in other["symbol_versions"]
-                for v in versions(other, arch)
-            }
+            known = {v for other in rows.values() if arch in other["symbol_versions"] for v in versions(other, arch)}
             allowed = {version for version in known if manylinux.first_glibc_with(version, arch) <= glibc}
             assert allowed == versions(row, arch), (row["name"], arch)

@@ -59,9 +59,7 @@ def test_modules_are_found_among_100_000_symbols():
     names = [f"PyInit_m{n}" if n % 1000 == 0 else f"a_long_symbol_name_{n}" for n in range(100_000)]
     assembly = "".join(f".globl {name}\n{name}: nop\n" for name in names)
     facts = read(
-        compile_c(
-            "", "-shared", "-nostdlib", "-Wa,--noexecstack", "many.s", files={"many.s": assembly.encode()}
-        )
+        compile_c("", "-shared", "-nostdlib", "-Wa,--noexecstack", "many.s", files={"many.s": assembly.encode()})
     )
     assert set(facts.python_modules) == {f"m{n}" for n in range(0, 100_000, 1000)}
 

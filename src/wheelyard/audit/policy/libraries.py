@@ -70,9 +70,7 @@ def is_system_library(name: str, platform: Platform) -> bool:
         return platform.libc in (libc, None)
     if platform.libc == "musl":
         return name in _MUSL_SYSTEM_LIBRARIES
-    return name in manylinux.system_libraries(
-        platform.libc_version if platform.libc else manylinux.NEWEST_KNOWN
-    )
+    return name in manylinux.system_libraries(platform.libc_version if platform.libc else manylinux.NEWEST_KNOWN)
 
 
 def _stem(name: str) -> str:

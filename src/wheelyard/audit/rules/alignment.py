@@ -35,9 +35,7 @@ def _fault(segments: Sequence[Segment], page: int, strict: bool) -> str | None:
     if declared is not None and (strict or unmappable):
         return f"has segments aligned to {_size(declared)}: {consequence}"
     if unmappable:
-        return (
-            f"has segments that do not lie on the {_size(page)} boundaries that they declare: {consequence}"
-        )
+        return f"has segments that do not lie on the {_size(page)} boundaries that they declare: {consequence}"
     if strict and any((segment.address - segment.offset) % (segment.alignment or 1) for segment in segments):
         return "has a segment that breaks its own declared alignment: glibc before 2.35 refuses to load it"
     return None

@@ -20,9 +20,7 @@ def check_install_paths(subject: Subject) -> Iterator[Finding]:
         path = installed_path(member)
         if path is None:
             message = f"{member} is in no folder of .data that installers know."
-            yield Finding(
-                "install-path", "error", member, message, f"Move it into one of {', '.join(SCHEMES)}."
-            )
+            yield Finding("install-path", "error", member, message, f"Move it into one of {', '.join(SCHEMES)}.")
             continue
         owner = owners.setdefault(path.casefold() if ignores_case else path, member)
         if subject.scans[owner].hash != scan.hash:

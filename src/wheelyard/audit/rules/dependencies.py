@@ -29,9 +29,7 @@ def check_libc(subject: Subject) -> Iterator[Finding]:
             names = [name for name in view.binaries[member].needed if (member, name) in view.links.unresolved]
             for name in [*names, loader] if is_program else names:
                 if (libc := libraries.libc_of(name)) not in (None, view.oldest.libc):
-                    message = (
-                        f"{member} is linked to {libc} ({name}), but the wheel is tagged {view.oldest.tag}."
-                    )
+                    message = f"{member} is linked to {libc} ({name}), but the wheel is tagged {view.oldest.tag}."
                     mend = f"Build it against {view.oldest.libc}, or change the tag."
                     yield Finding("wrong-libc", "error", member, message, mend)
                     break
@@ -63,8 +61,7 @@ class _Judge:
         names = (_PROJECT_NAME.match(str(requirement)) for requirement in requirements)
         # An extra may name the project itself.
         self._projects = sorted(
-            {canonicalize_name(name[1]) for name in names if name}
-            - {canonicalize_name(subject.name.distribution)}
+            {canonicalize_name(name[1]) for name in names if name} - {canonicalize_name(subject.name.distribution)}
         )
         self._own_folders = {posixpath.dirname(location(member)) for member in subject.members}
         self._own_families = {_first_word(name) for name in (*subject.members, subject.name.distribution)}
@@ -94,9 +91,7 @@ class _Judge:
             )
         mend = _VENDOR_IT
         if need.library.startswith("libpython"):
-            mend = (
-                "Do not link to libpython: the interpreter supplies its symbols, and many have no such file."
-            )
+            mend = "Do not link to libpython: the interpreter supplies its symbols, and many have no such file."
         severity = "error" if self._view.oldest.libc else doubt
         return (
             "missing-library",

@@ -11,9 +11,7 @@ from wheelyard.audit.findings import Finding
 from wheelyard.audit.subject import Subject
 
 _MAX_TAGS_A_LINE = 1000
-_RENAMED = (
-    "Give the file its first name back, or build it again: renaming a wheel does not change its content."
-)
+_RENAMED = "Give the file its first name back, or build it again: renaming a wheel does not change its content."
 _RETAGGED = "Give the file its first name back. To change tags, use `wheel tags` or `auditwheel repair`."
 
 
@@ -28,9 +26,7 @@ def check_name_and_version(subject: Subject) -> Iterator[Finding]:
     if subject.metadata is None:
         return
     member = f"{subject.dist_info}/METADATA"
-    fields = {
-        key: str(subject.metadata.get(key, "")).strip() for key in ("Metadata-Version", "Name", "Version")
-    }
+    fields = {key: str(subject.metadata.get(key, "")).strip() for key in ("Metadata-Version", "Name", "Version")}
     if missing := [key for key, value in fields.items() if not value]:
         message = f"{member} has no {' and no '.join(missing)}."
         yield Finding("metadata", "error", member, message, "Build the wheel again with a current backend.")
@@ -45,9 +41,7 @@ def check_wheel_file(subject: Subject) -> Iterator[Finding]:
     member = f"{subject.dist_info}/WHEEL"
     version = str(fields.get("Wheel-Version", "")).strip()
     if version.partition(".")[0] != "1":
-        message = (
-            f"{member} has {f'Wheel-Version {version}' if version else 'no Wheel-Version'}; 1.x is known."
-        )
+        message = f"{member} has {f'Wheel-Version {version}' if version else 'no Wheel-Version'}; 1.x is known."
         yield Finding("wheel-version", "error", member, message, "Build it as Wheel-Version 1.0.")
 
     declared, named = _expand(fields.get_all("Tag", [])), {str(tag) for tag in subject.name.tags}
@@ -57,9 +51,7 @@ def check_wheel_file(subject: Subject) -> Iterator[Finding]:
 
     build = str(fields.get("Build", "")).strip() or None
     if build != subject.name.build:
-        message = (
-            f"{member} has the build tag {build or 'none'}, but the file name {subject.name.build or 'none'}."
-        )
+        message = f"{member} has the build tag {build or 'none'}, but the file name {subject.name.build or 'none'}."
         # Publishers rename a file to upload it again, and installers read the build tag from the name alone.
         yield Finding("build-tag", subject.doubt, member, message, "Set it with `wheel tags --build`.")
 

@@ -64,11 +64,7 @@ def _fits(facts: BinaryFacts, platform: Platform) -> bool:
 
 def check_has_native_code(subject: Subject) -> Iterator[Finding]:
     is_pure = all(platform.system == "any" for platform in subject.platforms)
-    if (
-        subject.own_build
-        and not is_pure
-        and all(facts.kind == "object" for facts in subject.binaries.values())
-    ):
+    if subject.own_build and not is_pure and all(facts.kind == "object" for facts in subject.binaries.values()):
         message = f"The wheel is tagged {subject.platforms[0].tag}, but has no native library or program."
         mend = "Look in the build log for an optional extension that failed to compile."
         yield Finding("no-native-code", "error", None, message, mend)
@@ -79,9 +75,7 @@ def check_cpu_level(subject: Subject) -> Iterator[Finding]:
         for member, elf in view.elf.items():
             if elf.x86_64_level == 1:
                 continue
-            usual = view.oldest.libc is None or (
-                elf.x86_64_level == 2 and view.oldest.libc_version >= _FIRST_V2_GLIBC
-            )
+            usual = view.oldest.libc is None or (elf.x86_64_level == 2 and view.oldest.libc_version >= _FIRST_V2_GLIBC)
             message = (
                 f"{member} is marked as needing x86-64-v{elf.x86_64_level}, "
                 f"but {view.oldest.tag} is installed on any x86-64 CPU."

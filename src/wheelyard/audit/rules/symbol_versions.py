@@ -34,14 +34,10 @@ def _check_view(subject: Subject, view: LinuxView) -> Iterator[Finding]:
         listing = " and ".join(f"{version} of {versions[version]}" for version in newest.values())
         tags = [p.tag for p in view.platforms if p.libc_version < max(too_new.values())]
         denial = f"{' and '.join(tags)} {'do' if len(tags) > 1 else 'does'} not promise"
-        verdict = (
-            f"The lowest true tag is {lowest}." if lowest else "No known manylinux tag is true of this wheel."
-        )
+        verdict = f"The lowest true tag is {lowest}." if lowest else "No known manylinux tag is true of this wheel."
         message = f"{member} needs {listing}, which {denial}. {verdict}"
         mend = "Build it against an older system" + (f", or tag the wheel {lowest}." if lowest else ".")
-        beyond_policy = view.oldest.libc_version > manylinux.NEWEST_KNOWN and set(too_new.values()) == {
-            _NEVER
-        }
+        beyond_policy = view.oldest.libc_version > manylinux.NEWEST_KNOWN and set(too_new.values()) == {_NEVER}
         yield Finding("symbol-version", subject.doubt if beyond_policy else "error", member, message, mend)
 
 
@@ -51,6 +47,5 @@ def _system_versions(view: LinuxView, member: str) -> dict[str, str]:
     return {
         version: library
         for library, version in view.elf[member].version_needs
-        if libraries.libc_of(library) == "glibc"
-        or (library in promised and (member, library) in view.links.unresolved)
+        if libraries.libc_of(library) == "glibc" or (library in promised and (member, library) in view.links.unresolved)
     }

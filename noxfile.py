@@ -1,0 +1,78 @@
+"""Thin wrappers over the wheelyard CLI. Arguments after `--` go to the command behind each."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+import nox
+
+nox.needs_version = ">=2025.2.9"
+nox.options.default_venv_backend = "uv|virtualenv"
+nox.options.sessions = ["lint", "tests"]
+
+PYPROJECT = nox.project.load_toml("pyproject.toml")
+BUILDS = {
+    "build": "all",
+    "build-x86_64": "linux-x86_64",
+    "build-aarch64": "linux-aarch64",
+    "build-ppc64le": "linux-ppc64le",
+}
+
+
+def install(session: nox.Session, *groups: str) -> None:
+    session.install("--editable", ".[build]", *nox.project.dependency_groups(PYPROJECT, *groups))
+
+
+def install_unless_offline(session: nox.Session) -> None:
+    offline = os.environ.get("WHEELYARD_OFFLINE", "").strip().lower() not in ("", "0", "false", "no", "off")
+    if not offline:
+        install(session)
+    elif not Path(session.bin, "wheelyard").exists():
+        session.error(f"WHEELYARD_OFFLINE is set, and wheelyard is not installed: run {session.name} once online.")
+
+
+def add_build(name: str, target: str) -> None:
+    def build(session: nox.Session) -> None:
+        install_unless_offline(session)
+        session.run("wheelyard", "build", "engine", "--target", target, *session.posargs)
+
+    build.__doc__ = f"Build, repair, audit and test felloe's wheel for {target.replace('all', 'every target')}."
+    nox.session(name=name, reuse_venv=True)(build)
+
+
+for name, target in BUILDS.items():
+    add_build(name, target)
+
+
+@nox.session(reuse_venv=True)
+def tests(session: nox.Session) -> None:
+    """Run the unit and integration tests."""
+    install(session, "test")
+    session.run("pytest", "-m", "not slow", *session.posargs)
+
+
+@nox.session(name="tests-slow", reuse_venv=True)
+def tests_slow(session: nox.Session) -> None:
+    """Run the tests that take too long for CI."""
+    install(session, "test")
+    session.run("pytest", "-m", "slow", *session.posargs)
+
+
+@nox.session(reuse_venv=True)
+def lint(session: nox.Session) -> None:
+    """Run ruff on everything, and mypy --strict on the source."""
+    install(session, "lint")
+    session.run("ruff", "check", *session.posargs)
+    session.run("ruff", "format", "--check")
+    session.run("mypy")
+    # Every recipe is a module named conanfile, so each is checked alone.
+    for recipe in sorted(Path("recipes").glob("**/conanfile.py")):
+        session.run("mypy", "--follow-imports=skip", "--ignore-missing-imports", "--allow-subclassing-any", recipe)
+
+
+@nox.session(reuse_venv=True)
+def bench(session: nox.Session) -> None:
+    """Measure the figures of docs/performance.md, and fail if one misses its target."""
+    install(session)
+    session.run("python", "-m", "benchmarks", *session.posargs)

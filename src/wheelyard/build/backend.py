@@ -1,0 +1,91 @@
+"""Calling the project's PEP 517 backend, in an isolated environment, with the cross toolchain."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+
+from wheelyard.build.conan import NativeDependencies
+from wheelyard.build.project import Project
+from wheelyard.cache import fingerprint
+from wheelyard.errors import BadInputError, CheckFailedError, WheelyardError
+from wheelyard.process import Command
+from wheelyard.toolchain.cross import CrossToolchain
+from wheelyard.toolchain.installer import run_uv
+from wheelyard.workspace import Workspace
+
+_PINNED = re.compile(r"^([\w.-]+)==(\S+)", re.MULTILINE)
+
+
+def backend_environment(
+    workspace: Workspace, toolchain: CrossToolchain, dependencies: NativeDependencies, epoch: int
+) -> dict[str, str]:
+    env = {
+        **toolchain.environment(workspace),
+        "_PYTHON_HOST_PLATFORM": toolchain.target.sysconfig_platform,
+        # Projects key on this to stop falling back to pure Python.
+        "CIBUILDWHEEL": "1",
+        "SOURCE_DATE_EPOCH": str(epoch),
+        "PYTHONHASHSEED": "0",
+        # The copy of the sources shares the user's git folder, and must not refresh its index.
+        "GIT_OPTIONAL_LOCKS": "0",
+    }
+    if dependencies.generators:
+        includes = [folder for package in dependencies.packages for folder in package.include_folders]
+        env["CMAKE_PREFIX_PATH"] = env["PKG_CONFIG_LIBDIR"] = str(dependencies.generators)
+        env["WHEELYARD_INCLUDE_FOLDERS"] = "\n".join(map(str, includes))
+        env["WHEELYARD_LIBRARY_FOLDERS"] = "\n".join(map(str, dependencies.library_folders))
+    return env
+
+
+def provision_build_environment(workspace: Workspace, python: Path, requirements: Collection[str]) -> Path:
+    """The interpreter of an environment with the requirements. Jobs that resolve to the same versions share it."""
+    what = f"the build requirements ({', '.join(sorted(requirements))})"
+    wanted, pinned = workspace.root / "build-requirements.in", workspace.root / "build-requirements.txt"
+    wanted.write_text("\n".join(sorted(requirements)), encoding="utf-8")
+    resolve: Command = ["pip", "compile", "--quiet", "--no-header", "--no-annotate", "--python", python]
+    run_uv(workspace, [*resolve, "--output-file", pinned.name, wanted.name], what=what)
+    versions = pinned.read_text(encoding="utf-8") if pinned.exists() else ""
+    workspace.tools.update(_PINNED.findall(versions))
+
+    def fill(folder: Path) -> None:
+        run_uv(workspace, ["venv", "--relocatable", "--no-project", "--python", python, folder], what=what)
+        install: Command = ["pip", "install", "--compile-bytecode", "--python", folder / "bin/python"]
+        run_uv(workspace, [*install, "--requirement", pinned.name], what=what)
+
+    return workspace.cached(f"build-environments/{fingerprint(python, versions)}", fill) / "bin/python"
+
+
+def run_backend(workspace: Workspace, project: Project, source: Path, python: Path, env: Mapping[str, str]) -> Path:
+    """Build the wheel as the backend makes it, before repair. `source` is the job's copy of the project."""
+    # Imported here, so that an install without the build extra can still explain itself.
+    import build
+
+    config, requirements = project.config, project.build_requirements
+    settings = {key: value if isinstance(value, str) else list(value) for key, value in config.config_settings.items()}
+
+    def builder(requirements: Collection[str]) -> build.ProjectBuilder:
+        interpreter = provision_build_environment(workspace, python, requirements)
+        path = f"{interpreter.parent}{os.pathsep}{env['PATH']}"
+
+        def run_hook(
+            cmd: Sequence[str], cwd: str | None = None, extra_environ: Mapping[str, str] | None = None
+        ) -> None:
+            variables = {**env, "PATH": path, **config.environment, **(extra_environ or {})}
+            workspace.run(cmd, env=variables, cwd=source)
+
+        return build.ProjectBuilder(source, python_executable=str(interpreter), runner=run_hook)
+
+    try:
+        backend = builder(requirements)
+        if more := backend.get_requires_for_build("wheel", settings) - requirements:
+            backend = builder(requirements | more)
+        return Path(backend.build("wheel", workspace.folder("built"), settings))
+    except build.BuildBackendException as error:
+        if isinstance(error.exception, WheelyardError):
+            raise error.exception from None
+        raise CheckFailedError(f"The build backend failed: {error}") from error
+    except build.BuildException as error:
+        raise BadInputError(f"{error}.", "Mend [build-system] in pyproject.toml.") from error

@@ -1,0 +1,183 @@
+"""Conan 2 in a private home, with profiles made from the target and no remote but the user's."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import wheelyard
+from wheelyard.build.sources import files_sha256, source_files
+from wheelyard.cache import OfflineError, fingerprint
+from wheelyard.config import ConanConfig
+from wheelyard.errors import BadInputError
+from wheelyard.files import write_text
+from wheelyard.process import Command, CommandFailedError
+from wheelyard.targets import BUILD_MACHINE
+from wheelyard.toolchain.cross import CrossToolchain, provision_toolchain
+from wheelyard.toolchain.pypi import ZIG_CLANG_VERSION
+from wheelyard.workspace import Workspace
+
+CONAN = (sys.executable, "-I", "-m", "conans.conan")
+
+
+@dataclass(frozen=True, kw_only=True)
+class NativePackage:
+    name: str
+    version: str
+    revision: str
+    licenses: tuple[str, ...]
+    folder: Path
+    library_folders: tuple[Path, ...]
+    include_folders: tuple[Path, ...]
+
+    @property
+    def reference(self) -> str:
+        return f"{self.name}/{self.version}#{self.revision}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class NativeDependencies:
+    packages: tuple[NativePackage, ...] = ()
+    # Holds the CMake and pkg-config files that find the packages.
+    generators: Path | None = None
+
+    @property
+    def library_folders(self) -> list[Path]:
+        return [folder for package in self.packages for folder in package.library_folders]
+
+
+def bundled_recipes() -> list[Path]:
+    package = Path(wheelyard.__file__).parent
+    # A wheel carries them inside the package; a checkout has them at its top.
+    folder = package / "recipes" if (package / "recipes").is_dir() else package.parents[1] / "recipes"
+    return [folder / "openblas"]
+
+
+def install_dependencies(
+    workspace: Workspace, toolchain: CrossToolchain, config: ConanConfig, project: Path
+) -> NativeDependencies:
+    """Conan takes seconds to start, so its answer is kept for as long as its inputs stay the same."""
+    if not config.requires:
+        return NativeDependencies()
+    recipes = bundled_recipes() + [recipe for name in config.recipes for recipe in _recipes_in(project / name)]
+    contents = [files_sha256(recipe, list(source_files(recipe))) for recipe in recipes]
+    key = fingerprint(config.requires, config.options, config.remotes, contents, toolchain.folder, _own_source())
+
+    def fill(folder: Path) -> None:
+        with conan_home(workspace, toolchain, recipes) as env:
+            for name, location in config.remotes.items():
+                workspace.run([*CONAN, "remote", "add", "--force", name, location], env=env, cwd=project)
+            remotes = [] if workspace.cache.offline else [f"--remote={name}" for name in config.remotes]
+            install: Command = [
+                *(*CONAN, "install", "--build=missing", *(remotes or ["--no-remote"])),
+                *(f"--requires={reference}" for reference in config.requires),
+                *(f"--options={option}" for option in config.options),
+                *("--generator=CMakeDeps", "--generator=PkgConfigDeps", "--output-folder", folder),
+                *("--format=json", "--out-file", folder / "graph.json"),
+            ]
+            try:
+                workspace.run(install, env=env, cwd=folder)
+            except CommandFailedError as error:
+                if workspace.cache.offline and "No matching distribution" in error.output:
+                    raise OfflineError(f"Conan's {', '.join(config.requires)} for {toolchain.target.name}") from error
+                if "not resolved" in error.output:
+                    error.mend = "Name its recipe's folder in tool.wheelyard.conan.recipes, or a remote in .remotes."
+                raise
+
+    folder = workspace.cached(f"conan/installs/{toolchain.target.name}-{key}", fill)
+    return NativeDependencies(packages=tuple(_read_graph(folder / "graph.json")), generators=folder)
+
+
+@contextmanager
+def conan_home(
+    workspace: Workspace, toolchain: CrossToolchain, recipes: Sequence[Path], *, emulator: Path | None = None
+) -> Iterator[dict[str, str]]:
+    """The environment in which Conan builds for the target. Conan's home bears only one user at a time."""
+    home = workspace.cache.folder("conan/home")
+    build_toolchain = provision_toolchain(workspace, BUILD_MACHINE)
+    env = {
+        **toolchain.environment(workspace),
+        "CONAN_HOME": str(home),
+        "CONAN_DEFAULT_PROFILE": str(_write_profile(workspace, "host", toolchain, emulator)),
+        "CONAN_DEFAULT_BUILD_PROFILE": str(_write_profile(workspace, "build", build_toolchain, None)),
+    }
+    # The profiles choose these, apart for the target's packages and for build tools.
+    for name in ("CC", "CXX", "CMAKE_TOOLCHAIN_FILE"):
+        del env[name]
+    env["PATH"] += os.pathsep + str(build_toolchain.search_path[0])
+    if workspace.cache.offline:
+        env["PIP_NO_INDEX"] = "1"
+    with workspace.lock("conan"):
+        write_text(home / "remotes.json", '{"remotes": []}')
+        write_text(home / "global.conf", "core:non_interactive=True\n")
+        for recipe in recipes:
+            workspace.run([*CONAN, "export", "--no-remote", recipe], env=env)
+        yield env
+
+
+def _own_source() -> str:
+    return Path(__file__).read_text()
+
+
+def _recipes_in(folder: Path) -> list[Path]:
+    recipes = [path.parent for path in [*folder.glob("conanfile.py")] or sorted(folder.glob("*/conanfile.py"))]
+    if not recipes:
+        raise BadInputError(
+            f"tool.wheelyard.conan.recipes names {folder}, which has no conanfile.py.",
+            "Name a recipe's folder, or a folder of such folders.",
+        )
+    return [recipe.resolve() for recipe in recipes]
+
+
+def _write_profile(workspace: Workspace, name: str, toolchain: CrossToolchain, emulator: Path | None) -> Path:
+    target = toolchain.target
+    conf = {
+        "tools.build:compiler_executables": {
+            "c": toolchain.program("cc").name,
+            "cpp": toolchain.program("c++").name,
+        },
+        "tools.cmake.cmaketoolchain:generator": "Ninja",
+        "tools.cmake.cmaketoolchain:user_toolchain": [str(toolchain.cmake_toolchain_file)],
+        **({"user.wheelyard:emulator": str(emulator)} if emulator else {}),
+    }
+    lines = [
+        "{% raw %}[settings]",
+        f"os={target.system}",
+        f"arch={target.conan_arch}",
+        "build_type=Release",
+        "compiler=clang",
+        f"compiler.version={ZIG_CLANG_VERSION}",
+        "compiler.libcxx=libc++",
+        "compiler.cppstd=gnu17",
+        "[conf]",
+        *(f"{key}={value!r}" for key, value in conf.items()),
+        "{% endraw %}",
+    ]
+    path = workspace.root / f"{name}.profile"
+    path.write_text("\n".join(lines), encoding="utf-8")
+    return path
+
+
+def _read_graph(path: Path) -> Iterator[NativePackage]:
+    for node in json.loads(path.read_text(encoding="utf-8"))["graph"]["nodes"].values():
+        if node["context"] != "host" or not node["package_folder"]:
+            continue
+        folders = {
+            kind: tuple(Path(folder) for part in node["cpp_info"].values() for folder in part[kind] or ())
+            for kind in ("libdirs", "includedirs")
+        }
+        licenses = node["license"] or ()
+        yield NativePackage(
+            name=node["name"],
+            version=node["version"],
+            revision=node["rrev"],
+            licenses=(licenses,) if isinstance(licenses, str) else tuple(licenses),
+            folder=Path(node["package_folder"]),
+            library_folders=folders["libdirs"],
+            include_folders=folders["includedirs"],
+        )

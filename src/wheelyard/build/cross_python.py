@@ -1,0 +1,49 @@
+"""Making the build machine's Python answer a backend's questions as the target's would."""
+
+from __future__ import annotations
+
+import runpy
+from pathlib import Path
+
+from wheelyard.toolchain.cross import CrossToolchain, folder_pairs
+from wheelyard.toolchain.pythons import TargetPython
+from wheelyard.workspace import Workspace
+
+_MODULE = "_sysconfigdata_wheelyard"
+
+
+def extension_environment(
+    workspace: Workspace, toolchain: CrossToolchain, *, host: TargetPython, python: TargetPython
+) -> dict[str, str]:
+    """The variables with which a backend that runs on `host` compiles extension modules for `python`."""
+    cc, cxx = toolchain.program("cc").name, toolchain.program("c++").name
+    settings = {
+        **_build_settings(python.standard_library),
+        "CC": cc,
+        "CXX": cxx,
+        "AR": toolchain.program("ar").name,
+        "LDSHARED": f"{cc} -shared",
+        "LDCXXSHARED": f"{cxx} -shared",
+        # The distribution's own flags name its folders and its compiler's plug-ins.
+        "CFLAGS": "-DNDEBUG -O3 -fwrapv",
+        "OPT": "-DNDEBUG -O3 -fwrapv",
+        "CPPFLAGS": "",
+        "LDFLAGS": "",
+        "INCLUDEPY": str(python.include),
+        "CONFINCLUDEPY": str(python.include),
+        "Py_ENABLE_SHARED": 0,
+    }
+    folder = workspace.folder("sysconfig")
+    (folder / f"{_MODULE}.py").write_text(f"build_time_vars = {settings!a}\n")
+    return {
+        "PYTHONPATH": str(folder),
+        "_PYTHON_SYSCONFIGDATA_NAME": _MODULE,
+        "SETUPTOOLS_EXT_SUFFIX": str(settings["EXT_SUFFIX"]),
+        # Backends also derive the headers' folder from the running interpreter's.
+        "WHEELYARD_SWAP_FOLDERS": folder_pairs({host.include: python.include}),
+    }
+
+
+def _build_settings(standard_library: Path) -> dict[str, object]:
+    module = min(standard_library.glob("_sysconfigdata__*.py"))
+    return dict(runpy.run_path(str(module))["build_time_vars"])

@@ -1,0 +1,122 @@
+"""Testing and running a wheel that has been built already, by anyone."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from wheelyard.audit import audit_wheel
+from wheelyard.build.job import describe_wheel, require_passing
+from wheelyard.build.plan import preferred_first, supported_pythons
+from wheelyard.build.project import open_project
+from wheelyard.build.requirements import require_build_support
+from wheelyard.build.trial import try_wheel, wheel_requirement
+from wheelyard.config import Config, parse_python_versions
+from wheelyard.errors import BadInputError
+from wheelyard.process import run_attached
+from wheelyard.progress import Progress
+from wheelyard.report import Report, read_report, with_trial, write_report
+from wheelyard.targets import TARGETS, Target, target_of_wheel
+from wheelyard.toolchain.runners import provision_runner
+from wheelyard.wheel import WheelReader
+from wheelyard.workspace import open_workspace
+
+
+def check_wheel(
+    wheel: str | Path,
+    *,
+    command: str | None = None,
+    project: str | Path | None = None,
+    python: str | None = None,
+    progress: Progress | None = None,
+) -> Report:
+    """Audit the wheel, install it for its target, load every binary and run the tests.
+
+    The test settings are those of `project`, by default the one that the wheel's report names; `command`
+    replaces their command. A report beside the wheel gains the run. A failure raises CheckFailedError.
+    """
+    wheel = Path(wheel)
+    target, versions = wheel_target(wheel, python)
+    stored = read_report(wheel)
+    require_build_support()
+    with (
+        test_settings(project, stored, command) as (config, folder),
+        open_workspace(target.name, progress) as workspace,
+    ):
+        with workspace.step("audit"):
+            audit = require_passing(audit_wheel(wheel))
+        with workspace.step("provision"):
+            runner = provision_runner(workspace, target, versions)
+        trial = try_wheel(workspace, runner, wheel, audit.binaries, config=config, project=folder)
+    report = with_trial(stored or describe_wheel(audit, target.name), trial)
+    if stored:
+        write_report(wheel, report)
+    return report
+
+
+def run_python(
+    wheel: str | Path,
+    arguments: Sequence[str],
+    *,
+    python: str | None = None,
+    progress: Progress | None = None,
+) -> int:
+    """Run the target's Python, with the wheel installed, on the caller's terminal. Returns its exit status."""
+    wheel = Path(wheel)
+    target, versions = wheel_target(wheel, python)
+    require_build_support()
+    with open_workspace(target.name, progress) as workspace:
+        with workspace.step("provision"):
+            runner = provision_runner(workspace, target, versions)
+        with workspace.step("install"):
+            environment = runner.install([wheel_requirement(wheel)])
+        return run_attached([*environment.python, *arguments], env=environment.variables)
+
+
+def wheel_target(wheel: Path, python: str | None) -> tuple[Target, list[str]]:
+    """The wheel's target, and the Python versions to try it on, best first."""
+    with WheelReader(wheel) as reader:
+        name, supported = reader.name, supported_pythons(reader.metadata["Requires-Python"])
+    target = target_of_wheel(name.platform_tags)
+    if target is None:
+        raise BadInputError(
+            f"{wheel.name} is for {', '.join(name.platform_tags)}, which is not one of wheelyard's targets.",
+            f"They are: {', '.join(target.name for target in TARGETS)}.",
+        )
+
+    def fits(version: str) -> bool:
+        minor = int(version.partition(".")[2])
+        older = range(minor + 1)
+        return any(
+            (tag.interpreter == f"cp3{minor}" and tag.abi in (f"cp3{minor}", "none"))
+            or (tag.abi == "abi3" and tag.interpreter in [f"cp3{each}" for each in older])
+            or (tag.abi == "none" and tag.interpreter in ["py3", *(f"py3{each}" for each in older)])
+            for tag in name.tags
+        )
+
+    fitting = preferred_first(filter(fits, supported))
+    versions = [version for version in fitting if not python or version in parse_python_versions([python])]
+    if not versions:
+        raise BadInputError(
+            f"{wheel.name} does not install on {f'Python {python}' if python else 'a Python that wheelyard has'}.",
+            f"It takes: {', '.join(fitting)}." if fitting else None,
+        )
+    return target, versions
+
+
+@contextmanager
+def test_settings(
+    project: str | Path | None, report: Report | None, command: str | None
+) -> Iterator[tuple[Config, Path | None]]:
+    """The config to test with, and the folder of its test sources."""
+    if project is None and report and report.inputs and Path(report.inputs.source).exists():
+        project = report.inputs.source
+    if project is None:
+        if command and ("{project}" in command or "{package}" in command):
+            raise BadInputError("The command names the project's folder, which is not known.", "Pass --project.")
+        yield Config(test_command=command), None
+        return
+    with open_project(project) as opened:
+        yield replace(opened.config, test_command=command or opened.config.test_command), opened.folder

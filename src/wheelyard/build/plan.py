@@ -1,0 +1,110 @@
+"""From a project's config to a list of jobs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name, canonicalize_version
+
+from wheelyard.build.project import Project, open_project
+from wheelyard.config import PYTHON_VERSIONS, RUNNING_PYTHON, parse_python_versions
+from wheelyard.errors import BadInputError
+from wheelyard.report import Evidence
+from wheelyard.targets import BUILD_MACHINE, Target, find_targets
+from wheelyard.toolchain.readiness import forecast_run
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """One wheel to build."""
+
+    label: str
+    target: Target
+    # The version to compile against; None for a wheel that does not use Python's C API.
+    python: str | None
+    # The wheel is tested on the first of these that the target has.
+    test_pythons: tuple[str, ...]
+    # With `*` for what only the build can tell.
+    file_name: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlannedWheel:
+    target: str
+    python: str | None
+    file_name: str
+    # The evidence that a passing build on this machine will have.
+    evidence: Evidence
+    how_tested: str
+
+
+def plan_wheels(
+    source: str | Path = ".", *, targets: Iterable[str] = (), pythons: Iterable[str] = ()
+) -> list[PlannedWheel]:
+    """What `build_wheels` would build with these arguments. Nothing is downloaded or built."""
+    with open_project(source) as project:
+        return [_describe(project, job) for job in plan_jobs(project, targets, pythons)]
+
+
+def plan_jobs(project: Project, targets: Iterable[str], pythons: Iterable[str]) -> list[Job]:
+    chosen = find_targets(targets) or find_targets(project.config.targets) or (BUILD_MACHINE,)
+    supported = supported_pythons(project.setting("project", "requires-python"))
+    versions = parse_python_versions(pythons) or parse_python_versions(project.config.python)
+    api = _python_api(project)
+    if not versions:
+        versions = tuple(preferred_first(supported)[:1]) if api else parse_python_versions([RUNNING_PYTHON])
+    if not versions or not set(versions) <= set(supported):
+        raise BadInputError(
+            f"The project's requires-python leaves out Python {' and '.join(sorted({*versions} - {*supported}))}.",
+            f"Pass --python with one of: {', '.join(supported)}." if supported else None,
+        )
+    name = canonicalize_name(project.declared("name") or "*").replace("-", "_")
+    version = canonicalize_version(project.declared("version") or "*", strip_trailing_zero=False)
+
+    def job(target: Target, python: str | None, tags: str, test_pythons: Iterable[str]) -> Job:
+        return Job(
+            label=f"{target.name} {python}" if not api and len(versions) > 1 else target.name,
+            target=target,
+            python=python,
+            test_pythons=tuple(dict.fromkeys(test_pythons)),
+            file_name=f"{name}-{version}-{tags}-{target.platform_tag}.whl",
+        )
+
+    if api.startswith("py"):
+        return [job(target, None, f"{api}-none", [*versions, *supported]) for target in chosen]
+    if api:
+        lowest = min(versions, key=PYTHON_VERSIONS.index)
+        return [job(target, lowest, f"{api}-abi3", [lowest]) for target in chosen]
+    abis = {python: f"cp{python.replace('.', '')}" for python in versions}
+    return [job(target, python, f"{abi}-{abi}", [python]) for target in chosen for python, abi in abis.items()]
+
+
+def supported_pythons(requires_python: object) -> list[str]:
+    try:
+        allowed = SpecifierSet(str(requires_python or ""))
+    except InvalidSpecifier as error:
+        raise BadInputError(f"requires-python is not valid: {error}.", 'Write it like ">=3.10".') from error
+    return [version for version in PYTHON_VERSIONS if f"{version}.0" in allowed or f"{version}.99" in allowed]
+
+
+def preferred_first(versions: Iterable[str]) -> list[str]:
+    return sorted(versions, key=lambda version: version != RUNNING_PYTHON)
+
+
+def _python_api(project: Project) -> str:
+    """`py3` or `cp310` where the backend is told to make one wheel for several Pythons."""
+    api = project.config.config_settings.get("wheel.py-api")
+    return str(api or project.setting("tool", "scikit-build", "wheel", "py-api") or "")
+
+
+def _describe(project: Project, job: Job) -> PlannedWheel:
+    evidence, how = forecast_run(job.target, job.test_pythons)
+    if evidence != "inspected":
+        command = project.config.test_command
+        how = f"{how}: load every binary" + (f", then run `{command}`" if command else "")
+    return PlannedWheel(
+        target=job.target.name, python=job.python, file_name=job.file_name, evidence=evidence, how_tested=how
+    )

@@ -1,0 +1,92 @@
+"""Copying the libraries that a wheel needs into it, with each platform's own tool."""
+
+from __future__ import annotations
+
+import importlib.metadata
+import os
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from wheelyard.audit import audit_wheel, is_driver_library
+from wheelyard.errors import CheckFailedError
+from wheelyard.process import Command, CommandFailedError
+from wheelyard.targets import Target
+from wheelyard.toolchain.cross import neutral_environment
+from wheelyard.toolchain.pypi import PATCHELF, provision_wheel
+from wheelyard.workspace import Workspace
+
+
+@dataclass(frozen=True, kw_only=True)
+class RepairRequest:
+    wheel: Path
+    output: Path
+    library_folders: Sequence[Path]
+    # Driver libraries, which belong to the user's machine.
+    leave_out: Sequence[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RepairTool:
+    # Returns the folder of the programs that the tool calls.
+    provision: Callable[[Workspace], Path]
+    arguments: Callable[[RepairRequest], Command]
+
+
+def _auditwheel_arguments(request: RepairRequest) -> Command:
+    return [
+        # The tag is set afterwards, and then audited; so is the compression.
+        *("-m", "auditwheel", "repair", "--no-update-tags", "--zip-compression-level=0"),
+        *("--ldpaths", os.pathsep.join(map(str, request.library_folders or [request.output]))),
+        *(f"--exclude={name}" for name in request.leave_out),
+        *("--wheel-dir", request.output, request.wheel),
+    ]
+
+
+REPAIR_TOOLS = {
+    "auditwheel": RepairTool(
+        provision=lambda workspace: provision_wheel(workspace, PATCHELF), arguments=_auditwheel_arguments
+    ),
+}
+
+
+def repair(workspace: Workspace, target: Target, wheel: Path, library_folders: Sequence[Path]) -> Path:
+    needed = _check_native_code(target, wheel)
+    tool = REPAIR_TOOLS[target.repair_tool]
+    request = RepairRequest(
+        wheel=wheel,
+        output=workspace.folder("repaired"),
+        library_folders=library_folders,
+        leave_out=sorted(filter(is_driver_library, needed)),
+    )
+    env = neutral_environment()
+    env["PATH"] = os.pathsep.join([str(tool.provision(workspace)), env.get("PATH", os.defpath)])
+    env["TMPDIR"] = str(workspace.folder("tmp"))
+    # The tool would look there for libraries, and take the build machine's.
+    env.pop("LD_LIBRARY_PATH", None)
+    try:
+        workspace.run([sys.executable, "-I", *tool.arguments(request)], env=env)
+    except CommandFailedError as error:
+        error.mend = "Libraries are taken from the packages in tool.wheelyard.conan.requires, and from nowhere else."
+        raise
+    workspace.tools[target.repair_tool] = importlib.metadata.version(target.repair_tool)
+    (repaired,) = request.output.glob("*.whl")
+    return repaired
+
+
+def _check_native_code(target: Target, wheel: Path) -> set[str]:
+    """Refuse what the repair tool would explain badly. Returns the libraries that the binaries need."""
+    binaries = audit_wheel(wheel).binaries
+    if not binaries:
+        raise CheckFailedError(
+            f"The backend made {wheel.name}, which has no native code.",
+            "If an optional extension failed to compile, the log says why. A pure-Python project needs no cross build.",
+        )
+    for member, facts in binaries.items():
+        if facts.format != target.binary_format or target.machine not in facts.architectures:
+            raise CheckFailedError(
+                f"{member} is {facts.format} code for {facts.arch}, in a wheel for {target.name}.",
+                "Make the build use the compilers in CC and CXX, and remove stale binaries from the sources.",
+            )
+    return {name for facts in binaries.values() for name in facts.needed}

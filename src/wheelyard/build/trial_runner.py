@@ -1,0 +1,55 @@
+"""Runs on the target's Python, so it needs only the standard library of Python 3.10.
+
+`python trial_runner.py PLAN.json` loads each binary that the plan lists, from the installed wheel.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import importlib
+import json
+import re
+import shlex
+import sys
+from pathlib import Path
+
+_SHELL_PIECE = re.compile(r"""\\.|['"]|\{\w+\}""", re.DOTALL)
+
+
+def fill_placeholders(command: str, values: dict[str, str]) -> str:
+    """Put each value in for its `{name}`, so that the shell reads it as text, in quotes or not."""
+    open_quote = ""
+
+    def replace(match: re.Match[str]) -> str:
+        nonlocal open_quote
+        piece = match[0]
+        if piece in ("'", '"') and open_quote in ("", piece):
+            open_quote = "" if open_quote else piece
+        elif piece == "\\'" and open_quote == "'":
+            open_quote = ""
+        elif piece[1:-1] in values:
+            return open_quote + shlex.quote(values[piece[1:-1]]) + open_quote
+        return piece
+
+    return _SHELL_PIECE.sub(replace, command)
+
+
+def load_binaries(modules: dict[str, str], libraries: dict[str, str]) -> None:
+    """Each is named before it loads, so that a crash points at it."""
+    for member, name in modules.items():
+        print(f"importing {name} ({member})", flush=True)
+        origin = getattr(importlib.import_module(name), "__file__", None) or ""
+        if Path(origin).name != Path(member).name:
+            sys.exit(f"Importing {name} gave {origin or 'a module with no file'}, and not {member}.")
+    for member, path in libraries.items():
+        print(f"loading {member}", flush=True)
+        ctypes.CDLL(path)
+
+
+def main() -> None:
+    plan = json.loads(Path(sys.argv[1]).read_text(encoding="utf-8"))
+    load_binaries(plan["modules"], plan["libraries"])
+
+
+if __name__ == "__main__":
+    main()

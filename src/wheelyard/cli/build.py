@@ -1,0 +1,71 @@
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+import wheelyard
+from wheelyard.cli import common
+from wheelyard.sizes import format_size
+
+if TYPE_CHECKING:
+    from wheelyard.cli.screen import Screen
+
+
+@common.command("build")
+@common.source_argument
+@common.targets_option
+@common.pythons_option
+@click.option("--output", "-o", type=common.PATH, default="wheels", show_default=True, help="Where wheels go.")
+@click.option("--no-test", is_flag=True, help="Build and audit only.")
+@click.option("--require-run", is_flag=True, help="Fail a target whose code cannot run on this machine.")
+@click.option("--jobs", "-j", type=click.IntRange(min=1), help="Targets at once; one for each core by default.")
+@common.max_size_option
+@common.json_option
+def command(
+    screen: Screen,
+    *,
+    source: Path,
+    targets: tuple[str, ...],
+    pythons: tuple[str, ...],
+    output: Path,
+    no_test: bool,
+    require_run: bool,
+    jobs: int | None,
+    max_size: int | None,
+    as_json: bool,
+) -> int:
+    """Build, repair, audit and test a project's wheels.
+
+    SOURCE is the project's folder or its sdist.
+    """
+    results = wheelyard.build_wheels(
+        source,
+        targets=targets,
+        pythons=pythons,
+        output=output,
+        test=not no_test,
+        require_run=require_run,
+        max_size=max_size,
+        jobs=jobs,
+        progress=screen,
+    )
+    for result in results:
+        if result.error and result.log:
+            screen.note("")
+            common.show_error(screen, result.error, f"{result.target} failed in {result.failed_step or 'delivery'}")
+            screen.note(f"Build tree: {result.log.parent}\nFull log: {result.log}")
+    if as_json:
+        common.print_json({"results": results})
+    else:
+        screen.note("")
+        screen.table(("target", "file", "size", "evidence", "time"), (_row(result, output) for result in results))
+    return common.combined_status(result.error for result in results if result.error)
+
+
+def _row(result: wheelyard.BuildResult, output: Path) -> tuple[str, ...]:
+    seconds = f"{result.seconds:.1f} s"
+    if report := result.report:
+        return result.target, str(output / report.wheel), format_size(report.size), report.evidence, seconds
+    return result.target, f"FAILED in {result.failed_step or 'delivery'}", "-", "-", seconds

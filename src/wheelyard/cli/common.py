@@ -1,0 +1,106 @@
+"""What all commands share: options, and the way from an error to an exit status."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import json
+import sys
+import traceback
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from wheelyard.errors import ExitStatus, WheelyardError, explain
+from wheelyard.sizes import parse_size
+
+if TYPE_CHECKING:
+    from wheelyard.cli.screen import Screen
+
+Action = Callable[..., int]
+
+PATH = click.Path(path_type=Path)
+
+source_argument = click.argument("source", type=PATH, default=".")
+wheels_argument = click.argument("wheels", metavar="WHEEL...", type=PATH, nargs=-1, required=True)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print data on stdout, as JSON.")
+targets_option = click.option(
+    "--target", "-t", "targets", metavar="NAME", multiple=True, help="A target, or `all`. Repeat it for more."
+)
+pythons_option = click.option(
+    "--python", "pythons", metavar="VERSION", multiple=True, help="Like 3.11; the running one by default."
+)
+python_option = click.option("--python", metavar="VERSION", help="The version to run, where several fit.")
+max_size_option = click.option(
+    "--max-size",
+    metavar="SIZE",
+    callback=lambda _context, _option, text: _size(text),
+    help="Fail a wheel that is larger, like 100MiB.",
+)
+
+
+def command(name: str) -> Callable[[Action], click.Command]:
+    """Make a command of a function that takes the screen first, and returns the exit status."""
+
+    def decorate(action: Action) -> click.Command:
+        @functools.wraps(action)
+        def guarded(*, verbose: bool, **arguments: object) -> None:
+            from wheelyard.cli.screen import Screen
+
+            screen = Screen(verbose=verbose)
+            try:
+                with screen:
+                    status = action(screen, **arguments)
+            except KeyboardInterrupt:
+                screen.note("Interrupted.")
+                status = ExitStatus.INTERRUPTED
+            except BrokenPipeError:
+                raise
+            except Exception as unexpected:
+                error = explain(unexpected)
+                show_error(screen, error)
+                if arguments.get("as_json"):
+                    print_json({"error": error})
+                status = error.exit_status
+            sys.exit(status)
+
+        verbose_option = click.option("--verbose", "-v", is_flag=True, help="Show all output, and tracebacks.")
+        return click.command(name)(verbose_option(guarded))
+
+    return decorate
+
+
+def show_error(screen: Screen, error: WheelyardError, heading: str = "error") -> None:
+    if screen.verbose:
+        screen.note("".join(traceback.format_exception(error)))
+    screen.error(heading, str(error))
+
+
+def error_data(error: WheelyardError) -> dict[str, object]:
+    return {"cause": error.cause, "mend": error.mend, "exit_status": int(error.exit_status)}
+
+
+def combined_status(errors: Iterable[WheelyardError]) -> int:
+    statuses = {error.exit_status for error in errors} or {ExitStatus.DONE}
+    return statuses.pop() if len(statuses) == 1 else ExitStatus.FAILED
+
+
+def print_json(data: object) -> None:
+
+    def encode(value: Any) -> object:
+        if isinstance(value, WheelyardError):
+            return error_data(value)
+        if dataclasses.is_dataclass(value):
+            return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        return str(value)
+
+    click.echo(json.dumps(data, indent=2, default=encode))
+
+
+def _size(text: str | None) -> int | None:
+    try:
+        return None if text is None else parse_size(text)
+    except WheelyardError as error:
+        raise click.BadParameter(f"{error.cause} {error.mend}") from error

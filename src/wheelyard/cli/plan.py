@@ -1,0 +1,27 @@
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import wheelyard
+from wheelyard.cli import common
+from wheelyard.errors import ExitStatus
+
+if TYPE_CHECKING:
+    from wheelyard.cli.screen import Screen
+
+
+@common.command("plan")
+@common.source_argument
+@common.targets_option
+@common.pythons_option
+@common.json_option
+def command(screen: Screen, *, source: Path, targets: tuple[str, ...], pythons: tuple[str, ...], as_json: bool) -> int:
+    """Show the wheels that `build` would make, and how each would be tested."""
+    wheels = wheelyard.plan_wheels(source, targets=targets, pythons=pythons)
+    if as_json:
+        common.print_json({"jobs": wheels})
+    else:
+        rows = ((wheel.target, wheel.file_name, wheel.evidence, wheel.how_tested) for wheel in wheels)
+        screen.table(("target", "file", "evidence", "test"), rows)
+    return ExitStatus.DONE

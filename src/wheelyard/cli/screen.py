@@ -1,0 +1,111 @@
+"""The terminal: results on stdout; steps, download bars and errors on stderr."""
+
+from __future__ import annotations
+
+import re
+import threading
+from collections.abc import Iterable, Sequence
+
+import rich.progress
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from wheelyard.progress import Progress
+from wheelyard.sizes import format_size
+
+_CONTROL_CHARACTERS = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f]")
+_UNLIMITED = 10_000
+
+
+def plain(text: object, style: str = "") -> Text:
+    """Text that is shown as it is, whatever markup or escape codes it holds."""
+    printable = str(text).encode(errors="backslashreplace").decode()
+    return Text(_CONTROL_CHARACTERS.sub("", printable), style=style)
+
+
+class Screen(Progress):
+    def __init__(self, *, verbose: bool) -> None:
+        self.verbose = verbose
+        self._out = Console(soft_wrap=True)
+        self._err = Console(stderr=True, soft_wrap=True)
+        self._lock = threading.Lock()
+        self._tasks: dict[str, rich.progress.TaskID] = {}
+        self._announced: set[tuple[str, str]] = set()
+        self._bars = rich.progress.Progress(
+            rich.progress.TextColumn("{task.description}", markup=False),
+            rich.progress.BarColumn(bar_width=24),
+            rich.progress.TextColumn("{task.fields[amount]}"),
+            rich.progress.TimeElapsedColumn(),
+            console=self._err,
+            transient=True,
+            redirect_stdout=False,
+            disable=not self._err.is_terminal,
+        )
+
+    def __enter__(self) -> Screen:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._tasks:
+            self._bars.stop()
+
+    def step_started(self, job: str, step: str) -> None:
+        self._show_bar(job, step, 0, 0)
+
+    def step_finished(self, job: str, step: str, seconds: float, *, passed: bool) -> None:
+        with self._lock:
+            self._remove_bar(job)
+        outcome = plain("ok    ", "green") if passed else plain("failed", "red")
+        self._err.print(Text.assemble(plain(f"{job:<14} {step:<12} "), outcome, f" {seconds:6.1f} s"))
+
+    def downloading(self, job: str, what: str, done: int, total: int) -> None:
+        if (job, what) not in self._announced:
+            self._announced.add((job, what))
+            self.message(job, f"fetching {what}")
+        self._show_bar(job, what, done, total)
+
+    def message(self, job: str, text: str) -> None:
+        self.note(f"{job:<14} {text}")
+
+    def output(self, job: str, line: str) -> None:
+        if self.verbose:
+            self._err.print(plain(f"{job:<14} {line}", "dim"))
+
+    def note(self, text: str) -> None:
+        self._err.print(plain(text))
+
+    def error(self, heading: str, text: str) -> None:
+        self._err.print(Text.assemble(plain(f"{heading}: ", "bold red"), plain(text)))
+
+    def result(self, *parts: str | Text) -> None:
+        self._out.print(Text.assemble(*(part if isinstance(part, Text) else plain(part) for part in parts)))
+
+    def table(self, headings: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> None:
+        """Cells are never cut or folded, so that a file's name can be copied."""
+        table = Table(*headings, box=None, pad_edge=False, header_style="bold")
+        for row in rows:
+            table.add_row(*(cell if isinstance(cell, Text) else plain(cell) for cell in row))
+        for line in self._out.render_lines(table, self._out.options.update(width=_UNLIMITED), pad=False):
+            text = Text.assemble(*((segment.text, segment.style or "") for segment in line))
+            text.rstrip()
+            self._out.print(text)
+
+    def _show_bar(self, job: str, what: str, done: int, total: int) -> None:
+        amount = f"{format_size(done)} of {format_size(total)}" if total else ""
+        with self._lock:
+            if not self._err.is_terminal:
+                return
+            if job not in self._tasks:
+                self._bars.start()
+                self._tasks[job] = self._bars.add_task(job, total=None, amount="")
+            task = next(task for task in self._bars.tasks if task.id == self._tasks[job])
+            # A bar with no total pulses, which says that work goes on after a download too.
+            task.total = total if done < total else None
+            self._bars.update(task.id, description=f"{job:<14} {what}", completed=done, amount=amount)
+
+    def _remove_bar(self, job: str) -> None:
+        if job in self._tasks:
+            self._bars.remove_task(self._tasks.pop(job))
+            if not self._tasks:
+                self._bars.stop()

@@ -1,0 +1,121 @@
+"""The one model of `[tool.wheelyard]`. docs/configuration.md describes each key."""
+
+from __future__ import annotations
+
+import re
+import sys
+import tomllib
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from packaging.requirements import InvalidRequirement, Requirement
+
+from wheelyard.errors import BadInputError, suggest
+from wheelyard.files import read_text
+from wheelyard.records import decode
+from wheelyard.sizes import parse_size
+from wheelyard.targets import find_targets
+
+PYTHON_VERSIONS = ("3.10", "3.11", "3.12", "3.13", "3.14")
+RUNNING_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConanConfig:
+    requires: tuple[str, ...] = ()
+    recipes: tuple[str, ...] = ()
+    options: tuple[str, ...] = ()
+    remotes: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config:
+    targets: tuple[str, ...] = ()
+    python: tuple[str, ...] = ()
+    environment: Mapping[str, str] = field(default_factory=dict)
+    config_settings: Mapping[str, str | tuple[str, ...]] = field(default_factory=dict)
+    max_size: str | None = None
+    test_command: str | None = None
+    test_requires: tuple[str, ...] = ()
+    test_extras: tuple[str, ...] = ()
+    test_sources: tuple[str, ...] = ()
+    test_timeout: float = 3600
+    conan: ConanConfig = field(default_factory=ConanConfig)
+
+
+def read_pyproject(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise BadInputError(f"{path} is not valid TOML: {error}.") from error
+
+
+def parse_config(pyproject: Mapping[str, Any], origin: Path) -> Config:
+    """The checked `[tool.wheelyard]` of a parsed pyproject.toml; the defaults if it has none."""
+    tools = pyproject.get("tool", {})
+    if not isinstance(tools, dict):
+        raise BadInputError(f"{origin}: tool must be a table.")
+    for name in tools:
+        if name != "wheelyard" and re.fullmatch(r"whe+l+s?[-_ ]?y?[ar]{1,2}ds?", name.lower()):
+            raise BadInputError(f"{origin} has a table [tool.{name}].", "Did you mean [tool.wheelyard]?")
+    where = f"{origin}: tool.wheelyard"
+    config = decode(Config, tools.get("wheelyard", {}), where, separator="-")
+    checks: dict[str, tuple[Callable[[Any], object], Iterable[object]]] = {
+        "targets": (find_targets, [config.targets]),
+        "python": (parse_python_versions, [config.python]),
+        "max-size": (parse_size, [] if config.max_size is None else [config.max_size]),
+        "test-requires": (_check_requirement, config.test_requires),
+        "test-sources": (_check_inside_project, config.test_sources),
+        "test-timeout": (_check_positive, [config.test_timeout]),
+        "environment": (_check_variable_name, config.environment),
+        "conan.requires": (_check_conan_reference, config.conan.requires),
+    }
+    for key, (check, values) in checks.items():
+        try:
+            for value in values:
+                check(value)
+        except BadInputError as error:
+            raise BadInputError(f"{where}.{key}: {error.cause}", error.mend) from error
+    return config
+
+
+def parse_python_versions(texts: Iterable[str]) -> tuple[str, ...]:
+    """`3.11` for each of `3.11`, `311`, `cp311` and `python3.11`, once and in order."""
+    versions = []
+    for word in (word for text in texts for word in text.replace(",", " ").split()):
+        match = re.fullmatch(r"(?:cp|py|python)?3\.?(\d+)", word.lower())
+        if not match or f"3.{match[1]}" not in PYTHON_VERSIONS:
+            raise BadInputError(f"Python {word!r} is not supported.", suggest(word, PYTHON_VERSIONS))
+        versions.append(f"3.{match[1]}")
+    return tuple(dict.fromkeys(versions))
+
+
+def _check_requirement(text: str) -> None:
+    try:
+        Requirement(text)
+    except InvalidRequirement as error:
+        raise BadInputError(
+            f"{text!r} is not a requirement.", 'Give one in each item, as in ["pytest", "numpy>=2"].'
+        ) from error
+
+
+def _check_inside_project(text: str) -> None:
+    if Path(text).is_absolute() or ".." in Path(text).parts:
+        raise BadInputError(f"{text!r} is outside the project.", "Give a path inside the project's folder.")
+
+
+def _check_positive(seconds: float) -> None:
+    if not seconds > 0:
+        raise BadInputError(f"{seconds} is not a time to wait.", "Give seconds, above 0.")
+
+
+def _check_variable_name(name: str) -> None:
+    if not name.isidentifier():
+        raise BadInputError(f"{name!r} is not the name of an environment variable.")
+
+
+def _check_conan_reference(text: str) -> None:
+    if not re.fullmatch(r"[\w][\w+.-]*/\S.*", text):
+        raise BadInputError(f"{text!r} is not a Conan reference.", "Write NAME/VERSION, as in openblas/0.3.34.")

@@ -1,0 +1,172 @@
+"""Child processes: logged, explained when they fail, and never left behind."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from wheelyard.errors import CheckFailedError, MissingPrerequisiteError
+
+Command = Sequence[str | Path]
+
+_POLL_SECONDS = 0.01
+_GRACE_SECONDS = 2.0
+_TAIL_LINES = 30
+_TAIL_LINE_LENGTH = 1000
+_KEPT_OUTPUT_BYTES = 16 * 2**20
+_SIGNAL_WORDS = {
+    4: "died of an illegal instruction (SIGILL): the code needs a newer CPU than the one it ran on",
+    6: "aborted (SIGABRT)",
+    7: "died of a bus error (SIGBUS)",
+    8: "died of an arithmetic fault (SIGFPE)",
+    9: "was killed (SIGKILL), perhaps for lack of memory",
+    11: "died of a segmentation fault (SIGSEGV)",
+}
+
+
+class Cancelled(BaseException):
+    """Raised in a job's thread after Ctrl-C. Like KeyboardInterrupt, it passes `except Exception`."""
+
+
+class CommandFailedError(CheckFailedError):
+    def __init__(self, command: Command, outcome: str, output: str) -> None:
+        self.output = output
+        tail = [f"  {line[:_TAIL_LINE_LENGTH]}" for line in output.rstrip().splitlines()[-_TAIL_LINES:]]
+        super().__init__("\n".join([f"This command {outcome}:", f"  $ {quote_command(command)}", *tail]))
+
+
+def quote_command(command: Command) -> str:
+    return shlex.join(map(str, command))
+
+
+def describe_status(status: int) -> str:
+    # A shell reports its child's death by signal N as 128 + N.
+    number = -status if status < 0 else status - 128
+    if number in _SIGNAL_WORDS:
+        return _SIGNAL_WORDS[number]
+    return f"died of signal {number}" if status < 0 else f"ended with exit status {status}"
+
+
+class Commands:
+    """Runs one job's commands, with all their output in `log`."""
+
+    def __init__(
+        self,
+        log: Path,
+        echo: Callable[[str], None] = lambda line: None,
+        cancelled: threading.Event | None = None,
+    ) -> None:
+        self.log = log
+        self._echo = echo
+        self._cancelled = cancelled or threading.Event()
+
+    def stop_if_cancelled(self) -> None:
+        if self._cancelled.is_set():
+            raise Cancelled
+
+    def run(
+        self,
+        command: Command,
+        *,
+        env: Mapping[str, str] | None = None,
+        cwd: Path | None = None,
+        on_line: Callable[[str], None] = lambda line: None,
+        timeout: float | None = None,
+    ) -> str:
+        """Run to the end and return the output. Any status but 0 raises CommandFailedError."""
+        self.stop_if_cancelled()
+        heading = f"$ {quote_command(command)}"
+        self._echo(heading)
+        deadline = None if timeout is None else time.monotonic() + timeout
+        # Output goes to a file and not a pipe, which a daemon among the children would hold open.
+        with self.log.open("ab", buffering=0) as sink, self.log.open("rb") as source:
+            sink.write(os.fsencode(f"\n{heading}\n"))
+            start = source.seek(0, os.SEEK_END)
+            unfinished_line = b""
+            with _child(command, env=env, cwd=cwd, output=sink.fileno()) as child:
+                while True:
+                    status = child.poll()
+                    *lines, unfinished_line = (unfinished_line + source.read()).split(b"\n")
+                    for line in (raw.decode(errors="replace").rstrip() for raw in lines):
+                        self._echo(line)
+                        on_line(line)
+                    if status is not None or (deadline is not None and time.monotonic() > deadline):
+                        break
+                    if self._cancelled.wait(_POLL_SECONDS):
+                        raise Cancelled
+            source.seek(max(start, source.tell() - _KEPT_OUTPUT_BYTES))
+            output = source.read().decode(errors="replace")
+        if status is None:
+            raise CommandFailedError(command, f"was stopped after {timeout:g} s", output)
+        if status != 0:
+            raise CommandFailedError(command, describe_status(status), output)
+        return output
+
+
+def run_attached(command: Command, *, env: Mapping[str, str]) -> int:
+    """Run on the caller's terminal, and return the exit status as a shell would."""
+    with subprocess.Popen(list(map(str, command)), env=env) as child:
+        try:
+            while child.returncode is None:
+                # The terminal sends Ctrl-C to the child too, and an interactive one lives on.
+                with suppress(KeyboardInterrupt):
+                    child.wait()
+        finally:
+            child.kill()
+    return 128 - child.returncode if child.returncode < 0 else child.returncode
+
+
+@contextmanager
+def _child(
+    command: Command, *, env: Mapping[str, str] | None, cwd: Path | None, output: int
+) -> Iterator[subprocess.Popen[bytes]]:
+    try:
+        child = subprocess.Popen(
+            list(map(str, command)),
+            env=env,
+            cwd=cwd,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+    except OSError as error:
+        raise MissingPrerequisiteError(f"Cannot start {command[0]}: {error.strerror}.") from error
+    try:
+        yield child
+    finally:
+        _end_descendants(child)
+
+
+def _end_descendants(child: subprocess.Popen[bytes]) -> None:
+    """Terminate, wait, then kill everything in the child's POSIX session: Ninja makes process groups of its own."""
+    for request in (signal.SIGTERM, signal.SIGKILL):
+        asked: set[int] = set()
+        deadline = time.monotonic() + _GRACE_SECONDS
+        while (alive := _session_members(child.pid)) and time.monotonic() < deadline:
+            for pid in alive - asked:
+                with suppress(ProcessLookupError, PermissionError):
+                    os.kill(pid, request)
+            asked |= alive
+            time.sleep(_POLL_SECONDS)
+        if not alive:
+            break
+    child.kill()
+    child.wait()
+
+
+def _session_members(session_id: int) -> set[int]:
+    members = set()
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError, ValueError):
+            state, _parent, _group, session = stat.read_bytes().rpartition(b")")[2].split()[:4]
+            if int(session) == session_id and state != b"Z":
+                members.add(int(stat.parent.name))
+    return members

@@ -1,0 +1,1 @@
+"""Compilers, emulators and target Pythons, fetched into the user cache on first use."""

@@ -1,0 +1,128 @@
+"""Running a target's Python on the build machine, in a clean environment with packages installed."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from wheelyard.cache import gather_lacking
+from wheelyard.process import Command, quote_command
+from wheelyard.report import Evidence
+from wheelyard.targets import Emulation, Target
+from wheelyard.toolchain.cross import neutral_environment
+from wheelyard.toolchain.installer import run_uv
+from wheelyard.toolchain.pythons import TargetPython, precompile, provision_python
+from wheelyard.toolchain.qemu import describe_emulation, provision_qemu
+from wheelyard.toolchain.scripts import write_script
+from wheelyard.wheel.layout import SITE_PACKAGES
+from wheelyard.workspace import Workspace
+
+
+@dataclass(frozen=True, kw_only=True)
+class TargetEnvironment:
+    python: tuple[str | Path, ...]
+    variables: dict[str, str]
+    root: Path
+    site_packages: Path
+
+    def locate(self, installed_path: str) -> Path:
+        if installed_path.startswith(SITE_PACKAGES):
+            return self.site_packages / installed_path.removeprefix(SITE_PACKAGES)
+        return self.root / installed_path
+
+
+class Runner(Protocol):
+    evidence: Evidence
+    description: str
+    python: TargetPython
+
+    def install(self, requirements: Sequence[str]) -> TargetEnvironment:
+        """A new environment that holds these requirements and nothing else."""
+
+    def emulator(self) -> Path | None:
+        """A script that runs the target's program given as its first argument, where one is needed."""
+
+
+class NativeRunner:
+    evidence: Evidence = "native"
+    description = "this machine"
+
+    def __init__(self, workspace: Workspace, python: TargetPython) -> None:
+        self.workspace = workspace
+        self.python = python
+
+    def install(self, requirements: Sequence[str]) -> TargetEnvironment:
+        root = self.workspace.folder("environment")
+        site_packages = self.workspace.folder(f"environment/lib/python{self.python.version}/site-packages")
+        executable = self.workspace.folder("environment/bin") / "python"
+        (root / "pyvenv.cfg").write_text(
+            f"home = {self.python.executable.parent}\ninclude-system-site-packages = false\n"
+        )
+        self._write_interpreter(executable)
+        for alias in ("python3", f"python{self.python.version}"):
+            executable.with_name(alias).symlink_to(executable.name)
+        # Wheels only: an sdist would be built for the build machine.
+        install: Command = ["pip", "install", "--python", executable, "--only-binary=:all:", "--link-mode=copy"]
+        run_uv(self.workspace, [*install, "--", *requirements], what=describe_requirements(requirements))
+        if self.evidence == "emulated":
+            precompile(self.workspace, site_packages, self.python.version)
+        variables = neutral_environment()
+        # A library that the wheel fails to carry must not be found by luck.
+        variables.pop("LD_LIBRARY_PATH", None)
+        variables["PATH"] = os.pathsep.join([str(executable.parent), variables.get("PATH", os.defpath)])
+        return TargetEnvironment(
+            python=(executable,),
+            variables={**variables, "VIRTUAL_ENV": str(root)},
+            root=root,
+            site_packages=site_packages,
+        )
+
+    def emulator(self) -> Path | None:
+        return None
+
+    def _write_interpreter(self, path: Path) -> None:
+        path.symlink_to(self.python.executable)
+
+
+class QemuRunner(NativeRunner):
+    evidence: Evidence = "emulated"
+
+    def __init__(self, workspace: Workspace, python: TargetPython, qemu: Path, emulation: Emulation) -> None:
+        super().__init__(workspace, python)
+        self.description = describe_emulation(emulation)
+        self._qemu: Command = [qemu, "-L", str(python.sysroot)]
+        self._baseline_cpu = emulation.baseline_cpu
+
+    def emulator(self) -> Path | None:
+        path = self.workspace.root / "emulator"
+        self._write_script(path, '"$@"')
+        return path
+
+    def _write_interpreter(self, path: Path) -> None:
+        # With the script's own name as argv[0], Python finds pyvenv.cfg and can start itself again: no binfmt needed.
+        self._write_script(path, f'-0 "$0" {shlex.quote(str(self.python.executable))} "$@"')
+
+    def _write_script(self, path: Path, arguments: str) -> None:
+        cpu = f'-cpu "${{QEMU_CPU:-{self._baseline_cpu}}}"'
+        write_script(path, f"ulimit -c 0\nexec {quote_command(self._qemu)} {cpu} {arguments}")
+
+
+def describe_requirements(requirements: Sequence[str]) -> str:
+    names = [f"the dependencies of {text.partition(' @ ')[0]}" if " @ " in text else text for text in requirements]
+    return f"packages to test with ({', '.join(names)})"
+
+
+def provision_runner(workspace: Workspace, target: Target, python_versions: Sequence[str]) -> Runner:
+    """Raises CannotRunError, which names what is missing, if this machine cannot run the target."""
+    if target.emulation is None:
+        return NativeRunner(workspace, provision_python(workspace, target, python_versions))
+    with gather_lacking() as attempt:
+        with attempt():
+            qemu = provision_qemu(workspace, target.emulation)
+        with attempt():
+            python = provision_python(workspace, target, python_versions)
+    return QemuRunner(workspace, python, qemu, target.emulation)

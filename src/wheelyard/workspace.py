@@ -1,0 +1,117 @@
+"""Where one job works: its folder, its log, the cache, and the way to the user's screen."""
+
+from __future__ import annotations
+
+import functools
+import shutil
+import tempfile
+import threading
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from wheelyard.cache import Cache, OfflineError
+from wheelyard.errors import CheckFailedError, WheelyardError
+from wheelyard.process import Commands
+from wheelyard.progress import Progress
+from wheelyard.report import StepTime
+
+_KEEP_FAILED_SECONDS = 7 * 24 * 3600
+
+
+class Workspace:
+    def __init__(self, label: str, progress: Progress | None = None, cancelled: threading.Event | None = None) -> None:
+        self.label = label
+        self.progress = progress or Progress()
+        self.cache = Cache.from_environment()
+        self.steps: list[StepTime] = []
+        self.failed_step: str | None = None
+        # Names and versions of what the job used, for its report.
+        self.tools: dict[str, str] = {}
+        parent = self.cache.folder("work")
+        _remove_old_failures(parent)
+        self.root = Path(tempfile.mkdtemp(prefix=f"{label.replace(' ', '-')}-", dir=parent))
+        self.log = self.root / "log.txt"
+        self._commands = Commands(self.log, functools.partial(self.progress.output, label), cancelled)
+        self.run = self._commands.run
+
+    def folder(self, name: str) -> Path:
+        path = self.root / name
+        path.mkdir(parents=True, exist_ok=True)
+        return path
+
+    def remove(self) -> None:
+        shutil.rmtree(self.root, ignore_errors=True)
+
+    def log_failure(self, error: Exception) -> None:
+        text = str(error) if isinstance(error, WheelyardError) else "".join(traceback.format_exception(error))
+        # The failure may be a full disk.
+        with suppress(OSError), self.log.open("a", encoding="utf-8", errors="backslashreplace") as log:
+            log.write(f"\nFAILED: {text}\n")
+
+    def say(self, text: str) -> None:
+        self.progress.message(self.label, text)
+
+    @contextmanager
+    def step(self, name: str) -> Iterator[None]:
+        self._commands.stop_if_cancelled()
+        self.progress.step_started(self.label, name)
+        started = time.monotonic()
+        passed = False
+        try:
+            yield
+            passed = True
+        finally:
+            seconds = round(time.monotonic() - started, 2)
+            self.failed_step = None if passed else name
+            self.steps.append(StepTime(name=name, seconds=seconds))
+            self.progress.step_finished(self.label, name, seconds, passed=passed)
+        self._commands.stop_if_cancelled()
+
+    def cached(self, name: str, fill: Callable[[Path], None]) -> Path:
+        return self.cache.entry(name, fill, self._while_waiting(name))
+
+    def downloaded(self, name: str, what: str, fill: Callable[[Path], None]) -> Path:
+        """A cache entry that takes a network to make. `what` names it for people."""
+        if not self.cache.has(name) and self.cache.offline:
+            raise OfflineError(what)
+        return self.cached(name, fill)
+
+    @contextmanager
+    def lock(self, name: str) -> Iterator[None]:
+        with self.cache.lock(name, self._while_waiting(name)):
+            yield
+
+    def _while_waiting(self, name: str) -> Callable[[], None]:
+        say_once = functools.cache(lambda: self.say(f"waiting for another job that holds {name}"))
+
+        def check() -> None:
+            self._commands.stop_if_cancelled()
+            say_once()
+
+        return check
+
+
+@contextmanager
+def open_workspace(label: str, progress: Progress | None = None) -> Iterator[Workspace]:
+    """A workspace that is removed afterwards, unless a check failed and its log is worth reading."""
+    workspace = Workspace(label, progress)
+    keep = False
+    try:
+        yield workspace
+    except CheckFailedError as error:
+        keep = True
+        workspace.log_failure(error)
+        raise CheckFailedError(str(error), f"Full log: {workspace.log}") from error
+    finally:
+        if not keep:
+            workspace.remove()
+
+
+def _remove_old_failures(parent: Path) -> None:
+    for kept in parent.iterdir():
+        with suppress(OSError):
+            if time.time() - kept.stat().st_mtime > _KEEP_FAILED_SECONDS:
+                shutil.rmtree(kept)

@@ -1,0 +1,40 @@
+"""Fixtures that every tier shares. Tests use the real user cache, so that toolchains are fetched once."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from wheelyard.cache import Cache, fingerprint
+from wheelyard.toolchain.pypi import ZIG, provision_wheel
+from wheelyard.workspace import open_workspace
+
+
+@pytest.fixture(scope="session")
+def zig():
+    """Run the pinned zig; a failure raises."""
+    with open_workspace("tests") as workspace:
+        program = provision_wheel(workspace, ZIG) / "zig"
+        caches = {
+            "ZIG_GLOBAL_CACHE_DIR": str(workspace.cache.folder(f"zig/{ZIG.version}")),
+            "ZIG_LOCAL_CACHE_DIR": str(workspace.folder("zig")),
+        }
+        yield lambda *arguments: subprocess.run([program, *map(str, arguments)], env=os.environ | caches, check=True)
+
+
+@pytest.fixture(scope="session")
+def published_wheel():
+    """Download a wheel from the user's index, once."""
+
+    def download(requirement, *, platform, python="3.11"):
+        def fill(folder):
+            pip = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--only-binary=:all:"]
+            options = ["--platform", platform, "--python-version", python, "--dest", folder]
+            subprocess.run([*pip, *options, requirement], check=True)
+
+        folder = Cache.from_environment().entry(f"test-wheels/{fingerprint(requirement, platform, python)}", fill)
+        (wheel,) = folder.glob("*.whl")
+        return wheel
+
+    return download

@@ -1,0 +1,60 @@
+"""Solve the conda environments that wheelyard provisions, and pin each package by file name and SHA-256.
+
+Run `python tools/pin_conda.py` to add missing environments, or name the ones to solve again.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import sys
+import tomllib
+from collections.abc import Iterator
+
+import rattler
+from rattler.exceptions import SolverError
+
+from wheelyard.config import PYTHON_VERSIONS
+from wheelyard.files import write_text
+from wheelyard.targets import TARGETS
+from wheelyard.toolchain.conda import PINS_FILE
+from wheelyard.toolchain.pythons import conda_environment_name
+
+LINUX = {"__glibc": "2.28", "__linux": "4.18", "__unix": "0"}
+
+
+def environments() -> Iterator[tuple[str, str, list[str]]]:
+    """The name, conda platform and requirements of each environment."""
+    for target in TARGETS:
+        if target.conda_subdir:
+            sysroot = [f"sysroot_{target.conda_subdir} 2.28.*"] if target.emulation else []
+            for version in PYTHON_VERSIONS:
+                name = conda_environment_name(target, version)
+                yield name, target.conda_subdir, [f"python {version}.*", *sysroot]
+
+
+async def solve(subdir: str, specs: list[str]) -> dict[str, str]:
+    machine = [
+        rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0"))
+        for name, version in (LINUX if subdir.startswith("linux") else {}).items()
+    ]
+    platforms = [rattler.Subdir(subdir), rattler.Subdir("noarch")]
+    records = await rattler.solve(["conda-forge"], specs, platforms=platforms, virtual_packages=machine)
+    return {f"{record.subdir}/{record.file_name}": (record.sha256 or b"").hex() for record in records}
+
+
+def main() -> None:
+    pins = tomllib.loads(PINS_FILE.read_text()) if PINS_FILE.exists() else {}
+    for name, subdir, specs in environments():
+        if name not in pins or name in sys.argv[1:]:
+            try:
+                pins[name] = asyncio.run(solve(subdir, specs))
+            except SolverError as error:
+                print(f"{name} is left out: {str(error).splitlines()[0]}", file=sys.stderr)
+    lines = ["# Written by tools/pin_conda.py."]
+    for name, packages in sorted(pins.items()):
+        lines += ["", f'["{name}"]', *(f'"{file}" = "{sha256}"' for file, sha256 in sorted(packages.items()))]
+    write_text(PINS_FILE, "\n".join(lines) + "\n")
+
+
+if __name__ == "__main__":
+    main()
