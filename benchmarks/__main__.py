@@ -1,0 +1,27 @@
+from __future__ import annotations
+
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks import building
+from wheelyard.errors import suggest
+
+BENCHMARKS = {"startup": building.startup, "warm-builds": building.warm_builds, "first-run": building.first_run}
+
+
+def main(names: list[str]) -> int:
+    for name in names:
+        if name not in BENCHMARKS:
+            sys.exit(f"Unknown benchmark {name!r}. {suggest(name, BENCHMARKS)}")
+    missed = False
+    for name in names or BENCHMARKS:
+        with tempfile.TemporaryDirectory() as scratch:
+            for figure in BENCHMARKS[name](Path(scratch)):
+                verdict = "" if figure.limit is None else f"{'MISSES' if figure.missed else 'meets'} {figure.limit:g}"
+                print(f"{figure.name:<56} {figure.value:9.3f} {figure.unit:<6} {verdict}".rstrip(), flush=True)
+                missed |= figure.missed
+    return int(missed)
+
+
+sys.exit(main(sys.argv[1:]))
