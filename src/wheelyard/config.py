@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import re
 import sys
 import tomllib
@@ -12,7 +13,7 @@ from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from wheelyard.errors import BadInputError, suggest
+from wheelyard.errors import BadInputError
 from wheelyard.files import read_text
 from wheelyard.records import decode
 from wheelyard.sizes import parse_size
@@ -46,10 +47,15 @@ class Config:
 
 
 def read_pyproject(path: Path) -> dict[str, Any]:
+    text = read_text(path)
     try:
-        return tomllib.loads(read_text(path))
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise BadInputError(f"{path} is not valid TOML: {error}.") from error
+        lines = text.split("\n")
+        place = re.search(r"at line (\d+),", str(error))
+        # As a repr, which shows a no-break space and other characters that an editor hides.
+        mend = f"Mend this line: {lines[int(place[1]) - 1][:200]!r}" if place else None
+        raise BadInputError(f"{path} is not valid TOML: {error}.", mend) from error
 
 
 def parse_config(pyproject: Mapping[str, Any], origin: Path) -> Config:
@@ -57,9 +63,7 @@ def parse_config(pyproject: Mapping[str, Any], origin: Path) -> Config:
     tools = pyproject.get("tool", {})
     if not isinstance(tools, dict):
         raise BadInputError(f"{origin}: tool must be a table.")
-    for name in tools:
-        if name != "wheelyard" and re.fullmatch(r"whe+l+s?[-_ ]?y?[ar]{1,2}ds?", name.lower()):
-            raise BadInputError(f"{origin} has a table [tool.{name}].", "Did you mean [tool.wheelyard]?")
+    _check_table_name(pyproject, origin)
     where = f"{origin}: tool.wheelyard"
     config = decode(Config, tools.get("wheelyard", {}), where, separator="-")
     checks: dict[str, tuple[Callable[[Any], object], Iterable[object]]] = {
@@ -87,9 +91,20 @@ def parse_python_versions(texts: Iterable[str]) -> tuple[str, ...]:
     for word in (word for text in texts for word in text.replace(",", " ").split()):
         match = re.fullmatch(r"(?:cp|py|python)?3\.?(\d+)", word.lower())
         if not match or f"3.{match[1]}" not in PYTHON_VERSIONS:
-            raise BadInputError(f"Python {word!r} is not supported.", suggest(word, PYTHON_VERSIONS))
+            raise BadInputError(f"Python {word!r} is not supported.", f"Choose from: {', '.join(PYTHON_VERSIONS)}.")
         versions.append(f"3.{match[1]}")
     return tuple(dict.fromkeys(versions))
+
+
+def _check_table_name(pyproject: Mapping[str, Any], origin: Path) -> None:
+    """Settings under a mistyped name would be ignored, and the wheel delivered without its tests."""
+    tables: list[tuple[str, ...]] = [(name,) for name in pyproject]
+    for parent, table in pyproject.items():
+        if parent.lower() in ("tool", "tools") and isinstance(table, dict):
+            tables += [(parent, name) for name in table]
+    for keys in tables:
+        if keys != ("tool", "wheelyard") and difflib.get_close_matches(keys[-1].lower(), ["wheelyard"], cutoff=0.82):
+            raise BadInputError(f"{origin} has a table [{'.'.join(keys)}].", "Did you mean [tool.wheelyard]?")
 
 
 def _check_requirement(text: str) -> None:

@@ -45,6 +45,10 @@ class MissingPrerequisiteError(WheelyardError):
     exit_status = ExitStatus.MISSING_PREREQUISITE
 
 
+class Terminated(KeyboardInterrupt):
+    """SIGTERM or SIGHUP. Unlike Ctrl-C, it did not reach the children too."""
+
+
 def explain(error: Exception) -> WheelyardError:
     """Any exception as one that can be shown without its traceback."""
     if isinstance(error, WheelyardError):

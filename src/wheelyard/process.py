@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from wheelyard.errors import CheckFailedError, MissingPrerequisiteError
+from wheelyard.errors import CheckFailedError, MissingPrerequisiteError, Terminated
 
 Command = Sequence[str | Path]
 
@@ -28,6 +28,7 @@ _SIGNAL_WORDS = {
     8: "died of an arithmetic fault (SIGFPE)",
     9: "was killed (SIGKILL), perhaps for lack of memory",
     11: "died of a segmentation fault (SIGSEGV)",
+    15: "was terminated (SIGTERM)",
 }
 
 
@@ -115,9 +116,16 @@ def run_attached(command: Command, *, env: Mapping[str, str]) -> int:
     with subprocess.Popen(list(map(str, command)), env=env) as child:
         try:
             while child.returncode is None:
-                # The terminal sends Ctrl-C to the child too, and an interactive one lives on.
-                with suppress(KeyboardInterrupt):
+                try:
                     child.wait()
+                except Terminated:
+                    child.terminate()
+                    with suppress(subprocess.TimeoutExpired):
+                        child.wait(_GRACE_SECONDS)
+                    raise
+                except KeyboardInterrupt:
+                    # The terminal sends Ctrl-C to the child too, and an interactive one lives on.
+                    continue
         finally:
             child.kill()
     return 128 - child.returncode if child.returncode < 0 else child.returncode
@@ -147,10 +155,11 @@ def _child(
 
 def _end_descendants(child: subprocess.Popen[bytes]) -> None:
     """Terminate, wait, then kill everything in the child's POSIX session: Ninja makes process groups of its own."""
+    sessions = {child.pid}
     for request in (signal.SIGTERM, signal.SIGKILL):
         asked: set[int] = set()
         deadline = time.monotonic() + _GRACE_SECONDS
-        while (alive := _session_members(child.pid)) and time.monotonic() < deadline:
+        while (alive := _find_members(sessions)) and time.monotonic() < deadline:
             for pid in alive - asked:
                 with suppress(ProcessLookupError, PermissionError):
                     os.kill(pid, request)
@@ -162,11 +171,19 @@ def _end_descendants(child: subprocess.Popen[bytes]) -> None:
     child.wait()
 
 
-def _session_members(session_id: int) -> set[int]:
-    members = set()
-    for stat in Path("/proc").glob("[0-9]*/stat"):
+def _find_members(sessions: set[int]) -> set[int]:
+    """The live processes of `sessions`, which gains each session that a member's child has started."""
+    processes = {}
+    # Not a glob, which raises if a process ends while it looks.
+    for folder in Path("/proc").iterdir():
         with suppress(OSError, ValueError):
-            state, _parent, _group, session = stat.read_bytes().rpartition(b")")[2].split()[:4]
-            if int(session) == session_id and state != b"Z":
-                members.add(int(stat.parent.name))
-    return members
+            pid = int(folder.name)
+            state, parent, _group, session = (folder / "stat").read_bytes().rpartition(b")")[2].split()[:4]
+            if state != b"Z":
+                processes[pid] = (int(parent), int(session))
+    while True:
+        members = {pid for pid, (_, session_id) in processes.items() if session_id in sessions}
+        started = {session_id for parent_id, session_id in processes.values() if parent_id in members} - sessions
+        if not started:
+            return members
+        sessions |= started

@@ -47,8 +47,12 @@ def _decode_scalar(hint: type, value: object, where: str) -> object:
     if type(value) is hint or (hint is float and type(value) is int):
         return value
     mend = None
-    if hint is str and isinstance(value, int | float):
+    if hint is str and isinstance(value, float):
         mend = 'Put it in quotes, as in "3.10": without them, 3.10 is the number 3.1.'
+    elif hint is str and isinstance(value, int):
+        mend = f'Put it in quotes: "{str(value).lower()}".'
+    elif hint is str and isinstance(value, list):
+        mend = "Give one text in quotes, not a list."
     elif hint is str and isinstance(value, dict):
         mend = 'Put a key that has dots in quotes, as in "cmake.build-type" = "Release".'
     elif isinstance(value, str):

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import difflib
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from wheelyard.errors import BadInputError, suggest
+from wheelyard.errors import BadInputError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,7 +112,11 @@ def find_target(text: str) -> Target:
     """The target with this name, or one of its common spellings."""
     if target := _BY_SPELLING.get(_spelling(text)):
         return target
-    raise BadInputError(f"Unknown target {text!r}.", suggest(text, (target.name for target in TARGETS)))
+    mend = f"Choose from: {', '.join(target.name for target in TARGETS)}."
+    # A high cutoff, as windows-amd64 is no typo of linux-amd64.
+    if closest := difflib.get_close_matches(_spelling(text), _BY_SPELLING, n=1, cutoff=0.8):
+        mend = f"Did you mean {_BY_SPELLING[closest[0]].name!r}? {mend}"
+    raise BadInputError(f"Unknown target {text!r}.", mend)
 
 
 def find_targets(texts: Iterable[str]) -> tuple[Target, ...]:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import io
 import signal
+import sys
 
 import click
 
 from wheelyard.cli import audit, build, conan, doctor, plan, run, test
+from wheelyard.errors import Terminated
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -19,9 +22,18 @@ for module in (audit, build, conan, doctor, plan, run, test):
     wheelyard.add_command(module.command)
 
 
+def _interrupt(number: int, _frame: object) -> None:
+    # A second Ctrl-C must not cut short the cleanup of the first, or children would live on.
+    if not isinstance(sys.exception(), KeyboardInterrupt):
+        raise KeyboardInterrupt if number == signal.SIGINT else Terminated
+
+
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A pipe on Windows has a code page that lacks most names' letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     # A closed terminal and a CI runner's stop clean up as Ctrl-C does.
-    for name in ("SIGTERM", "SIGHUP"):
-        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
-            signal.signal(getattr(signal, name), signal.default_int_handler)
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
+            signal.signal(getattr(signal, name), _interrupt)
     wheelyard(prog_name="wheelyard")

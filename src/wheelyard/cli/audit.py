@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import wheelyard
 from wheelyard.cli import common
-from wheelyard.errors import ExitStatus
+from wheelyard.errors import CheckFailedError, WheelyardError
 
 if TYPE_CHECKING:
     from wheelyard.cli.screen import Screen
@@ -17,22 +17,33 @@ if TYPE_CHECKING:
 @common.json_option
 def command(screen: Screen, *, wheels: tuple[Path, ...], max_size: int | None, as_json: bool) -> int:
     """Check any wheel without running it."""
-    results = [wheelyard.audit_wheel(wheel, max_size=max_size) for wheel in wheels]
-    if as_json:
-        data = [
+    results: list[dict[str, object]] = []
+    errors: list[WheelyardError] = []
+    for wheel in wheels:
+        try:
+            result = wheelyard.audit_wheel(wheel, max_size=max_size)
+        except WheelyardError as error:
+            # One file that cannot be read must not hide the findings of the others.
+            common.show_error(screen, error)
+            errors.append(error)
+            results.append({"wheel": wheel, "passed": False, "binaries": [], "findings": [], "error": error})
+            continue
+        if not result.passed:
+            errors.append(CheckFailedError(f"{wheel} fails its audit."))
+        results.append(
             {
-                "wheel": each.path,
-                "passed": each.passed,
-                "binaries": list(each.binaries),
-                "findings": each.findings,
+                "wheel": result.path,
+                "passed": result.passed,
+                "binaries": list(result.binaries),
+                "findings": result.findings,
+                "error": None,
             }
-            for each in results
-        ]
-        common.print_json({"results": data})
-    else:
-        for result in results:
+        )
+        if not as_json:
             _show(screen, result)
-    return ExitStatus.DONE if all(result.passed for result in results) else ExitStatus.FAILED
+    if as_json:
+        common.print_json({"results": results})
+    return common.combined_status(errors)
 
 
 def _show(screen: Screen, result: wheelyard.AuditResult) -> None:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from wheelyard.errors import ExitStatus, WheelyardError, explain
+from wheelyard.errors import BadInputError, ExitStatus, WheelyardError, explain
 from wheelyard.sizes import parse_size
 
 if TYPE_CHECKING:
@@ -41,6 +41,17 @@ max_size_option = click.option(
 )
 
 
+class _Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        wants_json = "--json" in args and any(option.name == "as_json" for option in self.params)
+        try:
+            return super().parse_args(ctx, args)
+        except click.UsageError as error:
+            if wants_json:
+                print_json({"error": BadInputError(error.format_message(), f"See {ctx.command_path} --help.")})
+            raise
+
+
 def command(name: str) -> Callable[[Action], click.Command]:
     """Make a command of a function that takes the screen first, and returns the exit status."""
 
@@ -56,6 +67,8 @@ def command(name: str) -> Callable[[Action], click.Command]:
             except KeyboardInterrupt:
                 screen.note("Interrupted.")
                 status = ExitStatus.INTERRUPTED
+                if arguments.get("as_json"):
+                    print_json({"error": {"cause": "Interrupted.", "mend": None, "exit_status": status}})
             except BrokenPipeError:
                 raise
             except Exception as unexpected:
@@ -67,7 +80,7 @@ def command(name: str) -> Callable[[Action], click.Command]:
             sys.exit(status)
 
         verbose_option = click.option("--verbose", "-v", is_flag=True, help="Show all output, and tracebacks.")
-        return click.command(name)(verbose_option(guarded))
+        return click.command(name, cls=_Command)(verbose_option(guarded))
 
     return decorate
 

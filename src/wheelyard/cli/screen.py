@@ -8,13 +8,13 @@ from collections.abc import Iterable, Sequence
 
 import rich.progress
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from wheelyard.progress import Progress
 from wheelyard.sizes import format_size
 
-_CONTROL_CHARACTERS = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f]")
+_CONTROL_CHARACTERS = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _UNLIMITED = 10_000
 
 
@@ -36,7 +36,7 @@ class Screen(Progress):
             rich.progress.TextColumn("{task.description}", markup=False),
             rich.progress.BarColumn(bar_width=24),
             rich.progress.TextColumn("{task.fields[amount]}"),
-            rich.progress.TimeElapsedColumn(),
+            rich.progress.TimeElapsedColumn(table_column=Column(no_wrap=True)),
             console=self._err,
             transient=True,
             redirect_stdout=False,

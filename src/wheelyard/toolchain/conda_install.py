@@ -9,6 +9,7 @@ import os
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
 import rattler
 
@@ -37,8 +38,7 @@ def pinned_record(channel: str, location: str, sha256: str) -> rattler.RepoDataR
     return rattler.RepoDataRecord(package, file_name, f"{channel}/{location}", channel)
 
 
-def main() -> None:
-    request = json.loads(Path(sys.argv[1]).read_text())
+def install(request: dict[str, Any]) -> None:
     channel = rattler.Channel(request["channel"]).base_url.rstrip("/")
     asyncio.run(
         rattler.install(
@@ -52,8 +52,18 @@ def main() -> None:
             alternative_target_prefix=request["final_prefix"],
         )
     )
-    # The work is done; rattler's threads must not call into an interpreter that is shutting down.
-    os._exit(0)
+
+
+def main() -> None:
+    status = 0
+    try:
+        install(json.loads(Path(sys.argv[1]).read_text()))
+    except Exception as error:
+        # The user reads this, and a traceback would bury it.
+        print(f"{type(error).__name__}: {error}", flush=True)
+        status = 1
+    # rattler's threads must not call into an interpreter that is shutting down.
+    os._exit(status)
 
 
 if __name__ == "__main__":

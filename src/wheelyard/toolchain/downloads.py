@@ -11,6 +11,7 @@ from wheelyard.workspace import Workspace
 
 # What pip prints with `--progress-bar raw`; conda_install.py prints the same.
 _PROGRESS = re.compile(r"Progress (\d+) of (\d+)")
+_WRONG_HASH = re.compile(r"DO NOT MATCH THE HASHES|hash mismatch", re.IGNORECASE)
 
 
 def download(
@@ -24,4 +25,9 @@ def download(
     try:
         workspace.run(command, env=env, on_line=on_line)
     except CommandFailedError as error:
+        if _WRONG_HASH.search(error.output):
+            raise MissingPrerequisiteError(
+                f"The download of {what} is refused: its SHA-256 is not the pinned one. {error.cause}",
+                "Run this again. If it persists, the mirror or a proxy serves another file: use another mirror.",
+            ) from error
         raise MissingPrerequisiteError(f"Cannot download {what}. {error.cause}", mend) from error

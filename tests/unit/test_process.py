@@ -1,0 +1,64 @@
+import sys
+from pathlib import Path
+
+import pytest
+
+from wheelyard.errors import MissingPrerequisiteError
+from wheelyard.process import CommandFailedError, Commands
+
+
+@pytest.fixture
+def commands(tmp_path):
+    return Commands(tmp_path / "log")
+
+
+def is_alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except OSError:
+        return False
+
+
+def test_output_is_this_commands_alone(commands):
+    commands.run(["echo", "earlier"])
+    lines = []
+    assert commands.run(["sh", "-c", r"echo a; printf '\377\n' >&2"], on_line=lines.append) == "a\n\ufffd\n"
+    assert lines == ["a", "\ufffd"]
+
+
+def test_failure_shows_command_and_tail_and_logs_all(commands):
+    with pytest.raises(CommandFailedError) as caught:
+        commands.run(["sh", "-c", "seq 100; exit 7"])
+    lines = str(caught.value).splitlines()
+    assert lines[:2] == ["This command ended with exit status 7:", "  $ sh -c 'seq 100; exit 7'"]
+    assert list(map(int, lines[2:])) == list(range(71, 101))
+    assert "\n1\n2\n" in commands.log.read_text()
+
+
+@pytest.mark.parametrize(
+    ("script", "words"),
+    [
+        ("kill -ILL $$", "needs a newer CPU"),
+        ("kill -KILL $$", "lack of memory"),
+        ("kill -TERM $$", "was terminated"),
+        ("sh -c 'kill -SEGV $$'; exit $?", "segmentation fault"),
+    ],
+)
+def test_signals_in_words(commands, script, words):
+    with pytest.raises(CommandFailedError, match=words):
+        commands.run(["sh", "-c", f"ulimit -c 0; {script}"])
+
+
+def test_timeout(commands):
+    with pytest.raises(CommandFailedError, match=r"was stopped after 0\.1 s"):
+        commands.run(["sleep", "600"], timeout=0.1)
+
+
+def test_a_command_that_ends_takes_its_children_with_it(commands):
+    program = "import subprocess; print(subprocess.Popen(['sleep', '600'], process_group=0).pid)"
+    assert not is_alive(int(commands.run([sys.executable, "-Wignore", "-c", program])))
+
+
+def test_missing_program(commands, tmp_path):
+    with pytest.raises(MissingPrerequisiteError, match=r"Cannot start .*absent"):
+        commands.run([tmp_path / "absent"])
