@@ -155,7 +155,8 @@ def _write_profile(workspace: Workspace, name: str, toolchain: CrossToolchain, e
         "compiler.libcxx=libc++",
         "compiler.cppstd=gnu17",
         "[conf]",
-        *(f"{key}={value!r}" for key, value in conf.items()),
+        # Conan evaluates lists and dicts, but would keep the quotes of a string.
+        *(f"{key}={value}" for key, value in conf.items()),
         "{% endraw %}",
     ]
     path = workspace.root / f"{name}.profile"

@@ -39,6 +39,8 @@ def extension_environment(
         "PYTHONPATH": str(folder),
         "_PYTHON_SYSCONFIGDATA_NAME": _MODULE,
         "SETUPTOOLS_EXT_SUFFIX": str(settings["EXT_SUFFIX"]),
+        # Under the old policy, FindPython gives a cross build's modules a bare `.so` suffix.
+        "CMAKE_ARGS": "-DCMAKE_POLICY_DEFAULT_CMP0190=NEW",
         # Backends also derive the headers' folder from the running interpreter's.
         "WHEELYARD_SWAP_FOLDERS": folder_pairs({host.include: python.include}),
     }

@@ -54,32 +54,41 @@ def plan_jobs(project: Project, targets: Iterable[str], pythons: Iterable[str]) 
     supported = supported_pythons(project.setting("project", "requires-python"))
     versions = parse_python_versions(pythons) or parse_python_versions(project.config.python)
     api = _python_api(project)
-    if not versions:
-        versions = tuple(preferred_first(supported)[:1]) if api else parse_python_versions([RUNNING_PYTHON])
-    if not versions or not set(versions) <= set(supported):
+    if not supported:
         raise BadInputError(
-            f"The project's requires-python leaves out Python {' and '.join(sorted({*versions} - {*supported}))}.",
-            f"Pass --python with one of: {', '.join(supported)}." if supported else None,
+            "The project's requires-python leaves out every Python that wheelyard has.",
+            f"It has: {', '.join(PYTHON_VERSIONS)}.",
+        )
+    # These can share one wheel. For an older Python the backend ignores the setting, and makes an ordinary one.
+    sharing = [version for version in supported if _has_api(version, api)]
+    if not versions:
+        versions = parse_python_versions(preferred_first(sharing)[:1] or [RUNNING_PYTHON])
+    if left_out := sorted({*versions} - {*supported}):
+        raise BadInputError(
+            f"The project's requires-python leaves out Python {' and '.join(left_out)}.",
+            f"Pass --python with one of: {', '.join(supported)}.",
         )
     name = canonicalize_name(project.declared("name") or "*").replace("-", "_")
     version = canonicalize_version(project.declared("version") or "*", strip_trailing_zero=False)
 
-    def job(target: Target, python: str | None, tags: str, test_pythons: Iterable[str]) -> Job:
-        return Job(
-            label=f"{target.name} {python}" if not api and len(versions) > 1 else target.name,
+    tags: dict[str | None, str] = {
+        python: "cp{0}-cp{0}".format(python.replace(".", "")) for python in versions if python not in sharing
+    }
+    if api.startswith("py"):
+        tags[None] = f"{api}-none"
+    elif shared := [python for python in sharing if python in versions]:
+        tags[shared[0]] = f"{api}-abi3"
+    return [
+        Job(
+            label=f"{target.name} {python}" if len(tags) > 1 else target.name,
             target=target,
             python=python,
-            test_pythons=tuple(dict.fromkeys(test_pythons)),
-            file_name=f"{name}-{version}-{tags}-{target.platform_tag}.whl",
+            test_pythons=(python,) if python else tuple(dict.fromkeys([*versions, *supported])),
+            file_name=f"{name}-{version}-{tag}-{target.platform_tag}.whl",
         )
-
-    if api.startswith("py"):
-        return [job(target, None, f"{api}-none", [*versions, *supported]) for target in chosen]
-    if api:
-        lowest = min(versions, key=PYTHON_VERSIONS.index)
-        return [job(target, lowest, f"{api}-abi3", [lowest]) for target in chosen]
-    abis = {python: f"cp{python.replace('.', '')}" for python in versions}
-    return [job(target, python, f"{abi}-{abi}", [python]) for target in chosen for python, abi in abis.items()]
+        for target in chosen
+        for python, tag in tags.items()
+    ]
 
 
 def supported_pythons(requires_python: object) -> list[str]:
@@ -98,6 +107,11 @@ def _python_api(project: Project) -> str:
     """`py3` or `cp310` where the backend is told to make one wheel for several Pythons."""
     api = project.config.config_settings.get("wheel.py-api")
     return str(api or project.setting("tool", "scikit-build", "wheel", "py-api") or "")
+
+
+def _has_api(version: str, api: str) -> bool:
+    oldest = api.removeprefix("cp3")
+    return api.startswith("py") or (oldest.isdecimal() and int(version.partition(".")[2]) >= int(oldest))
 
 
 def _describe(project: Project, job: Job) -> PlannedWheel:

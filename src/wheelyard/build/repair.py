@@ -6,7 +6,7 @@ import importlib.metadata
 import os
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wheelyard.audit import audit_wheel, is_driver_library
@@ -15,7 +15,10 @@ from wheelyard.process import Command, CommandFailedError
 from wheelyard.targets import Target
 from wheelyard.toolchain.cross import neutral_environment
 from wheelyard.toolchain.pypi import PATCHELF, provision_wheel
+from wheelyard.wheel import WheelName
 from wheelyard.workspace import Workspace
+
+_SHOWN_ERRORS = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,10 +55,12 @@ REPAIR_TOOLS = {
 
 
 def repair(workspace: Workspace, target: Target, wheel: Path, library_folders: Sequence[Path]) -> Path:
-    needed = _check_native_code(target, wheel)
+    needed = _check_native_code(target, wheel, workspace.log)
     tool = REPAIR_TOOLS[target.repair_tool]
+    # auditwheel reads the C library from the file's name, and else fails on a module that does not need libc.
+    name = replace(WheelName.parse(wheel.name), platform_tags=(target.platform_tag,))
     request = RepairRequest(
-        wheel=wheel,
+        wheel=wheel.rename(wheel.with_name(str(name))),
         output=workspace.folder("repaired"),
         library_folders=library_folders,
         leave_out=sorted(filter(is_driver_library, needed)),
@@ -75,12 +80,15 @@ def repair(workspace: Workspace, target: Target, wheel: Path, library_folders: S
     return repaired
 
 
-def _check_native_code(target: Target, wheel: Path) -> set[str]:
+def _check_native_code(target: Target, wheel: Path, log: Path) -> set[str]:
     """Refuse what the repair tool would explain badly. Returns the libraries that the binaries need."""
     binaries = audit_wheel(wheel).binaries
     if not binaries:
+        # A backend goes on after an optional extension fails, so the compiler's words are far up the log.
+        lines = log.read_text(encoding="utf-8", errors="replace").splitlines()
+        errors = [f"  {line}" for line in lines if "error: " in line][:_SHOWN_ERRORS]
         raise CheckFailedError(
-            f"The backend made {wheel.name}, which has no native code.",
+            "\n".join([f"The backend made {wheel.name}, which has no native code.", *errors]),
             "If an optional extension failed to compile, the log says why. A pure-Python project needs no cross build.",
         )
     for member, facts in binaries.items():

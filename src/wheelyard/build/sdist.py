@@ -20,7 +20,8 @@ def unpack_sdist(sdist: Path, destination: Path) -> Path:
     try:
         with tarfile.open(sdist) as archive:
             _unpack(archive, sdist, destination)
-    except (tarfile.TarError, EOFError, zlib.error, OSError) as error:
+    # The last three: a hard link to nothing, a loop of links, and a time out of range.
+    except (tarfile.TarError, EOFError, zlib.error, OSError, KeyError, RuntimeError, OverflowError) as error:
         raise BadInputError(
             f"Cannot unpack {sdist} as an sdist: {str(error).splitlines()[0].rstrip(':')}.",
             "Give a project's folder or its .tar.gz. If this is one, download it again.",
@@ -36,7 +37,8 @@ def _unpack(archive: tarfile.TarFile, sdist: Path, destination: Path) -> None:
     links: list[tarfile.TarInfo] = []
     size = 0
     for count, member in enumerate(archive, 1):
-        size += member.size
+        # A hard link is unpacked as a copy.
+        size += (archive.getmember(member.linkname) if member.islnk() else member).size
         if count > MAX_MEMBERS or size > MAX_UNPACKED_SIZE:
             raise BadInputError(
                 f"{sdist} is too large: the limits are {MAX_MEMBERS:,} members and "

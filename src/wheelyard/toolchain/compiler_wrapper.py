@@ -8,6 +8,8 @@ import sys
 
 _STOPS_BEFORE_LINKING = ("-c", "-S", "-E", "-M", "-MM", "-fsyntax-only")
 _QUESTIONS = ("--version", "-dumpversion", "-dumpmachine", "--help", "-print-", "--print-")
+# GCC's names that LLVM spells otherwise.
+_ARM_FEATURES = {"simd": "neon", "fp": "fp_armv8", "fp16": "fullfp16", "rdma": "rdm", "rng": "rand", "memtag": "mte"}
 
 
 class RefusedFlagError(Exception):
@@ -24,20 +26,46 @@ def pairs(variable: str) -> list[tuple[str, str]]:
     return list(zip(lines[::2], lines[1::2], strict=True))
 
 
-def adapt(arguments: list[str], triple: str) -> list[str]:
+def zig_cpu(cpu: str) -> str:
+    """zig's spelling of a value of -march or -mcpu. To zig, a dash takes a feature away."""
+    name, *features = cpu.split("+")
+    if name.startswith("armv") and name.endswith("-a"):
+        name = f"generic+{name.removeprefix('arm').removesuffix('-a').replace('.', '_')}a"
+    elif name.removeprefix("power").isdecimal():
+        name = name.replace("power", "pwr")
+    for feature in features:
+        bare = feature.removeprefix("no")
+        name += ("+" if bare == feature else " ") + _ARM_FEATURES.get(bare, bare)
+    return name.replace("-", "_").replace(" ", "-")
+
+
+def adapt_cpu_flags(arguments: list[str]) -> list[str]:
+    adapted = []
     for argument in arguments:
-        if argument in ("-march=native", "-mcpu=native", "-mtune=native"):
+        flag, _, cpu = argument.partition("=")
+        if flag not in ("-march", "-mcpu", "-mtune"):
+            adapted.append(argument)
+        elif cpu.partition("+")[0] == "native":
             raise RefusedFlagError(
                 f"{argument} is refused: the wheel would run only on CPUs like this machine's. "
                 "Remove the flag, and choose newer instructions at run time."
             )
+        # zig would read -mtune as -mcpu, and so use instructions that were not asked for.
+        elif flag != "-mtune":
+            adapted.append(f"-mcpu={zig_cpu(cpu)}")
+    return adapted
+
+
+def adapt(arguments: list[str], triple: str) -> list[str]:
+    arguments = adapt_cpu_flags(arguments)
     for old, new in pairs("WHEELYARD_SWAP_FOLDERS"):
         arguments = [argument.replace(old, new) for argument in arguments]
     if arguments == ["-v"] or any(argument.startswith(_QUESTIONS) for argument in arguments):
         return ["-target", triple, *arguments]
 
     # zig differs from GCC and Clang: it defines NDEBUG when it optimises, and else adds a sanitizer.
-    adapted = ["-target", triple, "-UNDEBUG", "-fno-sanitize=undefined"]
+    # It also refuses __DATE__, which SOURCE_DATE_EPOCH makes reproducible.
+    adapted = ["-target", triple, "-UNDEBUG", "-fno-sanitize=undefined", "-Wno-date-time"]
     for old, new in [*pairs("WHEELYARD_HIDE_FOLDERS"), (os.getcwd(), ".")]:  # noqa: PTH109
         adapted.append(f"-ffile-prefix-map={old}={new}")
     arguments = [*arguments, *(f"-isystem{folder}" for folder in folders("WHEELYARD_INCLUDE_FOLDERS"))]

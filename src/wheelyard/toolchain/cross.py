@@ -147,6 +147,12 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 # A build-tree search path leaves its length in the installed file, which would then differ between folders.
 set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 
+# FindPython asks the interpreter nothing in a cross build, unless it has a way to run it. This one runs as it is.
+if(DEFINED ENV{{_PYTHON_SYSCONFIGDATA_NAME}})
+  set(Python_CROSSCOMPILING_EMULATOR /usr/bin/env)
+  set(Python3_CROSSCOMPILING_EMULATOR /usr/bin/env)
+endif()
+
 # Libraries come from the cache, which also holds the build tree, and never from the build machine.
 get_filename_component(wheelyard_cache "${{CMAKE_CURRENT_LIST_DIR}}/../.." ABSOLUTE)
 file(TO_CMAKE_PATH "$ENV{{CMAKE_PREFIX_PATH}}" wheelyard_prefixes)

@@ -1,0 +1,149 @@
+"""Other people's projects: C extension modules, their backends and their native dependencies."""
+
+import shutil
+import sys
+import zipfile
+
+import pytest
+
+from support.projects import (
+    CHECK_ANSWER,
+    PROJECT,
+    build_one,
+    c_module,
+    extension_project,
+    failed_build,
+    members,
+    snapshot,
+    write_files,
+)
+
+RUNNING = f"3{sys.version_info.minor}"
+
+CMAKE_LISTS = """\
+cmake_minimum_required(VERSION %s)
+project(demo C)
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+python_add_library(_native MODULE WITH_SOABI native.c)
+install(TARGETS _native DESTINATION demo)
+"""
+RECIPE = """\
+from conan import ConanFile
+from conan.tools.cmake import CMake
+
+class Answer(ConanFile):
+    name, version, package_type = "wheelyard-test-answer", "1.0", "shared-library"
+    settings = "os", "arch", "compiler", "build_type"
+    exports_sources = "CMakeLists.txt", "answer.*"
+    generators = "CMakeToolchain"
+
+    def build(self):
+        cmake = CMake(self)
+        cmake.configure()
+        cmake.build()
+
+    def package(self):
+        CMake(self).install()
+
+    def package_info(self):
+        self.cpp_info.libs = ["answer"]
+"""
+RECIPE_CMAKE_LISTS = """\
+cmake_minimum_required(VERSION 3.20)
+project(answer C)
+add_library(answer SHARED answer.c)
+install(TARGETS answer)
+install(FILES answer.h TYPE INCLUDE)
+"""
+
+
+def loaded(report):
+    (trial,) = report["trials"]
+    return trial["loaded"]
+
+
+def test_setuptools_folder_is_built_and_left_untouched(tmp_path):
+    project = extension_project(tmp_path / "café 日本")
+    before = snapshot(project)
+    wheel, report = build_one(project, tmp_path / "out", "-t", "aarch64", "--require-run")
+    assert wheel.name == f"demo-1.0-cp{RUNNING}-cp{RUNNING}-manylinux_2_28_aarch64.whl"
+    assert loaded(report) == [f"demo/_native.cpython-{RUNNING}-aarch64-linux-gnu.so"]
+    assert snapshot(project) == before
+
+
+def test_setuptools_sdist(tmp_path):
+    extension_project(tmp_path / "demo-1.0")
+    sdist = shutil.make_archive(tmp_path / "demo-1.0", "gztar", tmp_path, "demo-1.0")
+    _, report = build_one(sdist, tmp_path / "out", "-t", "ppc64le", "--require-run")
+    assert loaded(report) == [f"demo/_native.cpython-{RUNNING}-powerpc64le-linux-gnu.so"]
+    assert report["inputs"]["source"] == sdist
+
+
+# From 4.1 on, FindPython has other rules for cross builds.
+@pytest.mark.parametrize("policies", ["3.20", "3.20...4.1"])
+def test_scikit_build_core(tmp_path, policies):
+    backend = '[build-system]\nrequires = ["scikit-build-core"]\nbuild-backend = "scikit_build_core.build"\n'
+    files = {
+        "pyproject.toml": f"{backend}{PROJECT}[tool.wheelyard]\n{CHECK_ANSWER}",
+        "CMakeLists.txt": CMAKE_LISTS % policies,
+        "native.c": c_module(),
+        "demo/__init__.py": "",
+    }
+    _, report = build_one(write_files(tmp_path / "demo", files), tmp_path / "out", "-t", "aarch64", "--require-run")
+    assert loaded(report) == [f"demo/_native.cpython-{RUNNING}-aarch64-linux-gnu.so"]
+
+
+def test_module_with_a_bare_suffix_and_no_need_of_libc(tmp_path):
+    project = extension_project(tmp_path / "demo", config='environment.SETUPTOOLS_EXT_SUFFIX = ".so"')
+    _, report = build_one(project, tmp_path / "out")
+    assert loaded(report) == ["demo/_native.so"]
+
+
+def test_another_python(tmp_path):
+    source = c_module(before='_Static_assert(PY_MINOR_VERSION == 12, "the headers of another Python");')
+    project = extension_project(tmp_path / "demo", source=source)
+    wheel, report = build_one(project, tmp_path / "out", "-t", "aarch64", "--python", "3.12", "--require-run")
+    assert wheel.name == "demo-1.0-cp312-cp312-manylinux_2_28_aarch64.whl"
+    assert report["trials"][0]["python"].startswith("3.12.")
+
+
+def test_source_date_epoch(tmp_path):
+    project = extension_project(tmp_path / "demo", source=c_module("return PyUnicode_FromString(__DATE__);"))
+    wheel, report = build_one(project, tmp_path / "out", "--no-test", env={"SOURCE_DATE_EPOCH": 1700000000})
+    with zipfile.ZipFile(wheel) as archive:
+        assert {member.date_time for member in archive.infolist()} == {(2023, 11, 14, 22, 13, 20)}
+        assert b"Nov 14 2023" in archive.read(f"demo/_native.cpython-{RUNNING}-x86_64-linux-gnu.so")
+    assert report["inputs"]["source_date_epoch"] == 1700000000
+
+
+def test_architecture_flag_as_gcc_spells_it(tmp_path):
+    check = "#ifndef __ARM_FEATURE_CRC32\n#error\n#endif"
+    options = 'extra_compile_args=["-march=armv8-a+crc"]'
+    project = extension_project(tmp_path / "demo", source=c_module(before=check), options=options)
+    wheel, _ = build_one(project, tmp_path / "out", "-t", "aarch64", "--no-test")
+    assert f"demo/_native.cpython-{RUNNING}-aarch64-linux-gnu.so" in members(wheel)
+
+
+def test_own_conan_recipe_is_built_and_vendored(tmp_path):
+    project = extension_project(
+        tmp_path / "demo",
+        source=c_module("return PyLong_FromLong(the_answer());", "#include <answer.h>"),
+        options='libraries=["answer"]',
+        config=CHECK_ANSWER + 'conan = { requires = ["wheelyard-test-answer/1.0"], recipes = ["recipes"] }',
+        files={
+            "recipes/answer/conanfile.py": RECIPE,
+            "recipes/answer/CMakeLists.txt": RECIPE_CMAKE_LISTS,
+            "recipes/answer/answer.h": "int the_answer(void);\n",
+            "recipes/answer/answer.c": "int the_answer(void) { return 42; }\n",
+        },
+    )
+    _, report = build_one(project, tmp_path / "out", "-t", "aarch64", "--require-run")
+    assert any(name.startswith("demo.libs/libanswer-") for name in loaded(report))
+
+
+def test_unresolvable_conan_requirement(tmp_path):
+    project = extension_project(tmp_path / "demo", config='conan.requires = ["no-such-library/1.0"]')
+    step, error = failed_build(project, tmp_path / "out", "--no-test")
+    assert step == "dependencies"
+    assert "no-such-library/1.0" in error
+    assert "tool.wheelyard.conan.recipes" in error
