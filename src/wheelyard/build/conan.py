@@ -17,7 +17,7 @@ from wheelyard.config import ConanConfig
 from wheelyard.errors import BadInputError
 from wheelyard.files import write_text
 from wheelyard.process import Command, CommandFailedError
-from wheelyard.targets import BUILD_MACHINE
+from wheelyard.targets import BUILD_MACHINE, Target
 from wheelyard.toolchain.cross import CrossToolchain, provision_toolchain
 from wheelyard.toolchain.pypi import ZIG_CLANG_VERSION
 from wheelyard.workspace import Workspace
@@ -84,13 +84,24 @@ def install_dependencies(
                 workspace.run(install, env=env, cwd=folder)
             except CommandFailedError as error:
                 if workspace.cache.offline and "No matching distribution" in error.output:
-                    raise OfflineError(f"Conan's {', '.join(config.requires)} for {toolchain.target.name}") from error
+                    raise _lacking(toolchain.target, config) from error
                 if "not resolved" in error.output:
                     error.mend = "Name its recipe's folder in tool.wheelyard.conan.recipes, or a remote in .remotes."
                 raise
 
     folder = workspace.cached(f"conan/installs/{toolchain.target.name}-{key}", fill)
     return NativeDependencies(packages=tuple(_read_graph(folder / "graph.json")), generators=folder)
+
+
+def require_cached_dependencies(workspace: Workspace, target: Target, config: ConanConfig) -> None:
+    """A quick look, before the toolchain exists. The user's own recipes may need no download."""
+    installed = any(workspace.cache.root.glob(f"conan/installs/{target.name}-*"))
+    if config.requires and not config.recipes and not installed:
+        raise _lacking(target, config)
+
+
+def _lacking(target: Target, config: ConanConfig) -> OfflineError:
+    return OfflineError(f"Conan's {', '.join(config.requires)} for {target.name}")
 
 
 @contextmanager

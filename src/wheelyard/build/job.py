@@ -9,7 +9,7 @@ from pathlib import Path
 
 from wheelyard.audit import AuditResult, audit_wheel
 from wheelyard.build.backend import backend_environment, provision_build_environment, run_backend
-from wheelyard.build.conan import NativeDependencies, install_dependencies
+from wheelyard.build.conan import NativeDependencies, install_dependencies, require_cached_dependencies
 from wheelyard.build.cross_python import extension_environment
 from wheelyard.build.finish import finish_wheel
 from wheelyard.build.plan import Job
@@ -25,7 +25,7 @@ from wheelyard.targets import BUILD_MACHINE
 from wheelyard.toolchain.cross import CrossToolchain, provision_toolchain, running_python
 from wheelyard.toolchain.pythons import provision_python
 from wheelyard.toolchain.qemu import CannotRunError
-from wheelyard.toolchain.runners import Runner, provision_runner
+from wheelyard.toolchain.runners import Runner, provision_runner, require_cached_requirements
 from wheelyard.workspace import Workspace
 
 
@@ -108,13 +108,13 @@ def describe_wheel(audit: AuditResult, target: str) -> Report:
 def _provision(workspace: Workspace, project: Project, job: Job, options: BuildOptions) -> Provisions:
     """Fetch everything first, so that a job fails before its long steps, and names all that it lacks."""
     runner: Runner | None = None
-    not_run_because: str | None = "Tests were turned off."
+    not_run_because: str | None = None if options.test else "Tests were turned off."
     backend_python = running_python()
     with gather_lacking() as attempt:
         with attempt():
             try:
                 if options.test:
-                    runner, not_run_because = provision_runner(workspace, job.target, job.test_pythons), None
+                    runner = provision_runner(workspace, job.target, job.test_pythons)
             except CannotRunError as error:
                 if options.require_run:
                     raise
@@ -133,6 +133,13 @@ def _provision(workspace: Workspace, project: Project, job: Job, options: BuildO
                 backend_python = host.executable
         with attempt():
             provision_build_environment(workspace, backend_python, project.build_requirements)
+        if workspace.cache.offline:
+            # Later steps fetch these, and would name them one run at a time.
+            with attempt():
+                require_cached_dependencies(workspace, job.target, project.config.conan)
+            with attempt():
+                if not not_run_because:
+                    require_cached_requirements(workspace, project.config.test_requires)
     return Provisions(
         toolchain=toolchain,
         backend_python=backend_python,

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import os
 import shlex
+import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
 from wheelyard.cache import gather_lacking
-from wheelyard.process import Command, quote_command
+from wheelyard.process import Command, CommandFailedError, quote_command
 from wheelyard.report import Evidence
 from wheelyard.targets import Emulation, Target
 from wheelyard.toolchain.cross import neutral_environment
@@ -114,6 +116,16 @@ class QemuRunner(NativeRunner):
 def describe_requirements(requirements: Sequence[str]) -> str:
     names = [f"the dependencies of {text.partition(' @ ')[0]}" if " @ " in text else text for text in requirements]
     return f"packages to test with ({', '.join(names)})"
+
+
+def require_cached_requirements(workspace: Workspace, requirements: Sequence[str]) -> None:
+    """Offline, raise OfflineError if the cache knows nothing of these packages."""
+    wanted = workspace.root / "test-requirements.in"
+    wanted.write_text("\n".join(requirements), encoding="utf-8")
+    # Any other failure is about the build machine, and may not hold for the target.
+    with suppress(CommandFailedError):
+        resolve = ["pip", "compile", "--python", sys.executable, wanted.name]
+        run_uv(workspace, resolve, what=describe_requirements(requirements))
 
 
 def provision_runner(workspace: Workspace, target: Target, python_versions: Sequence[str]) -> Runner:
