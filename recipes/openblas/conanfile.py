@@ -4,6 +4,7 @@ import subprocess
 import sys
 import zipfile
 from pathlib import Path
+from typing import Any
 
 from conan import ConanFile
 from conan.errors import ConanInvalidConfiguration
@@ -17,7 +18,7 @@ class OpenBlas(ConanFile):
     # The library holds GCC's runtime too.
     license = "BSD-3-Clause AND (GPL-3.0-or-later WITH GCC-exception-3.1)"
     package_type = "shared-library"
-    settings = "os", "arch"
+    settings: Any = "os", "arch"
 
     @property
     def _platform(self) -> str:
