@@ -95,7 +95,7 @@ def test_macho_code_is_recognised(build, audit):
     arm, intel = build("aarch64-macos.11.0", "-c"), build("x86_64-macos.11.0", "-c")
     table = struct.pack(">10L", 0x100000C, 0, 48, len(arm), 0, 0x1000007, 3, 48 + len(arm), len(intel), 0)
     universal = b"\xca\xfe\xba\xbe\0\0\0\2" + table + arm + intel
-    assert findings_of(audit({"a": arm}, "py3-none-macosx_11_0_arm64")) == [("header-only", "warning", None)]
+    assert findings_of(audit({"a": arm}, "py3-none-macosx_11_0_arm64")) == []
     assert findings_of(audit({"a": arm}, "py3-none-manylinux_2_28_aarch64")) == [("wrong-format", "error", "a")]
     assert not audit({"a": intel}, "py3-none-macosx_11_0_arm64").passed
     assert not audit({"a": arm}, "py3-none-macosx_11_0_universal2").passed
@@ -105,6 +105,6 @@ def test_macho_code_is_recognised(build, audit):
 
 def test_pe_code_is_recognised(build, audit):
     dll = build("x86_64-windows-gnu", "-shared", source="int DllMainCRTStartup(void) { return 1; }")
-    assert findings_of(audit({"a": dll}, "py3-none-win_amd64")) == [("header-only", "warning", None)]
+    assert findings_of(audit({"a": dll}, "py3-none-win_amd64")) == []
     assert findings_of(audit({"a": dll}, "py3-none-manylinux_2_28_x86_64")) == [("wrong-format", "error", "a")]
     assert not audit({"a": dll}, "py3-none-win_arm64").passed

@@ -28,6 +28,51 @@ def test_published_wheels_have_no_finding(published_wheel, requirement, platform
     assert any(MODULES[requirement] in facts.python_modules for facts in result.binaries.values())
 
 
+@pytest.mark.parametrize(
+    ("requirement", "platform", "arch"),
+    [
+        (NUMPY, "macosx_11_0_arm64", "aarch64"),
+        (NUMPY, "macosx_14_0_arm64", "aarch64"),
+        (NUMPY, "macosx_11_0_x86_64", "x86_64"),
+        (NUMPY, "win_amd64", "x86_64"),
+        (PILLOW, "macosx_11_0_arm64", "aarch64"),
+        (PILLOW, "macosx_11_0_x86_64", "x86_64"),
+        (PILLOW, "win_amd64", "x86_64"),
+        (PILLOW, "win32", "i686"),
+        (PILLOW, "win_arm64", "aarch64"),
+        (CRYPTOGRAPHY, "win_amd64", "x86_64"),
+    ],
+)
+def test_published_macos_and_windows_wheels_have_no_finding(published_wheel, requirement, platform, arch):
+    result = audit_wheel(published_wheel(requirement, platform=platform), own_build=True)
+    assert result.findings == ()
+    assert {facts.arch for facts in result.binaries.values()} == {arch}
+    assert any(MODULES[requirement] in facts.python_modules for facts in result.binaries.values())
+
+
+def test_a_published_universal_wheel_passes(published_wheel):
+    result = audit_wheel(published_wheel(CRYPTOGRAPHY, platform="macosx_10_9_universal2"))
+    (facts,) = result.binaries.values()
+    assert facts.arch == "aarch64+x86_64"
+    assert "_rust" in facts.python_modules
+    # Its tag says 10.9, which Rust does not build for.
+    assert [(finding.rule, finding.severity) for finding in result.findings] == [("macos-version", "warning")]
+
+
+@pytest.mark.parametrize("platform", ["macosx_11_0_arm64", "macosx_11_0_x86_64", "win_amd64", "manylinux_2_28_x86_64"])
+def test_a_symbol_that_numpy_imports_is_missed(published_wheel, tmp_path, platform):
+    source = published_wheel(NUMPY, platform=platform)
+    with WheelReader(source) as wheel:
+        (member,) = (name for name in wheel.members if "/_multiarray_umath." in name and not name.endswith(".lib"))
+        renamed = wheel.read(member).replace(b"cblas_sgemm", b"cblas_xgemm")
+    repack(source, tmp_path / source.name, epoch=0, add={member: renamed})
+    findings = audit_wheel(tmp_path / source.name, own_build=True).findings
+    (finding,) = (finding for finding in findings if finding.rule == "missing-symbol")
+    assert (finding.member, finding.severity) == (member, "error")
+    assert "scipy_cblas_xgemm64_" in finding.message
+    assert "libscipy_openblas" in finding.message
+
+
 def test_windows_launchers_in_a_pure_wheel_only_warn(published_wheel):
     result = audit_wheel(published_wheel("distlib==0.4.0", platform="any"))
     assert result.passed

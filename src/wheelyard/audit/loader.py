@@ -29,10 +29,27 @@ class Unresolved:
 
 @dataclass
 class Links:
-    """`unresolved` is left for the system to supply. `linked` has the members that another one loads."""
+    """`unresolved` is left for the system to supply. `linked` has the members that another one loads.
+
+    `found` maps a member, and then a name that it needs, to the member that answers to it.
+    """
 
     unresolved: dict[tuple[str, str], Unresolved] = field(default_factory=dict)
     linked: set[str] = field(default_factory=set)
+    found: dict[str, dict[str, str]] = field(default_factory=dict)
+
+    def add(self, member: str, library: str, answer: str) -> None:
+        self.linked.add(answer)
+        self.found.setdefault(member, {}).setdefault(library, answer)
+
+    def closure(self, member: str) -> set[str]:
+        """The member and all that it loads from the wheel."""
+        group, pending = {member}, [member]
+        while pending:
+            new = set(self.found.get(pending.pop(), {}).values()) - group
+            group |= new
+            pending += new
+        return group
 
 
 def resolve_links(binaries: Mapping[str, BinaryFacts], elf: Mapping[str, ElfFacts], *, musl: bool) -> Links:
@@ -54,16 +71,21 @@ def resolve_links(binaries: Mapping[str, BinaryFacts], elf: Mapping[str, ElfFact
 
 def location(member: str) -> str:
     """Where the member is installed, in the form that search folders have."""
-    return _normalize(ENVIRONMENT + (installed_path(member) or member))
+    return normalize(ENVIRONMENT + (installed_path(member) or member))
 
 
-def _normalize(path: str) -> str:
+def way_between(member: str, other: str) -> str:
+    """The relative path from one member's installed folder to the other's."""
+    return posixpath.relpath(posixpath.dirname(location(other)), posixpath.dirname(location(member)))
+
+
+def normalize(path: str) -> str:
     return _VERSIONED_LIBRARY_FOLDER.sub("/lib/python", posixpath.normpath(path))
 
 
 def _expand(path: str, member: str) -> str:
     origin = posixpath.dirname(location(member))
-    return _normalize(_ORIGIN.sub(lambda _: origin, path))
+    return normalize(_ORIGIN.sub(lambda _: origin, path))
 
 
 class _Loader:
@@ -88,7 +110,7 @@ class _Loader:
                 if found is None:
                     self.links.unresolved.setdefault((member, library), Unresolved(member, library, folders))
                     continue
-                self.links.linked.add(found)
+                self.links.add(member, library, found)
                 if "/" not in library:
                     loaded[library] = found
                 if found not in visited:

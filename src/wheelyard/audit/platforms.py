@@ -23,7 +23,6 @@ _FORMATS: dict[System, Format] = {
 }
 _OTHER_TAGS: dict[System, str] = {
     "linux": r"linux_(\w+)",
-    "macos": r"macosx_\d+_\d+_(\w+)",
     "windows": r"win_?(32|amd64|arm64)",
     "android": r"android_\d+_(\w+)",
     "ios": r"ios_\d+_\d+_(\w+)_iphone\w+",
@@ -54,6 +53,7 @@ class Platform:
     architectures: tuple[str, ...] = ()
     libc: Libc | None = None
     libc_version: LibcVersion = (0, 0)
+    macos_version: tuple[int, int] = (0, 0)
 
     @classmethod
     def parse(cls, tag: str) -> Platform:
@@ -64,6 +64,8 @@ class Platform:
         if match := re.fullmatch(r"(many|musl)linux_(\d+)_(\d+)_(\w+)", tag):
             libc: Libc = "glibc" if match[1] == "many" else "musl"
             return cls(tag, "linux", _cpus(match[4]), libc, (int(match[2]), int(match[3])))
+        if match := re.fullmatch(r"macosx_(\d+)_(\d+)_(\w+)", tag):
+            return cls(tag, "macos", _cpus(match[3]), macos_version=(int(match[1]), int(match[2])))
         for system, pattern in _OTHER_TAGS.items():
             if match := re.fullmatch(pattern, tag):
                 return cls(tag, system, _cpus(match[1]))

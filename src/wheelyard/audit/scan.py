@@ -20,6 +20,10 @@ from wheelyard.wheel.record import record_hash
 # The wheel format asks for sha256 or better.
 STRONG_HASHES = frozenset({"sha256", "sha384", "sha512", "sha3_256", "sha3_384", "sha3_512", "blake2b", "blake2s"})
 
+# How Python code makes Windows find a DLL in another folder: it adds the folder, or loads the DLL first.
+_DLL_SEARCH_WORDS = (b"add_dll_directory", b"AddDllDirectory", b"SetDllDirectory", b"LoadLibrary", b"WinDLL", b"CDLL")
+_LONGEST_WORD = max(map(len, _DLL_SEARCH_WORDS))
+
 _MAX_THREADS = 4
 _THREADED_FROM = 2**18
 _SPOOLED_FROM = 2**23
@@ -32,6 +36,7 @@ class Scan:
     hash: str | None
     binary: BinaryFacts | None = None
     damage: Finding | None = None
+    steers_dll_search: bool = False
 
 
 def damage_finding(error: BadWheelError) -> Finding:
@@ -57,10 +62,17 @@ def scan_members(reader: WheelReader, recorded_hashes: dict[str, str]) -> dict[s
 
 def _scan(reader: WheelReader, member: Member, algorithm: str) -> Scan:
     hasher = hashlib.new(algorithm)
+    is_windows_source = member.name.endswith((".py", ".pth")) and reader.name.platform_tags[0].startswith("win")
+    steers = False
 
     def hashed_chunks() -> Iterator[bytes]:
+        nonlocal steers
+        text = b""
         for chunk in reader.chunks(member.name):
             hasher.update(chunk)
+            if is_windows_source and not steers:
+                text = text[-_LONGEST_WORD:] + chunk
+                steers = any(word in text for word in _DLL_SEARCH_WORDS)
             yield chunk
 
     binary = damage = None
@@ -70,7 +82,7 @@ def _scan(reader: WheelReader, member: Member, algorithm: str) -> Scan:
         return Scan(None, damage=damage_finding(error))
     except CorruptBinaryError as error:
         damage = Finding("corrupt-binary", "error", member.name, f"{member.name}: {error.cause}", error.mend)
-    return Scan(record_hash(algorithm, hasher.digest()), binary, damage)
+    return Scan(record_hash(algorithm, hasher.digest()), binary, damage, steers)
 
 
 def _read_if_binary(chunks: Iterator[bytes], member: Member) -> BinaryFacts | None:

@@ -8,10 +8,10 @@ from email.message import Message
 from functools import cached_property
 
 from wheelyard.audit.findings import Severity
-from wheelyard.audit.loader import Links, resolve_links
 from wheelyard.audit.platforms import Platform
 from wheelyard.audit.scan import Scan
-from wheelyard.binary import BinaryFacts, ElfFacts
+from wheelyard.audit.views import LinuxView, MacView, WindowsView
+from wheelyard.binary import BinaryFacts
 from wheelyard.wheel import Member, RecordEntry, WheelName
 
 
@@ -52,17 +52,16 @@ class Subject:
                 groups.setdefault((platform.architectures, platform.libc), {})[platform] = None
         return tuple(LinuxView(tuple(platforms), self.binaries) for platforms in groups.values())
 
-
-class LinuxView:
-    """The binaries that one kind of Linux system would load. `platforms` has the oldest system first."""
-
-    def __init__(self, platforms: tuple[Platform, ...], binaries: Mapping[str, BinaryFacts]) -> None:
-        self.platforms = platforms
-        self.oldest = platforms[0]
-        self.arch = self.oldest.architectures[0]
-        self.binaries = {name: facts for name, facts in binaries.items() if facts.elf and facts.arch == self.arch}
-        self.elf: dict[str, ElfFacts] = {name: facts.elf for name, facts in self.binaries.items() if facts.elf}
+    @cached_property
+    def mac_views(self) -> tuple[MacView, ...]:
+        newest_first = sorted(self.platforms, key=lambda platform: platform.macos_version, reverse=True)
+        oldest = {arch: each for each in newest_first if each.system == "macos" for arch in each.architectures}
+        return tuple(MacView(arch, platform, self.binaries) for arch, platform in sorted(oldest.items()))
 
     @cached_property
-    def links(self) -> Links:
-        return resolve_links(self.binaries, self.elf, musl=self.oldest.libc == "musl")
+    def windows_views(self) -> tuple[WindowsView, ...]:
+        return tuple(WindowsView(each, self.binaries) for each in self.platforms if each.system == "windows")
+
+    @cached_property
+    def steers_dll_search(self) -> bool:
+        return any(scan.steers_dll_search for scan in self.scans.values())

@@ -1,6 +1,16 @@
 """Native binaries: bytes in, facts out."""
 
-from wheelyard.binary.facts import BinaryFacts, CorruptBinaryError, ElfFacts, Format, Kind, Segment
+from wheelyard.binary.facts import (
+    BinaryFacts,
+    CorruptBinaryError,
+    ElfFacts,
+    Format,
+    Import,
+    Kind,
+    MachOSlice,
+    PeFacts,
+    Segment,
+)
 from wheelyard.binary.read import MAGIC_SIZE, may_be_binary, read_binary
 
 __all__ = [
@@ -9,7 +19,10 @@ __all__ = [
     "CorruptBinaryError",
     "ElfFacts",
     "Format",
+    "Import",
     "Kind",
+    "MachOSlice",
+    "PeFacts",
     "Segment",
     "may_be_binary",
     "read_binary",

@@ -48,7 +48,8 @@ def read_elf(file: Region) -> BinaryFacts | None:
     dynamic = DynamicSection(image, _dynamic_region(image))
     interpreters = [image.content(header, "the loader's name") for header in image.headers_of("PT_INTERP")]
     interpreter = interpreters[0].string(0) if interpreters else None
-    modules = {name.removeprefix(prefix) for prefix in _MODULE_PREFIXES for name in dynamic.exports_with_prefix(prefix)}
+    imports, exports = dynamic.symbols()
+    modules = {name.removeprefix(prefix) for prefix in _MODULE_PREFIXES for name in exports if name.startswith(prefix)}
     return BinaryFacts(
         format="elf",
         architectures=architectures,
@@ -63,6 +64,9 @@ def read_elf(file: Region) -> BinaryFacts | None:
             runpath=_search_path(dynamic, "DT_RUNPATH"),
             version_needs=tuple(dynamic.version_needs()),
             x86_64_level=_x86_64_level(image) if architectures == ("x86_64",) else 1,
+            versions=frozenset(dynamic.defined_versions()),
+            imports=imports,
+            exports=exports,
         ),
     )
 

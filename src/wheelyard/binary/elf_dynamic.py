@@ -1,4 +1,4 @@
-"""The dynamic section of an ELF file: names, symbol versions and exports."""
+"""The dynamic section of an ELF file: names, symbol versions, imports and exports."""
 
 from __future__ import annotations
 
@@ -8,14 +8,16 @@ from itertools import islice, takewhile
 
 from elftools.elf.enums import ENUM_D_TAG_COMMON
 
+from wheelyard.binary.cursor import Cursor
 from wheelyard.binary.elf_image import ElfImage
-from wheelyard.binary.facts import CorruptBinaryError
+from wheelyard.binary.facts import CorruptBinaryError, Import
 from wheelyard.binary.region import Region
 
 # Far above any real table. A corrupt one must not be followed through a file of gigabytes.
 _MAX_ENTRIES = 10_000
 _WEAK_VERSION_FLAG = 0x2
-_LOCAL_BINDING = 0
+_LOCAL_BINDING, _GLOBAL_BINDING = 0, 1
+_VERSION_INDEX_MASK = 0x7FFF
 _UNDEFINED_SECTION = 0
 
 
@@ -36,6 +38,9 @@ class DynamicSection:
 
     def version_needs(self) -> Iterator[tuple[str, str]]:
         """Each library and version without which loading fails."""
+        return ((library, version) for library, version, _ in self._needed_versions())
+
+    def _needed_versions(self) -> Iterator[tuple[str, str, int]]:
         if not self.values("DT_VERNEED"):
             return
         table, structs = self._table("DT_VERNEED", "the table of symbol versions"), self._image.structs
@@ -48,7 +53,7 @@ class DynamicSection:
                 next_need += need.vn_next
             version = self._image.parse(structs.Elf_Vernaux, table, next_version, "a needed version")
             if not version.vna_flags & _WEAK_VERSION_FLAG:
-                yield library, self._strings.string(version.vna_name)
+                yield library, self._strings.string(version.vna_name), version.vna_other
             next_version += version.vna_next
             if not version.vna_next:
                 if not need.vn_next:
@@ -56,20 +61,36 @@ class DynamicSection:
                 library = None
         raise CorruptBinaryError("Corrupt: the table of symbol versions has no end.")
 
-    def exports_with_prefix(self, prefix: str) -> list[str]:
-        """Searches the names first, so that most libraries' symbols are never decoded."""
-        if not self.values("DT_SYMTAB"):
-            return []
-        offsets = set(self._strings.find_all(prefix.encode()))
-        if not offsets:
-            return []
-        layout, size = ("LBxH16x", 24) if self._image.bits == 64 else ("L8xBxH", 16)
-        symbols = self._table("DT_SYMTAB", "the file").part(0, self._symbol_count() * size, "the symbol table")
-        return [
-            self._strings.string(name)
-            for name, info, section in symbols.records(self._order + layout)
-            if name in offsets and section != _UNDEFINED_SECTION and info >> 4 != _LOCAL_BINDING
-        ]
+    def defined_versions(self) -> Iterator[str]:
+        if not self.values("DT_VERDEF"):
+            return
+        table, offset = self._table("DT_VERDEF", "the table of defined versions"), 0
+        for _ in range(_MAX_ENTRIES):
+            names, following = table.unpack(self._order + "12x2L", offset, "a version")
+            yield self._strings.string(table.unpack(self._order + "L", offset + names, "a version's name")[0])
+            if not following:
+                return
+            offset += following
+        raise CorruptBinaryError("Corrupt: the table of defined versions has no end.")
+
+    def symbols(self) -> tuple[tuple[Import, ...], frozenset[str]]:
+        """The imports that are not weak, and the exports."""
+        if not self.values("DT_SYMTAB") or not (self.values("DT_GNU_HASH") or self.values("DT_HASH")):
+            return (), frozenset()
+        layout = self._order + ("LBxH16x" if self._image.bits == 64 else "L8xBxH")
+        table = self._table("DT_SYMTAB", "the file").array(layout, 0, self._symbol_count(), "the symbol table")
+        names = Cursor(self._strings.load(), self._strings.name)
+        libraries = {index: library for library, _, index in self._needed_versions()}
+        versions = self._table("DT_VERSYM", "the file") if libraries and self.values("DT_VERSYM") else None
+        imports, exports = [], set()
+        for index, (name, info, section) in enumerate(table):
+            if section != _UNDEFINED_SECTION:
+                if info >> 4 != _LOCAL_BINDING:
+                    exports.add(names.string_at(name))
+            elif info >> 4 == _GLOBAL_BINDING and name:
+                version = versions.unpack(self._order + "H", 2 * index, "a symbol's version")[0] if versions else 0
+                imports.append(Import(names.string_at(name), libraries.get(version & _VERSION_INDEX_MASK)))
+        return tuple(imports), frozenset(exports)
 
     def _symbol_count(self) -> int:
         """Only the hash tables say where the symbols end."""

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, Protocol
 
 from wheelyard.errors import BadInputError
 
@@ -16,6 +17,24 @@ class CorruptBinaryError(BadInputError):
 
     def __init__(self, cause: str, mend: str | None = None) -> None:
         super().__init__(cause, mend or "Build it again, and check any step that strips or patches it.")
+
+
+class Import(NamedTuple):
+    """A symbol that must be found. With no `library`, anything in the process may supply it."""
+
+    name: str
+    library: str | None
+
+
+class Export(NamedTuple):
+    """With a `library`, the symbol is passed on from there, where it is called `name`."""
+
+    name: str
+    library: str | None = None
+
+
+class Exports(Protocol):
+    def find(self, name: str) -> Export | None: ...
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -32,7 +51,10 @@ class Segment:
 
 @dataclass(frozen=True, kw_only=True)
 class ElfFacts:
-    """What ld.so reads. `version_needs` pairs a library with a symbol version that it must define."""
+    """What ld.so reads. `version_needs` pairs a library with a symbol version that it must define.
+
+    An import names a library only if it has one of those versions.
+    """
 
     segments: tuple[Segment, ...]
     interpreter: str | None = None
@@ -41,6 +63,50 @@ class ElfFacts:
     runpath: tuple[str, ...] = ()
     version_needs: tuple[tuple[str, str], ...] = ()
     x86_64_level: int = 1
+    versions: frozenset[str] = frozenset()
+    imports: tuple[Import, ...] = field(default=(), repr=False)
+    exports: frozenset[str] = field(default=frozenset(), repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Dylib:
+    """A Mach-O dependency. A weak one may be absent."""
+
+    name: str
+    weak: bool = False
+    reexported: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class MachOSlice:
+    """What dyld reads for one CPU. `minimum_versions` has pairs like `("macOS", (11, 0))`.
+
+    `exports` is None in a file with no export trie, as linkers wrote before Mac OS X 10.6.
+    """
+
+    arch: str
+    install_name: str | None
+    dylibs: tuple[Dylib, ...]
+    rpaths: tuple[str, ...]
+    minimum_versions: tuple[tuple[str, tuple[int, int]], ...]
+    signed: bool
+    signature_fault: str | None
+    python_modules: tuple[str, ...]
+    imports: tuple[Import, ...] = field(repr=False)
+    exports: Exports | None = field(repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PeFacts:
+    """What Windows reads. `delayed` libraries are loaded at their first use.
+
+    An ordinal is named like `#7`. `exports` maps a name to where it is forwarded, or to None.
+    """
+
+    image_size: int
+    delayed: frozenset[str]
+    imports: tuple[Import, ...] = field(repr=False)
+    exports: Mapping[str, Export | None] = field(repr=False, hash=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +114,7 @@ class BinaryFacts:
     """CPUs have their Linux names in every format: `x86_64`, `aarch64`, `i686`, `ppc64le`.
 
     An "object" is never loaded: an object file, a static library or detached debug information.
-    Of Mach-O and PE files only the header is read, so their `needed` and `python_modules` are empty.
+    Of a universal binary, `needed` and `python_modules` have those of every slice.
     """
 
     format: Format
@@ -57,6 +123,8 @@ class BinaryFacts:
     needed: tuple[str, ...] = ()
     python_modules: tuple[str, ...] = ()
     elf: ElfFacts | None = None
+    slices: tuple[MachOSlice, ...] = ()
+    pe: PeFacts | None = None
 
     @property
     def arch(self) -> str:

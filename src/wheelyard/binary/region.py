@@ -11,6 +11,7 @@ from wheelyard.binary.facts import CorruptBinaryError
 
 _CHUNK_SIZE = 2**20
 _MAX_STRING_SIZE = 2**16
+_MAX_LOADED_SIZE = 2**28
 
 
 @dataclass(frozen=True)
@@ -48,16 +49,18 @@ class Region:
         for offset in range(0, end, step):
             yield from struct.iter_unpack(layout, self.peek(offset, min(step, end - offset)))
 
+    def array(self, layout: str, offset: int, count: int, name: str) -> Iterator[tuple[Any, ...]]:
+        return self.part(offset, count * struct.calcsize(layout), name).records(layout)
+
+    def load(self) -> bytes:
+        """All of a table of symbols."""
+        if self.size > _MAX_LOADED_SIZE:
+            raise CorruptBinaryError(f"Corrupt: {self.name} claims to have {self.size} bytes.")
+        return self.peek(0, self.size)
+
     def string(self, offset: int) -> str:
         for size in (256, _MAX_STRING_SIZE):
             text, end, _ = self.peek(offset, size).partition(b"\0")
             if end:
                 return text.decode(errors="replace")
         raise CorruptBinaryError(f"Corrupt: a name in {self.name} has no end.")
-
-    def find_all(self, text: bytes) -> Iterator[int]:
-        for start in range(0, self.size, _CHUNK_SIZE):
-            chunk = self.peek(start, _CHUNK_SIZE + len(text) - 1)
-            found = -1
-            while (found := chunk.find(text, found + 1)) >= 0:
-                yield start + found

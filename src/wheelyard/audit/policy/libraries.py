@@ -11,12 +11,13 @@ from wheelyard.audit.policy import manylinux
 # Patterns for names in lower case, without `lib` and the extension.
 # Drivers belong to the machine's hardware, so a copy in a wheel would be wrong.
 _DRIVERS = (
-    "cuda nvcuda nvml nvapi64 nvcuvid nvoptix nvidia-* cudadebugger",
+    "cuda nvcuda nvml nvapi nvapi64 nvencodeapi64 nvofapi64 nvcuvid nvoptix nvidia-* cudadebugger",
     "opencl vulkan vulkan-1 ze_loader egl glx opengl glesv2 drm drm_* gbm",
+    "amdocl64 atiadlxx amfrt64",
     "ibverbs rdmacm mlx5 efa",
 )
 _VENDOR_RUNTIMES = {
-    "OpenMP": "gomp omp omp5 iomp5 iomp5md omp140 vcomp*",
+    "OpenMP": "gomp gomp-1 omp omp5 iomp5 iomp5md omp140 vcomp*",
     "CUDA": "cudart* cublas* cudnn* cufft* cufile* cupti* curand* cusolver* cusparse* cutensor* cudss* "
     "nccl npp* nvblas* nvfatbin* nvinfer* nvjitlink* nvjpeg* nvonnxparser* nvperf_* nvrtc* nvshmem* "
     "nvtoolsext* nvvm*",
@@ -78,8 +79,8 @@ def _stem(name: str) -> str:
 
 
 def _matches(name: str, patterns: str) -> bool:
-    # A path is fixed to the build machine, and auditwheel's hash marks a copy that should be in the wheel.
-    if "/" in name or re.search(r"-[0-9a-f]{8}\.", name):
+    # A path is fixed to the build machine, and a repair tool's hash marks a copy that should be in the wheel.
+    if "/" in name or re.search(r"-[0-9a-f]{8,}\.", name):
         return False
     stem = _stem(name)
     return any(fnmatchcase(stem, pattern) for pattern in patterns.split())

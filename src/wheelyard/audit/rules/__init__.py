@@ -11,9 +11,12 @@ from wheelyard.audit.rules import (
     dependencies,
     extensions,
     identity,
+    macos,
     platform,
     record,
     symbol_versions,
+    symbols,
+    windows,
 )
 from wheelyard.audit.subject import Subject
 
@@ -33,4 +36,12 @@ RULES: tuple[Callable[[Subject], Iterable[Finding]], ...] = (
     dependencies.check_libc,
     dependencies.check_dependencies,
     symbol_versions.check_symbol_versions,
+    macos.check_signatures,
+    macos.check_deployment_targets,
+    macos.check_dependencies,
+    windows.check_sizes,
+    windows.check_dependencies,
+    symbols.check_elf_symbols,
+    symbols.check_macho_symbols,
+    symbols.check_pe_symbols,
 )

@@ -39,6 +39,17 @@ def check_suffixes(subject: Subject) -> Iterator[Finding]:
     for module, files in modules.items():
         if f"{module}.so" not in subject.binaries and f"{module}.pyd" not in subject.binaries:
             yield from _check_module(subject, files)
+    yield from _check_plain_suffixes(subject)
+
+
+def _check_plain_suffixes(subject: Subject) -> Iterator[Finding]:
+    """A cross build may name a module as its own system would. Only a doubt, as ctypes loads any name."""
+    for member, facts in subject.binaries.items():
+        stem, _, suffix = member.rpartition("/")[2].partition(".")
+        expected = "pyd" if facts.format == "pe" else "so"
+        if stem in facts.python_modules and suffix in {"so", "pyd", "dll", "dylib"} - {expected}:
+            message = f"{member} is an extension module, but Python does not import a .{suffix} file on its system."
+            yield Finding("extension-suffix", subject.doubt, member, message, f"Name it {stem}.{expected}.")
 
 
 def _check_module(subject: Subject, files: dict[str, str]) -> Iterator[Finding]:

@@ -23,9 +23,9 @@ def check_tags(subject: Subject) -> Iterator[Finding]:
         elif platform.system == "linux" and platform.libc is None:
             message = f"The tag {platform.tag} does not say which systems the wheel needs; PyPI refuses it."
             yield Finding("plain-linux-tag", "warning", None, message, "Retag it with `auditwheel repair`.")
-        elif platform.system not in ("any", "linux") and subject.binaries:
+        elif platform.system in ("android", "ios") and subject.binaries:
             message = f"For {platform.tag}, only the format and the CPU of each binary were checked."
-            yield Finding("header-only", "warning", None, message, None)
+            yield Finding("unchecked-platform", "warning", None, message, None)
 
 
 def check_binaries(subject: Subject) -> Iterator[Finding]:

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 from wheelyard.audit.findings import Finding
 from wheelyard.audit.policy import libraries, manylinux
-from wheelyard.audit.subject import LinuxView, Subject
+from wheelyard.audit.subject import Subject
+from wheelyard.audit.views import LinuxView
 
 _NEVER = (99, 0)
 

@@ -1,0 +1,62 @@
+"""The binaries that one kind of system would load, and how they link to each other."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Mapping
+from functools import cached_property
+
+from wheelyard.audit.dyld import resolve_dylibs
+from wheelyard.audit.loader import Links, location, resolve_links
+from wheelyard.audit.platforms import Platform
+from wheelyard.binary import BinaryFacts, ElfFacts
+
+
+class LinuxView:
+    """One CPU and C library. `platforms` has the oldest system first."""
+
+    def __init__(self, platforms: tuple[Platform, ...], binaries: Mapping[str, BinaryFacts]) -> None:
+        self.platforms = platforms
+        self.oldest = platforms[0]
+        self.arch = self.oldest.architectures[0]
+        self.binaries = {name: facts for name, facts in binaries.items() if facts.elf and facts.arch == self.arch}
+        self.elf: dict[str, ElfFacts] = {name: facts.elf for name, facts in self.binaries.items() if facts.elf}
+
+    @cached_property
+    def links(self) -> Links:
+        return resolve_links(self.binaries, self.elf, musl=self.oldest.libc == "musl")
+
+
+class MacView:
+    """The slices for one CPU, and the oldest tag that names it."""
+
+    def __init__(self, arch: str, oldest: Platform, binaries: Mapping[str, BinaryFacts]) -> None:
+        self.arch, self.oldest = arch, oldest
+        self.apple_arch = "arm64" if arch == "aarch64" else arch
+        self.slices = {name: each for name, facts in binaries.items() for each in facts.slices if each.arch == arch}
+        self.binaries = {name: binaries[name] for name in self.slices}
+
+    @cached_property
+    def links(self) -> Links:
+        return resolve_dylibs(self.binaries, self.slices)
+
+
+class WindowsView:
+    """One CPU. Windows has no search path in a binary, so a DLL is known by its file name, in any case."""
+
+    def __init__(self, platform: Platform, binaries: Mapping[str, BinaryFacts]) -> None:
+        self.platform = platform
+        self.binaries = {name: facts for name, facts in binaries.items() if facts.arch in platform.architectures}
+        self.pe = {name: facts.pe for name, facts in self.binaries.items() if facts.pe}
+        self._copies: dict[str, list[str]] = {}
+        for member in self.pe:
+            self._copies.setdefault(posixpath.basename(member).lower(), []).append(member)
+
+    def candidates(self, member: str, library: str) -> list[str]:
+        """The copy beside the member, or else every copy in the wheel."""
+        copies = self._copies.get(library.lower(), [])
+        return [copy for copy in copies if self.are_neighbours(member, copy)] or copies
+
+    @staticmethod
+    def are_neighbours(one: str, other: str) -> bool:
+        return posixpath.dirname(location(one)).lower() == posixpath.dirname(location(other)).lower()
