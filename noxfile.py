@@ -17,6 +17,9 @@ BUILDS = {
     "build-x86_64": "linux-x86_64",
     "build-aarch64": "linux-aarch64",
     "build-ppc64le": "linux-ppc64le",
+    "build-macos-arm64": "macos-arm64",
+    "build-macos-x86_64": "macos-x86_64",
+    "build-windows": "windows-amd64",
 }
 
 

@@ -16,14 +16,20 @@ from rattler.exceptions import SolverError
 from wheelyard.config import PYTHON_VERSIONS
 from wheelyard.files import write_text
 from wheelyard.targets import TARGETS
+from wheelyard.toolchain.apple_tools import LLVM_TOOLS, LLVM_VERSION
 from wheelyard.toolchain.conda import PINS_FILE
 from wheelyard.toolchain.pythons import conda_environment_name
 
-LINUX = {"__glibc": "2.28", "__linux": "4.18", "__unix": "0"}
+MACHINES = {
+    "linux": {"__glibc": "2.28", "__linux": "4.18", "__unix": "0"},
+    "osx": {"__osx": "11.0", "__unix": "0"},
+    "win": {"__win": "10"},
+}
 
 
 def environments() -> Iterator[tuple[str, str, list[str]]]:
     """The name, conda platform and requirements of each environment."""
+    yield LLVM_TOOLS, "linux-64", [f"llvm-tools-{LLVM_VERSION}"]
     for target in TARGETS:
         if target.conda_subdir:
             sysroot = [f"sysroot_{target.conda_subdir} 2.28.*"] if target.emulation else []
@@ -35,7 +41,7 @@ def environments() -> Iterator[tuple[str, str, list[str]]]:
 async def solve(subdir: str, specs: list[str]) -> dict[str, str]:
     machine = [
         rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0"))
-        for name, version in (LINUX if subdir.startswith("linux") else {}).items()
+        for name, version in MACHINES[subdir.partition("-")[0]].items()
     ]
     platforms = [rattler.Subdir(subdir), rattler.Subdir("noarch")]
     records = await rattler.solve(["conda-forge"], specs, platforms=platforms, virtual_packages=machine)

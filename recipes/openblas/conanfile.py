@@ -42,7 +42,8 @@ class OpenBlas(ConanFile):
     def package(self) -> None:
         unpacked, package = Path(self.build_folder, "wheel"), Path(self.package_folder)
         copy(self, "*.h", unpacked / "scipy_openblas32/include", package / "include")
-        copy(self, "*.so", unpacked / "scipy_openblas32/lib", package / "lib")
+        for pattern, folder in {"*.so": "lib", "*.dylib": "lib", "*.lib": "lib", "*.dll": "bin"}.items():
+            copy(self, pattern, unpacked / "scipy_openblas32/lib", package / folder)
         copy(self, "LICENSE*", next(unpacked.glob("*.dist-info/licenses")), package / "licenses")
 
     def package_info(self) -> None:

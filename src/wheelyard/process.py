@@ -47,7 +47,10 @@ def quote_command(command: Command) -> str:
     return shlex.join(map(str, command))
 
 
-def describe_status(status: int) -> str:
+def describe_status(status: int, output: str = "") -> str:
+    # Wine cuts a Windows status to one byte, so the cause is only in what it printed.
+    if "wine: Unhandled illegal instruction" in output or "fatal exception: code 0xc000001d" in output:
+        status = -4
     # A shell reports its child's death by signal N as 128 + N.
     number = -status if status < 0 else status - 128
     if number in _SIGNAL_WORDS:
@@ -107,7 +110,7 @@ class Commands:
         if status is None:
             raise CommandFailedError(command, f"was stopped after {timeout:g} s", output)
         if status != 0:
-            raise CommandFailedError(command, describe_status(status), output)
+            raise CommandFailedError(command, describe_status(status, output), output)
         return output
 
 

@@ -24,19 +24,26 @@ class Emulation:
 class Target:
     name: str
     aliases: tuple[str, ...]
-    system: Literal["Linux"]
+    # `system` and `machine` are what the target's `platform` module says; `cpu` is the Linux name.
+    system: Literal["Linux", "Darwin", "Windows"]
     machine: str
+    cpu: str
     platform_tag: str
     sysconfig_platform: str
     zig_triple: str
-    binary_format: Literal["elf"]
-    repair_tool: Literal["auditwheel"]
-    runner: Literal["native", "qemu"]
+    binary_format: Literal["elf", "macho", "pe"]
+    repair_tool: Literal["auditwheel", "delocate", "delvewheel"]
+    runner: Literal["native", "qemu", "wine"] | None
     emulation: Emulation | None = None
-    conan_arch: str
+    conan_settings: tuple[str, ...]
+    uv_platform: str | None
     # The target's Python comes from conda-forge where this is set, else from Debian.
     conda_subdir: str | None = None
     debian_arch: str | None = None
+    # What builds for the target expect to find in their environment.
+    build_variables: tuple[tuple[str, str], ...] = ()
+    # What makes a shared library an extension module.
+    module_link_flags: str = "-shared"
 
 
 def _linux(
@@ -48,12 +55,14 @@ def _linux(
     emulation: Emulation | None = None,
     conda_subdir: str | None = None,
     debian_arch: str | None = None,
+    known_to_uv: bool = True,
 ) -> Target:
     return Target(
         name=f"linux-{machine}",
         aliases=(machine, f"manylinux-{machine}", *aliases),
         system="Linux",
         machine=machine,
+        cpu=machine,
         platform_tag=f"manylinux_2_28_{machine}",
         sysconfig_platform=f"linux-{machine}",
         zig_triple=f"{zig_arch}-linux-gnu.2.28",
@@ -61,9 +70,32 @@ def _linux(
         repair_tool="auditwheel",
         runner="qemu" if emulation else "native",
         emulation=emulation,
-        conan_arch=conan_arch,
+        conan_settings=("os=Linux", f"arch={conan_arch}"),
+        uv_platform=f"{machine}-manylinux_2_28" if known_to_uv else None,
         conda_subdir=conda_subdir,
         debian_arch=debian_arch,
+    )
+
+
+def _macos(machine: str, *, cpu: str, aliases: tuple[str, ...], conan_arch: str, conda_subdir: str) -> Target:
+    oldest = "11.0"
+    return Target(
+        name=f"macos-{machine}",
+        aliases=(f"macosx-{machine}", f"darwin-{machine}", f"osx-{machine}", conda_subdir, *aliases),
+        system="Darwin",
+        machine=machine,
+        cpu=cpu,
+        platform_tag=f"macosx_{oldest.replace('.', '_')}_{machine}",
+        sysconfig_platform=f"macosx-{oldest}-{machine}",
+        zig_triple=f"{cpu}-macos.{oldest}",
+        binary_format="macho",
+        repair_tool="delocate",
+        runner=None,
+        conan_settings=("os=Macos", f"os.version={oldest}", f"arch={conan_arch}"),
+        uv_platform=f"{cpu}-apple-darwin",
+        conda_subdir=conda_subdir,
+        build_variables=(("MACOSX_DEPLOYMENT_TARGET", oldest),),
+        module_link_flags="-shared -undefined dynamic_lookup",
     )
 
 
@@ -93,6 +125,27 @@ TARGETS = (
         conan_arch="ppc64le",
         emulation=Emulation(qemu="qemu-ppc64le", baseline_cpu="power8"),
         debian_arch="ppc64el",
+        known_to_uv=False,
+    ),
+    _macos(
+        "arm64", cpu="aarch64", aliases=("macos-aarch64", "apple-silicon"), conan_arch="armv8", conda_subdir="osx-arm64"
+    ),
+    _macos("x86_64", cpu="x86_64", aliases=("macos-amd64", "macos-intel"), conan_arch="x86_64", conda_subdir="osx-64"),
+    Target(
+        name="windows-amd64",
+        aliases=("windows", "windows-x86_64", "windows-x64", "win64", "win-64"),
+        system="Windows",
+        machine="AMD64",
+        cpu="x86_64",
+        platform_tag="win_amd64",
+        sysconfig_platform="win-amd64",
+        zig_triple="x86_64-windows-gnu",
+        binary_format="pe",
+        repair_tool="delvewheel",
+        runner="wine",
+        conan_settings=("os=Windows", "arch=x86_64"),
+        uv_platform="x86_64-pc-windows-msvc",
+        conda_subdir="win-64",
     ),
 )
 
@@ -113,7 +166,7 @@ def find_target(text: str) -> Target:
     if target := _BY_SPELLING.get(_spelling(text)):
         return target
     mend = f"Choose from: {', '.join(target.name for target in TARGETS)}."
-    # A high cutoff, as windows-amd64 is no typo of linux-amd64.
+    # A high cutoff, as freebsd-amd64 is no typo of linux-amd64.
     if closest := difflib.get_close_matches(_spelling(text), _BY_SPELLING, n=1, cutoff=0.8):
         mend = f"Did you mean {_BY_SPELLING[closest[0]].name!r}? {mend}"
     raise BadInputError(f"Unknown target {text!r}.", mend)
@@ -133,6 +186,8 @@ def target_of_wheel(platform_tags: Iterable[str]) -> Target | None:
     for tag in platform_tags:
         if tag == "any":
             return BUILD_MACHINE
-        if target := _BY_SPELLING.get(_spelling(re.sub(r"^manylinux(\d+|_\d+_\d+)_", "linux_", tag))):
+        general = re.sub(r"^manylinux(\d+|_\d+_\d+)_", "linux_", tag)
+        general = re.sub(r"^macosx_\d+_\d+_", "macos_", general).replace("universal2", "arm64")
+        if target := _BY_SPELLING.get(_spelling(general)):
             return target
     return None

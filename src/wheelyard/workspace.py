@@ -9,7 +9,7 @@ import threading
 import time
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from wheelyard.cache import Cache, OfflineError
@@ -36,14 +36,18 @@ class Workspace:
         self.log = self.root / "log.txt"
         self._commands = Commands(self.log, functools.partial(self.progress.output, label), cancelled)
         self.run = self._commands.run
+        # Ends the servers that the job started.
+        self.at_end = ExitStack()
 
     def folder(self, name: str) -> Path:
         path = self.root / name
         path.mkdir(parents=True, exist_ok=True)
         return path
 
-    def remove(self) -> None:
-        shutil.rmtree(self.root, ignore_errors=True)
+    def close(self, *, keep: bool) -> None:
+        self.at_end.close()
+        if not keep:
+            shutil.rmtree(self.root, ignore_errors=True)
 
     def log_failure(self, error: Exception) -> None:
         text = str(error) if isinstance(error, WheelyardError) else "".join(traceback.format_exception(error))
@@ -106,8 +110,7 @@ def open_workspace(label: str, progress: Progress | None = None) -> Iterator[Wor
         workspace.log_failure(error)
         raise CheckFailedError(str(error), f"Full log: {workspace.log}") from error
     finally:
-        if not keep:
-            workspace.remove()
+        workspace.close(keep=keep)
 
 
 def _remove_old_failures(parent: Path) -> None:

@@ -24,6 +24,7 @@ def backend_environment(
 ) -> dict[str, str]:
     env = {
         **toolchain.environment(workspace),
+        **dict(toolchain.target.build_variables),
         "_PYTHON_HOST_PLATFORM": toolchain.target.sysconfig_platform,
         # Projects key on this to stop falling back to pure Python.
         "CIBUILDWHEEL": "1",

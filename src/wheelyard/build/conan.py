@@ -158,8 +158,7 @@ def _write_profile(workspace: Workspace, name: str, toolchain: CrossToolchain, e
     }
     lines = [
         "{% raw %}[settings]",
-        f"os={target.system}",
-        f"arch={target.conan_arch}",
+        *target.conan_settings,
         "build_type=Release",
         "compiler=clang",
         f"compiler.version={ZIG_CLANG_VERSION}",
@@ -181,7 +180,7 @@ def _read_graph(path: Path) -> Iterator[NativePackage]:
             continue
         folders = {
             kind: tuple(Path(folder) for part in node["cpp_info"].values() for folder in part[kind] or ())
-            for kind in ("libdirs", "includedirs")
+            for kind in ("libdirs", "bindirs", "includedirs")
         }
         licenses = node["license"] or ()
         yield NativePackage(
@@ -190,6 +189,7 @@ def _read_graph(path: Path) -> Iterator[NativePackage]:
             revision=node["rrev"],
             licenses=(licenses,) if isinstance(licenses, str) else tuple(licenses),
             folder=Path(node["package_folder"]),
-            library_folders=folders["libdirs"],
+            # DLLs live with the programs.
+            library_folders=tuple(filter(Path.is_dir, folders["libdirs"] + folders["bindirs"])),
             include_folders=folders["includedirs"],
         )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import runpy
 from pathlib import Path
 
+from wheelyard.process import quote_command
 from wheelyard.toolchain.cross import CrossToolchain, folder_pairs
 from wheelyard.toolchain.pythons import TargetPython
 from wheelyard.workspace import Workspace
@@ -17,16 +18,23 @@ def extension_environment(
 ) -> dict[str, str]:
     """The variables with which a backend that runs on `host` compiles extension modules for `python`."""
     cc, cxx = toolchain.program("cc").name, toolchain.program("c++").name
+    link = toolchain.target.module_link_flags
+    flags = "-DNDEBUG -O3 -fwrapv"
+    if python.windows:
+        # pyconfig.h defines the first, and links the second, only for Microsoft's compiler.
+        flags += " -DMS_WIN64"
+        libraries = python.prefix / "libs"
+        link += " " + quote_command([libraries / f"python{python.version.replace('.', '')}.lib"])
     settings = {
-        **_build_settings(python.standard_library),
+        **(_windows_settings(host, python) if python.windows else _build_settings(python.standard_library)),
         "CC": cc,
         "CXX": cxx,
         "AR": toolchain.program("ar").name,
-        "LDSHARED": f"{cc} -shared",
-        "LDCXXSHARED": f"{cxx} -shared",
+        "LDSHARED": f"{cc} {link}",
+        "LDCXXSHARED": f"{cxx} {link}",
         # The distribution's own flags name its folders and its compiler's plug-ins.
-        "CFLAGS": "-DNDEBUG -O3 -fwrapv",
-        "OPT": "-DNDEBUG -O3 -fwrapv",
+        "CFLAGS": flags,
+        "OPT": flags,
         "CPPFLAGS": "",
         "LDFLAGS": "",
         "INCLUDEPY": str(python.include),
@@ -44,6 +52,12 @@ def extension_environment(
         # Backends also derive the headers' folder from the running interpreter's.
         "WHEELYARD_SWAP_FOLDERS": folder_pairs({host.include: python.include}),
     }
+
+
+def _windows_settings(host: TargetPython, python: TargetPython) -> dict[str, object]:
+    """Windows keeps no build settings, and the backend needs POSIX ones to drive a POSIX-style compiler."""
+    abi = f"cp{python.version.replace('.', '')}-win_amd64"
+    return {**_build_settings(host.standard_library), "EXT_SUFFIX": f".{abi}.pyd", "SOABI": abi, "CCSHARED": ""}
 
 
 def _build_settings(standard_library: Path) -> dict[str, object]:

@@ -15,7 +15,7 @@ from wheelyard.errors import MissingPrerequisiteError, WheelyardError
 from wheelyard.sizes import format_size
 from wheelyard.targets import TARGETS, Target
 from wheelyard.toolchain.cross import PINNED_TOOLS, require_build_machine
-from wheelyard.toolchain.pypi import PinnedWheel
+from wheelyard.toolchain.pypi import PATCHELF, PinnedWheel
 from wheelyard.toolchain.readiness import check_can_run
 
 _LEAST_FREE_SPACE = 2 * 10**9
@@ -38,8 +38,8 @@ def diagnose() -> list[Diagnosis]:
         _examine("build machine", _build_machine),
         _examine("build packages", _build_packages),
         _examine("cache", _cache, cache),
-        *(_examine(pin.project, _tool, cache, pin) for pin in PINNED_TOOLS),
-        *(_examine(f"tests on {target.name}", _runner, target, required=False) for target in TARGETS),
+        *(_examine(pin.project, _tool, cache, pin) for pin in (*PINNED_TOOLS, PATCHELF)),
+        *(_examine(f"tests on {target.name}", _runner, target, required=False) for target in TARGETS if target.runner),
     ]
 
 

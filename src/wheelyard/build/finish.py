@@ -1,13 +1,14 @@
-"""The last change to a wheel's bytes: the target's tag, the licences of its libraries, and the normal form."""
+"""The last change to a wheel's bytes: the target's tag, its libraries' licences, the SBOM, the normal form."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from wheelyard.build.conan import NativePackage
+from wheelyard.build.sbom import software_bill
 from wheelyard.errors import BadInputError
 from wheelyard.targets import Target
 from wheelyard.wheel import WheelName, WheelReader, repack
@@ -27,11 +28,20 @@ def source_date_epoch() -> int:
     return max(int(text), _DEFAULT_EPOCH)
 
 
-def finish_wheel(wheel: Path, folder: Path, *, target: Target, packages: tuple[NativePackage, ...], epoch: int) -> Path:
+def finish_wheel(
+    wheel: Path,
+    folder: Path,
+    *,
+    target: Target,
+    packages: tuple[NativePackage, ...],
+    tools: Mapping[str, str],
+    epoch: int,
+) -> Path:
     with WheelReader(wheel) as reader:
         name = replace(reader.name, platform_tags=(target.platform_tag,))
         added = {
             f"{reader.dist_info}/WHEEL": _retagged(reader, name),
+            f"{reader.dist_info}/sboms/wheelyard.cdx.json": software_bill(name, target, packages, tools),
             **{f"{reader.dist_info}/licenses/{path}": text for path, text in _licenses(packages)},
         }
     finished = folder / str(name)

@@ -53,6 +53,8 @@ def run_job(workspace: Workspace, project: Project, job: Job, options: BuildOpti
         provisions = _provision(workspace, project, job, options)
     with workspace.step("dependencies"):
         dependencies = install_dependencies(workspace, provisions.toolchain, config.conan, project.folder)
+    for name in ("wheelyard", "build", "uv", *(["conan"] if dependencies.packages else [])):
+        workspace.tools[name] = importlib.metadata.version(name)
     with workspace.step("build"):
         leave_out = (options.output, workspace.cache.root)
         sources = copy_sources(project.folder, workspace.folder("source"), leave_out=leave_out)
@@ -66,6 +68,7 @@ def run_job(workspace: Workspace, project: Project, job: Job, options: BuildOpti
             workspace.folder("finished"),
             target=job.target,
             packages=dependencies.packages,
+            tools=workspace.tools,
             epoch=options.epoch,
         )
     with workspace.step("audit"):
@@ -78,8 +81,6 @@ def run_job(workspace: Workspace, project: Project, job: Job, options: BuildOpti
     if provisions.runner:
         trial = try_wheel(workspace, provisions.runner, wheel, audit.binaries, config=config, project=sources.folder)
         report = with_trial(report, trial)
-    for name in ("wheelyard", "build", "uv", *(["conan"] if dependencies.packages else [])):
-        workspace.tools[name] = importlib.metadata.version(name)
     report = replace(report, tools=dict(sorted(workspace.tools.items())), steps=tuple(workspace.steps))
     return _deliver(wheel, report, options.output), report
 

@@ -84,9 +84,11 @@ def _attempt(
 ) -> BuildResult:
     started = time.monotonic()
     workspace = Workspace(job.label, progress, cancelled)
+    keep = False
     try:
         wheel, report = run_job(workspace, project, job, options)
     except Exception as error:
+        keep = True
         workspace.log_failure(error)
         return BuildResult(
             target=job.target.name,
@@ -96,10 +98,8 @@ def _attempt(
             failed_step=workspace.failed_step,
             log=workspace.log,
         )
-    except BaseException:
-        workspace.remove()
-        raise
-    workspace.remove()
+    finally:
+        workspace.close(keep=keep)
     return BuildResult(
         target=job.target.name,
         python=job.python,

@@ -13,6 +13,7 @@ from wheelyard.audit import audit_wheel, is_driver_library
 from wheelyard.errors import CheckFailedError
 from wheelyard.process import Command, CommandFailedError
 from wheelyard.targets import Target
+from wheelyard.toolchain.apple_tools import provision_apple_tools
 from wheelyard.toolchain.cross import neutral_environment
 from wheelyard.toolchain.pypi import PATCHELF, provision_wheel
 from wheelyard.wheel import WheelName
@@ -32,9 +33,11 @@ class RepairRequest:
 
 @dataclass(frozen=True, kw_only=True)
 class RepairTool:
-    # Returns the folder of the programs that the tool calls.
-    provision: Callable[[Workspace], Path]
     arguments: Callable[[RepairRequest], Command]
+    # Returns the folder of the programs that the tool calls.
+    provision: Callable[[Workspace], Path] = lambda workspace: workspace.folder("no-programs")
+    # Where the tool takes the libraries' folders from, if not from an argument.
+    library_variable: str | None = None
 
 
 def _auditwheel_arguments(request: RepairRequest) -> Command:
@@ -47,7 +50,27 @@ def _auditwheel_arguments(request: RepairRequest) -> Command:
     ]
 
 
+def _delocate_arguments(request: RepairRequest) -> Command:
+    excluded = (f"--exclude={name}" for name in request.leave_out)
+    return ["-m", "delocate.cmd.delocate_wheel", *excluded, "--wheel-dir", request.output, request.wheel]
+
+
+def _delvewheel_arguments(request: RepairRequest) -> Command:
+    return [
+        # Without --analyze-existing it vendors nothing for a DLL that ctypes loads; its diagnostics hold paths.
+        *("-m", "delvewheel", "repair", "--analyze-existing", "--analyze-existing-exes", "--no-diagnostic"),
+        *("--add-path", os.pathsep.join(map(str, request.library_folders))),
+        # CPython ships these two, which delvewheel knows only of wheels with a cp tag.
+        *("--exclude", os.pathsep.join(["vcruntime140.dll", "vcruntime140_1.dll", *request.leave_out])),
+        *("--wheel-dir", request.output, request.wheel),
+    ]
+
+
 REPAIR_TOOLS = {
+    "delocate": RepairTool(
+        provision=provision_apple_tools, arguments=_delocate_arguments, library_variable="DYLD_LIBRARY_PATH"
+    ),
+    "delvewheel": RepairTool(arguments=_delvewheel_arguments),
     "auditwheel": RepairTool(
         provision=lambda workspace: provision_wheel(workspace, PATCHELF), arguments=_auditwheel_arguments
     ),
@@ -65,8 +88,11 @@ def repair(workspace: Workspace, target: Target, wheel: Path, library_folders: S
         library_folders=library_folders,
         leave_out=sorted(filter(is_driver_library, needed)),
     )
-    env = neutral_environment()
-    env["PATH"] = os.pathsep.join([str(tool.provision(workspace)), env.get("PATH", os.defpath)])
+    env = neutral_environment() | dict(target.build_variables)
+    # Nothing of the machine's own: delvewheel would search it for DLLs.
+    env["PATH"] = str(tool.provision(workspace))
+    if tool.library_variable:
+        env[tool.library_variable] = os.pathsep.join(map(str, library_folders))
     env["TMPDIR"] = str(workspace.folder("tmp"))
     # The tool would look there for libraries, and take the build machine's.
     env.pop("LD_LIBRARY_PATH", None)
@@ -92,7 +118,7 @@ def _check_native_code(target: Target, wheel: Path, log: Path) -> set[str]:
             "If an optional extension failed to compile, the log says why. A pure-Python project needs no cross build.",
         )
     for member, facts in binaries.items():
-        if facts.format != target.binary_format or target.machine not in facts.architectures:
+        if facts.format != target.binary_format or target.cpu not in facts.architectures:
             raise CheckFailedError(
                 f"{member} is {facts.format} code for {facts.arch}, in a wheel for {target.name}.",
                 "Make the build use the compilers in CC and CXX, and remove stale binaries from the sources.",

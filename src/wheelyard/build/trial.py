@@ -64,23 +64,29 @@ def try_wheel(
     folder = workspace.folder("test")
     plan = plan_loading(binaries)
     with workspace.step("load"):
-        libraries = {member: str(environment.locate(path)) for member, path in plan.libraries.items()}
+        libraries = {member: environment.locate(path) for member, path in plan.libraries.items()}
         request = workspace.root / "load.json"
         request.write_text(json.dumps({"modules": plan.modules, "libraries": libraries}))
         workspace.run(
-            [*environment.python, "-I", "-X", "faulthandler", trial_runner.__file__, request],
+            [
+                *environment.python,
+                "-I",
+                "-Xfaulthandler",
+                "-Xutf8",
+                *map(environment.spell, (Path(trial_runner.__file__), request)),
+            ],
             env=environment.variables,
             cwd=folder,
             timeout=config.test_timeout,
         )
     if config.test_command:
         with workspace.step("test"):
-            places = {"wheel": str(wheel.resolve())}
+            places = {"wheel": environment.spell(wheel.resolve())}
             if project:
-                places |= {"project": str(project), "package": str(project)}
+                places |= dict.fromkeys(("project", "package"), environment.spell(project))
                 copy_test_sources(project, config.test_sources, folder)
             workspace.run(
-                ["/bin/sh", "-c", trial_runner.fill_placeholders(config.test_command, places)],
+                environment.shell(trial_runner.fill_placeholders(config.test_command, places, environment.windows)),
                 env={**environment.variables, "CIBUILDWHEEL": "1"},
                 cwd=folder,
                 timeout=config.test_timeout,

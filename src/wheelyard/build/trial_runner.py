@@ -16,8 +16,10 @@ from pathlib import Path
 _SHELL_PIECE = re.compile(r"""\\.|['"]|\{\w+\}""", re.DOTALL)
 
 
-def fill_placeholders(command: str, values: dict[str, str]) -> str:
+def fill_placeholders(command: str, values: dict[str, str], windows: bool = False) -> str:
     """Put each value in for its `{name}`, so that the shell reads it as text, in quotes or not."""
+    if windows:
+        return _fill_for_cmd(command, values)
     open_quote = ""
 
     def replace(match: re.Match[str]) -> str:
@@ -34,6 +36,18 @@ def fill_placeholders(command: str, values: dict[str, str]) -> str:
     return _SHELL_PIECE.sub(replace, command)
 
 
+def _fill_for_cmd(command: str, values: dict[str, str]) -> str:
+    """cmd.exe knows only double quotes, which no Windows path holds."""
+
+    def replace(match: re.Match[str]) -> str:
+        if match[1] not in values:
+            return match[0]
+        in_quotes = command.count('"', 0, match.start()) % 2
+        return values[match[1]] if in_quotes else f'"{values[match[1]]}"'
+
+    return re.sub(r"\{(\w+)\}", replace, command)
+
+
 def load_binaries(modules: dict[str, str], libraries: dict[str, str]) -> None:
     """Each is named before it loads, so that a crash points at it."""
     for member, name in modules.items():
@@ -43,6 +57,10 @@ def load_binaries(modules: dict[str, str], libraries: dict[str, str]) -> None:
             sys.exit(f"Importing {name} gave {origin or 'a module with no file'}, and not {member}.")
     for member, path in libraries.items():
         print(f"loading {member}", flush=True)
+        package = member.partition("/")[0]
+        if sys.platform == "win32" and package.isidentifier():
+            # Windows has no rpath: the package's own code says where its other DLLs are.
+            importlib.import_module(package)
         ctypes.CDLL(path)
 
 

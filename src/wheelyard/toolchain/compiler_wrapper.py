@@ -75,6 +75,10 @@ def adapt(arguments: list[str], triple: str) -> list[str]:
     # Stripping here also comes before repair, and makes the output the same in every folder.
     linking = [argument for argument in arguments if argument not in ("-O0", "-Og", "-Os", "-Oz", "-g", "-Wl,-s")]
     libraries = [f"-L{folder}" for folder in folders("WHEELYARD_LIBRARY_FOLDERS")]
+    if "-macos" in triple:
+        # zig has no bundles, and dyld loads a dylib just as well. Repair needs room for longer install names.
+        linking = ["-shared" if argument == "-bundle" else argument for argument in linking]
+        linking.append("-Wl,-headerpad_max_install_names")
     return [*adapted, "-O2", *linking, *libraries, "-s"]
 
 

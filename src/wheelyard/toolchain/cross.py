@@ -27,7 +27,12 @@ _HOST_VARIABLES = frozenset({
     "CONDA_PREFIX", "LD", "LDCXXSHARED", "LDFLAGS", "LDSHARED", "LIBRARY_PATH", "VIRTUAL_ENV",
     "PYTHONHOME", "PYTHONPATH", "PYTHONSTARTUP", "PYTHONUSERBASE", "PYTEST_ADDOPTS", "PYTEST_CURRENT_TEST",
 })  # fmt: skip
-_HOST_PREFIXES = ("CMAKE_", "PKG_CONFIG_", "_PYTHON_", "ZIG_", "QEMU_", "AUDITWHEEL_")
+_HOST_PREFIXES = ("CMAKE_", "PKG_CONFIG_", "_PYTHON_", "ZIG_", "QEMU_", "AUDITWHEEL_", "DYLD_", "WINE")
+_CMAKE_BY_SYSTEM = {
+    # CMake insists on an install_name_tool, though it has no use for one when it links with the install's names.
+    "Darwin": 'set(CMAKE_INSTALL_NAME_TOOL false CACHE FILEPATH "")\nset(CMAKE_BUILD_WITH_INSTALL_NAME_DIR ON)',
+    "Windows": 'set(CMAKE_RC_COMPILER "{programs}rc")',
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +46,7 @@ class CrossToolchain:
         return self.folder / "toolchain.cmake"
 
     def program(self, name: str) -> Path:
-        """`cc`, `c++`, `ar`, `ranlib` or `strip`."""
+        """`cc`, `c++`, `ar`, `ranlib`, `rc` or `strip`."""
         return self.folder / "bin" / _program_name(self.target, name)
 
     def environment(self, workspace: Workspace) -> dict[str, str]:
@@ -111,6 +116,7 @@ def provision_toolchain(workspace: Workspace, target: Target) -> CrossToolchain:
             "c++": [*wrapper, "c++", target.zig_triple],
             "ar": [zig, "ar"],
             "ranlib": [zig, "ranlib"],
+            "rc": [zig, "rc"],
             # The linker has stripped already, and the machine's strip cannot read foreign code.
             "strip": ["true"],
         }
@@ -141,6 +147,7 @@ set(CMAKE_CXX_COMPILER "{programs}c++")
 set(CMAKE_AR "{programs}ar" CACHE FILEPATH "")
 set(CMAKE_RANLIB "{programs}ranlib" CACHE FILEPATH "")
 set(CMAKE_STRIP "{programs}strip" CACHE FILEPATH "")
+{_CMAKE_BY_SYSTEM.get(target.system, "").format(programs=programs)}
 set(CMAKE_LINK_DEPENDS_USE_LINKER OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 

@@ -23,18 +23,19 @@ class TargetPython:
     prefix: Path
     # The tree with the target's C library, for an emulator.
     sysroot: Path | None = None
+    windows: bool = False
 
     @property
     def executable(self) -> Path:
-        return self.prefix / "bin" / f"python{self.version}"
+        return self.prefix / ("python.exe" if self.windows else f"bin/python{self.version}")
 
     @property
     def include(self) -> Path:
-        return self.prefix / "include" / f"python{self.version}"
+        return self.prefix / ("include" if self.windows else f"include/python{self.version}")
 
     @property
     def standard_library(self) -> Path:
-        return self.prefix / "lib" / f"python{self.version}"
+        return self.prefix / ("Lib" if self.windows else f"lib/python{self.version}")
 
 
 def conda_environment_name(target: Target, version: str) -> str:
@@ -95,16 +96,27 @@ def _from_conda(workspace: Workspace, target: Target, subdir: str, version: str)
     environment = conda_environment_name(target, version)
     full_version = conda.pinned_version(environment, "python")
 
-    def finish(prefix: Path) -> None:
-        if target.emulation:
-            precompile(workspace, prefix / "lib" / f"python{version}", version)
+    def at(prefix: Path) -> TargetPython:
+        return TargetPython(
+            version=version,
+            full_version=full_version,
+            prefix=prefix,
+            sysroot=next(prefix.glob("*-conda-linux-gnu/sysroot"), None),
+            windows=target.system == "Windows",
+        )
 
+    def finish(prefix: Path) -> None:
+        if target.runner in ("qemu", "wine"):
+            precompile(workspace, at(prefix).standard_library, version)
+
+    if target.runner is None:
+        # Only its headers and settings are read. Installed as for macOS, it would need Apple's codesign.
+        subdir = "linux-64"
     prefix = conda.provision_environment(
         workspace, environment, subdir=subdir, what=f"Python {full_version} for {target.name}", finish=finish
     )
     workspace.tools[f"python ({target.name})"] = full_version
-    sysroot = next(prefix.glob("*-conda-linux-gnu/sysroot"), None)
-    return TargetPython(version=version, full_version=full_version, prefix=prefix, sysroot=sysroot)
+    return at(prefix)
 
 
 def _from_debian(workspace: Workspace, target: Target) -> TargetPython:

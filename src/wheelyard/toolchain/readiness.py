@@ -9,15 +9,21 @@ from wheelyard.targets import Target
 from wheelyard.toolchain import debian
 from wheelyard.toolchain.pythons import choose_version, pinned_versions, require_debian
 from wheelyard.toolchain.qemu import CannotRunError, describe_emulation, qemu_on_path
+from wheelyard.toolchain.runners import require_runner
+from wheelyard.toolchain.wine import find_wine
 
 
 def check_can_run(target: Target, python_versions: Sequence[str]) -> tuple[Evidence, str]:
     """The evidence that tests will give, and how they will run. Raises CannotRunError."""
+    require_runner(target)
     if target.conda_subdir:
         python = f"Python {choose_version(target, python_versions, pinned_versions(target))}"
     else:
         require_debian(target)
         python = "Debian's Python"
+    if target.runner == "wine":
+        find_wine()
+        return "emulated", f"{python} under Wine"
     if target.emulation is None:
         return "native", f"{python} on this machine"
     if not debian.is_available():

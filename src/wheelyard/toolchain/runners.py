@@ -7,7 +7,6 @@ import shlex
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
@@ -16,25 +15,13 @@ from wheelyard.process import Command, CommandFailedError, quote_command
 from wheelyard.report import Evidence
 from wheelyard.targets import Emulation, Target
 from wheelyard.toolchain.cross import neutral_environment
+from wheelyard.toolchain.environment import TargetEnvironment, describe_requirements, install_wheels
 from wheelyard.toolchain.installer import run_uv
 from wheelyard.toolchain.pythons import TargetPython, precompile, provision_python
-from wheelyard.toolchain.qemu import describe_emulation, provision_qemu
+from wheelyard.toolchain.qemu import CannotRunError, describe_emulation, provision_qemu
 from wheelyard.toolchain.scripts import write_script
-from wheelyard.wheel.layout import SITE_PACKAGES
+from wheelyard.toolchain.wine import WineRunner, find_wine
 from wheelyard.workspace import Workspace
-
-
-@dataclass(frozen=True, kw_only=True)
-class TargetEnvironment:
-    python: tuple[str | Path, ...]
-    variables: dict[str, str]
-    root: Path
-    site_packages: Path
-
-    def locate(self, installed_path: str) -> Path:
-        if installed_path.startswith(SITE_PACKAGES):
-            return self.site_packages / installed_path.removeprefix(SITE_PACKAGES)
-        return self.root / installed_path
 
 
 class Runner(Protocol):
@@ -67,9 +54,7 @@ class NativeRunner:
         self._write_interpreter(executable)
         for alias in ("python3", f"python{self.python.version}"):
             executable.with_name(alias).symlink_to(executable.name)
-        # Wheels only: an sdist would be built for the build machine.
-        install: Command = ["pip", "install", "--python", executable, "--only-binary=:all:", "--link-mode=copy"]
-        run_uv(self.workspace, [*install, "--", *requirements], what=describe_requirements(requirements))
+        install_wheels(self.workspace, requirements, ["--python", executable])
         if self.evidence == "emulated":
             precompile(self.workspace, site_packages, self.python.version)
         variables = neutral_environment()
@@ -113,11 +98,6 @@ class QemuRunner(NativeRunner):
         write_script(path, f"ulimit -c 0\nexec {quote_command(self._qemu)} {cpu} {arguments}")
 
 
-def describe_requirements(requirements: Sequence[str]) -> str:
-    names = [f"the dependencies of {text.partition(' @ ')[0]}" if " @ " in text else text for text in requirements]
-    return f"packages to test with ({', '.join(names)})"
-
-
 def require_cached_requirements(workspace: Workspace, requirements: Sequence[str]) -> None:
     """Offline, raise OfflineError if the cache knows nothing of these packages."""
     wanted = workspace.root / "test-requirements.in"
@@ -128,8 +108,19 @@ def require_cached_requirements(workspace: Workspace, requirements: Sequence[str
         run_uv(workspace, resolve, what=describe_requirements(requirements))
 
 
+def require_runner(target: Target) -> None:
+    if target.runner is None:
+        raise CannotRunError(
+            f"Code for {target.name} cannot run on Linux.",
+            "To test it on a real machine: wheelyard test WHEEL --export DIR",
+        )
+
+
 def provision_runner(workspace: Workspace, target: Target, python_versions: Sequence[str]) -> Runner:
     """Raises CannotRunError, which names what is missing, if this machine cannot run the target."""
+    require_runner(target)
+    if target.runner == "wine":
+        return WineRunner(workspace, target, find_wine(), provision_python(workspace, target, python_versions))
     if target.emulation is None:
         return NativeRunner(workspace, provision_python(workspace, target, python_versions))
     with gather_lacking() as attempt:

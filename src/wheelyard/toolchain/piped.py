@@ -1,0 +1,42 @@
+"""`python piped.py COMMAND...` runs a command with a pipe in place of each standard stream that is a file.
+
+Under Wine, CPython cannot start with a file as a standard stream.
+"""
+
+import os
+import select
+import signal
+import stat
+import subprocess
+import sys
+
+
+def is_file(stream: int) -> bool:
+    return stat.S_ISREG(os.fstat(stream).st_mode)
+
+
+def main() -> int:
+    # Ctrl-C is the child's to handle.
+    signal.signal(signal.SIGINT, lambda *_: None)
+    stdin = subprocess.Popen(["cat"], stdout=subprocess.PIPE).stdout if is_file(0) else None
+    stdout, stderr = (subprocess.PIPE if is_file(stream) else None for stream in (1, 2))
+    child = subprocess.Popen(sys.argv[1:], stdin=stdin, stdout=stdout, stderr=stderr)
+    signal.signal(signal.SIGTERM, lambda *_: child.terminate())
+    destinations = {pipe.fileno(): stream for pipe, stream in ((child.stdout, 1), (child.stderr, 2)) if pipe}
+    while destinations:
+        ended = child.poll() is not None
+        ready = select.select(list(destinations), [], [], 0 if ended else 0.1)[0]
+        # One of Wine's daemons may hold a pipe open for ever.
+        if ended and not ready:
+            break
+        for pipe in ready:
+            if data := os.read(pipe, 2**16):
+                os.write(destinations[pipe], data)
+            else:
+                del destinations[pipe]
+    status = child.wait()
+    return 128 - status if status < 0 else status
+
+
+if __name__ == "__main__":
+    sys.exit(main())
