@@ -63,7 +63,7 @@ def test_a_published_universal_wheel_passes(published_wheel):
 def test_a_symbol_that_numpy_imports_is_missed(published_wheel, tmp_path, platform):
     source = published_wheel(NUMPY, platform=platform)
     with WheelReader(source) as wheel:
-        (member,) = (name for name in wheel.members if "/_multiarray_umath." in name and not name.endswith(".lib"))
+        (member,) = (name for name in wheel.members if "/_multiarray_umath.cp" in name and not name.endswith(".lib"))
         renamed = wheel.read(member).replace(b"cblas_sgemm", b"cblas_xgemm")
     repack(source, tmp_path / source.name, epoch=0, add={member: renamed})
     findings = audit_wheel(tmp_path / source.name, own_build=True).findings

@@ -1,4 +1,4 @@
-"""Small wheels, and binaries to put in them, made without wheelyard's own code."""
+"""Small wheels, and binaries to put in them, made without wheelyard's own code, and ways to examine them."""
 
 import base64
 import csv
@@ -6,6 +6,7 @@ import hashlib
 import io
 import os
 import platform
+import random
 import shutil
 import subprocess
 import sys
@@ -16,6 +17,8 @@ from itertools import product
 from pathlib import Path
 
 import pytest
+
+from wheelyard.binary import CorruptBinaryError, read_binary
 
 DIST_INFO = "demo-1.0.dist-info"
 MANYLINUX = "py3-none-manylinux_2_28_x86_64"
@@ -129,6 +132,21 @@ def library_needing_version(soname, version, *flags, compiler=None):
     )
     source = "int f(void); int g(void) { return f(); }"
     return compile_c(source, *shared, "{}/need.so", *flags, files={"need.so": stand_in}, compiler=compiler)
+
+
+def outcomes_of_corruption(sound):
+    """What reading gives once a few bytes are changed. Padding is left alone, as nothing reads it."""
+    dice, outcomes = random.Random(0), set()
+    places = [offset for offset in range(4, len(sound) - 8) if any(sound[offset - 2 : offset + 2])]
+    for _ in range(1500):
+        data = sound
+        for _ in range(3):
+            data = patch_bytes(data, dice.choice(places), dice.choice([dice.randbytes(1), b"\xff" * 4, bytes(4)]))
+        try:
+            outcomes.add(type(read_binary(io.BytesIO(data))).__name__)
+        except CorruptBinaryError:
+            outcomes.add("error")
+    return outcomes
 
 
 def findings_of(result):

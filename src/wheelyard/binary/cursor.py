@@ -5,6 +5,8 @@ from __future__ import annotations
 from wheelyard.binary.facts import CorruptBinaryError
 
 _MAX_NAME_SIZE = 2**16
+# Names may overlap, so a small corrupt table can spell out gigabytes of them.
+MAX_TEXT_SIZE = 2**28
 
 
 class Cursor:
@@ -12,6 +14,7 @@ class Cursor:
 
     def __init__(self, data: bytes, name: str, offset: int = 0) -> None:
         self._data, self._name, self.offset = data, name, offset
+        self._text_size = 0
 
     def byte(self) -> int:
         if self.offset >= len(self._data):
@@ -42,4 +45,8 @@ class Cursor:
 
     def string_at(self, offset: int) -> str:
         self.offset = offset
-        return self.string()
+        text = self.string()
+        self._text_size += len(text)
+        if self._text_size > MAX_TEXT_SIZE:
+            raise CorruptBinaryError(f"Corrupt: the names in {self._name} are impossibly long.")
+        return text

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from wheelyard.binary.cursor import Cursor
@@ -20,42 +20,30 @@ class ExportTrie:
     libraries: tuple[str, ...]
 
     def find(self, name: str) -> Export | None:
+        wanted = name.encode()
         try:
-            node, path = self._descend(name.encode()) or (0, None)
-            if path != name.encode():
-                return None
-            # Apple's linker may put a name that starts another one behind an edge with no label.
-            ends = [node, *(child for label, child in self._edges(node) if not label)]
-            return next(filter(None, (self._export(end, name) for end in ends)), None)
+            exports = (self._export(node, name) for node, path in self._walk(wanted.startswith) if path == wanted)
+            return next(filter(None, exports), None)
         except CorruptBinaryError:
             # dyld does not find a symbol behind a damaged node either.
             return None
 
     def with_prefix(self, prefix: str) -> Iterator[str]:
-        start = self._descend(prefix.encode())
-        pending, seen = [start] if start else [], set()
+        wanted = prefix.encode()
+        for node, path in self._walk(lambda path: wanted.startswith(path) or path.startswith(wanted)):
+            if path.startswith(wanted) and self._export(node, ""):
+                yield path.decode(errors="replace")
+
+    def _walk(self, follow: Callable[[bytes], bool]) -> Iterator[tuple[int, bytes]]:
+        """Each node and its path. More than one edge may fit, since real tries have edges with no label."""
+        pending, seen = [(0, b"")] if self.data else [], set()
         while pending:
             node, path = pending.pop()
             if node in seen:
                 raise CorruptBinaryError(f"Corrupt: {_NAME} has a loop.")
             seen.add(node)
-            if self._export(node, ""):
-                yield path.decode(errors="replace")
-            pending += ((child, path + label) for label, child in self._edges(node))
-
-    def _descend(self, prefix: bytes) -> tuple[int, bytes] | None:
-        """The first node whose path starts with `prefix`, and that path."""
-        if not self.data:
-            return None
-        node, path = 0, b""
-        while rest := prefix[len(path) :]:
-            for label, child in self._edges(node):
-                if label and (rest.startswith(label) or label.startswith(rest)):
-                    node, path = child, path + label
-                    break
-            else:
-                return None
-        return node, path
+            yield node, path
+            pending += ((child, path + label) for label, child in self._edges(node) if follow(path + label))
 
     def _edges(self, node: int) -> Iterator[tuple[bytes, int]]:
         cursor = Cursor(self.data, _NAME, node)

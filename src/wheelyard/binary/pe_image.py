@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from wheelyard.binary.cursor import MAX_TEXT_SIZE
 from wheelyard.binary.facts import CorruptBinaryError
 from wheelyard.binary.region import Region
 
@@ -24,6 +25,7 @@ class PeImage:
         sections = file.array("<12x3L16x", header + 24 + optional_size, count, "the section table")
         self._sections = [(address, file.part(at, size, "a section")) for address, size, at in sections if size and at]
         self._sections.append((0, file.part(0, min(headers_size, file.size), "the headers")))
+        self._text_size = 0
 
     def directory(self, index: int) -> range:
         """The table's addresses; the first is 0 if there is none."""
@@ -36,7 +38,11 @@ class PeImage:
 
     def string(self, address: int) -> str:
         section, offset = self._locate(address, "a name")
-        return section.string(offset)
+        text = section.string(offset)
+        self._text_size += len(text)
+        if self._text_size > MAX_TEXT_SIZE:
+            raise CorruptBinaryError("Corrupt: the names of imports and exports are impossibly long.")
+        return text
 
     def _locate(self, address: int, name: str) -> tuple[Region, int]:
         for start, section in self._sections:
