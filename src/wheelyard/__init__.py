@@ -17,6 +17,10 @@ if TYPE_CHECKING:
     from wheelyard.build.doctor import diagnose as diagnose
     from wheelyard.build.existing import check_wheel as check_wheel
     from wheelyard.build.existing import run_python as run_python
+    from wheelyard.build.kit_export import ExportedKit as ExportedKit
+    from wheelyard.build.kit_export import export_kit as export_kit
+    from wheelyard.build.kit_import import ImportedResults as ImportedResults
+    from wheelyard.build.kit_import import import_results as import_results
     from wheelyard.build.pipeline import BuildResult as BuildResult
     from wheelyard.build.pipeline import build_wheels as build_wheels
     from wheelyard.build.plan import PlannedWheel as PlannedWheel
@@ -35,6 +39,8 @@ _NAMES_BY_MODULE = {
     "build.conan_command": ("run_conan",),
     "build.doctor": ("Diagnosis", "diagnose"),
     "build.existing": ("check_wheel", "run_python"),
+    "build.kit_export": ("ExportedKit", "export_kit"),
+    "build.kit_import": ("ImportedResults", "import_results"),
     "build.pipeline": ("BuildResult", "build_wheels"),
     "build.plan": ("PlannedWheel", "plan_wheels"),
     "errors": ("BadInputError", "CheckFailedError", "MissingPrerequisiteError", "WheelyardError"),

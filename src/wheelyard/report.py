@@ -76,7 +76,7 @@ class Report:
 def with_trial(report: Report, trial: Trial) -> Report:
     """The report with one more passing run, and the best evidence of them all."""
     trials = (*(earlier for earlier in report.trials if earlier != trial), trial)
-    evidence = max((each.evidence for each in trials), key=_WEAKEST_FIRST.index)
+    evidence = max(report.evidence, *(each.evidence for each in trials), key=_WEAKEST_FIRST.index)
     return replace(report, trials=trials, evidence=evidence, not_run_because=None)
 
 
