@@ -42,8 +42,8 @@ class RepairTool:
 
 def _auditwheel_arguments(request: RepairRequest) -> Command:
     return [
-        # The tag is set afterwards, and then audited; so is the compression.
-        *("-m", "auditwheel", "repair", "--no-update-tags", "--zip-compression-level=0"),
+        # The tag is set afterwards, and then audited.
+        *("auditwheel", "repair", "--no-update-tags"),
         *("--ldpaths", os.pathsep.join(map(str, request.library_folders or [request.output]))),
         *(f"--exclude={name}" for name in request.leave_out),
         *("--wheel-dir", request.output, request.wheel),
@@ -52,13 +52,13 @@ def _auditwheel_arguments(request: RepairRequest) -> Command:
 
 def _delocate_arguments(request: RepairRequest) -> Command:
     excluded = (f"--exclude={name}" for name in request.leave_out)
-    return ["-m", "delocate.cmd.delocate_wheel", *excluded, "--wheel-dir", request.output, request.wheel]
+    return ["delocate.cmd.delocate_wheel", *excluded, "--wheel-dir", request.output, request.wheel]
 
 
 def _delvewheel_arguments(request: RepairRequest) -> Command:
     return [
         # Without --analyze-existing it vendors nothing for a DLL that ctypes loads; its diagnostics hold paths.
-        *("-m", "delvewheel", "repair", "--analyze-existing", "--analyze-existing-exes", "--no-diagnostic"),
+        *("delvewheel", "repair", "--analyze-existing", "--analyze-existing-exes", "--no-diagnostic"),
         *("--add-path", os.pathsep.join(map(str, request.library_folders))),
         # CPython ships these two, which delvewheel knows only of wheels with a cp tag.
         *("--exclude", os.pathsep.join(["vcruntime140.dll", "vcruntime140_1.dll", *request.leave_out])),
@@ -97,7 +97,9 @@ def repair(workspace: Workspace, target: Target, wheel: Path, library_folders: S
     # The tool would look there for libraries, and take the build machine's.
     env.pop("LD_LIBRARY_PATH", None)
     try:
-        workspace.run([sys.executable, "-I", *tool.arguments(request)], env=env)
+        workspace.run(
+            [sys.executable, "-I", Path(__file__).with_name("uncompressed.py"), *tool.arguments(request)], env=env
+        )
     except CommandFailedError as error:
         error.mend = "Libraries are taken from the packages in tool.wheelyard.conan.requires, and from nowhere else."
         raise
