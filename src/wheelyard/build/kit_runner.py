@@ -93,6 +93,9 @@ class Environment:
         self.folder = scratch / "test"
         self.folder.mkdir()
         windows = sys.platform == "win32"
+        if windows:
+            # Wine 8 aborts in this function, which newer Pythons' venv calls. Without it, shutil copies by itself.
+            vars(sys.modules["_winapi"]).pop("CopyFile2", None)
         venv.create(self.root, symlinks=not windows)
         self.python = self.root / ("Scripts/python.exe" if windows else "bin/python")
         with Path(sys.executable).open("rb") as program:
