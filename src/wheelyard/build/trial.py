@@ -40,7 +40,7 @@ def plan_loading(binaries: Mapping[str, BinaryFacts]) -> LoadPlan:
         path = installed_path(member) or member
         if facts.kind != "library":
             plan.not_loaded[member] = f"it is an {facts.kind}"
-        elif drivers := sorted(filter(is_driver_library, facts.needed)):
+        elif drivers := sorted(name for name in facts.needed if is_driver_library(PurePosixPath(name).name)):
             plan.not_loaded[member] = f"it needs a driver ({', '.join(drivers)})"
         elif module := _module_name(path, facts):
             plan.modules[member] = module
