@@ -29,6 +29,9 @@ if TYPE_CHECKING:
     from wheelyard.errors import CheckFailedError as CheckFailedError
     from wheelyard.errors import MissingPrerequisiteError as MissingPrerequisiteError
     from wheelyard.errors import WheelyardError as WheelyardError
+    from wheelyard.gpu.split import SplitResult as SplitResult
+    from wheelyard.gpu.split import SplitWheel as SplitWheel
+    from wheelyard.gpu.split import split_wheels as split_wheels
     from wheelyard.progress import Progress as Progress
     from wheelyard.report import Report as Report
     from wheelyard.report import read_report as read_report
@@ -44,6 +47,7 @@ _NAMES_BY_MODULE = {
     "build.pipeline": ("BuildResult", "build_wheels"),
     "build.plan": ("PlannedWheel", "plan_wheels"),
     "errors": ("BadInputError", "CheckFailedError", "MissingPrerequisiteError", "WheelyardError"),
+    "gpu.split": ("SplitResult", "SplitWheel", "split_wheels"),
     "progress": ("Progress",),
     "report": ("Report", "read_report"),
 }

@@ -6,10 +6,12 @@ import codecs
 import hashlib
 import os
 import secrets
+import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO, Self
 
 from wheelyard.errors import BadInputError
 from wheelyard.sizes import format_size
@@ -20,7 +22,7 @@ MAX_TEXT_SIZE = 16 * 2**20
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary name beside `path`, which becomes `path` if the block succeeds."""
-    temporary = path.with_name(f".{secrets.token_hex(6)}.partial")
+    temporary = _hidden_name(path.parent)
     try:
         yield temporary
         with temporary.open("rb+") as written:
@@ -28,6 +30,60 @@ def replacing(path: Path) -> Iterator[Path]:
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+class StagedFile:
+    """A file that is written and read back before it gets its name.
+
+    On Linux it has no name until then, so that not even a kill leaves it behind.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._hidden_name = _hidden_name(folder)
+        self.file: BinaryIO
+        try:
+            if sys.platform != "linux" or not Path("/proc/self/fd").is_dir():
+                raise OSError
+            self.file = os.fdopen(os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o666), "wb")
+            self.path = Path(f"/proc/self/fd/{self.file.fileno()}")
+        except OSError:
+            self.path = self._hidden_name
+            self.file = self.path.open("xb")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        # On a full disk, closing fails again on what is still buffered.
+        with suppress(OSError):
+            self.file.close()
+        self._hidden_name.unlink(missing_ok=True)
+
+    def seal(self) -> str:
+        """Put the content on the disk, and return its SHA-256."""
+        self._sync()
+        return sha256_of(self.path)
+
+    def publish(self, path: Path) -> None:
+        self._sync()
+        if self.path != self._hidden_name:
+            # With a folder's descriptor Python calls linkat, which alone can follow this kind of link.
+            descriptors = os.open(self.path.parent, os.O_RDONLY)
+            try:
+                os.link(self.path.name, self._hidden_name, src_dir_fd=descriptors, follow_symlinks=True)
+            finally:
+                os.close(descriptors)
+        self.file.close()
+        self._hidden_name.replace(path)
+
+    def _sync(self) -> None:
+        self.file.flush()
+        os.fsync(self.file.fileno())
+
+
+def _hidden_name(folder: Path) -> Path:
+    return folder / f".{secrets.token_hex(6)}.partial"
 
 
 def make_output_folder(path: str | Path) -> Path:

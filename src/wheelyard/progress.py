@@ -2,6 +2,12 @@
 
 from __future__ import annotations
 
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from wheelyard.report import StepTime
+
 
 class Progress:
     """Ignores every event: override those you want. Jobs call it from their own threads."""
@@ -20,3 +26,17 @@ class Progress:
 
     def output(self, job: str, line: str) -> None:
         """A command, or a line that it printed."""
+
+
+@contextmanager
+def timed_step(progress: Progress | None, job: str, name: str, steps: list[StepTime]) -> Iterator[None]:
+    """Announce a step, and add its time to `steps`."""
+    progress = progress or Progress()
+    progress.step_started(job, name)
+    started, passed = time.monotonic(), False
+    try:
+        yield
+        passed = True
+    finally:
+        steps.append(StepTime(name=name, seconds=round(time.monotonic() - started, 2)))
+        progress.step_finished(job, name, steps[-1].seconds, passed=passed)

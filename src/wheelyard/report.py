@@ -45,6 +45,12 @@ class Inputs:
 
 
 @dataclass(frozen=True, kw_only=True)
+class SplitOrigin:
+    wheel: str
+    sha256: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class Trial:
     """One passing run of the installed wheel."""
 
@@ -66,7 +72,12 @@ class Report:
     target: str
     evidence: Evidence = "inspected"
     not_run_because: str | None = None
+    # None for a wheel in which no GPU code was looked for or found.
+    gpu_evidence: Literal["executed", "inspected"] | None = None
+    # Without an audit, `findings` says nothing.
+    audited: bool = True
     inputs: Inputs | None = None
+    split_from: SplitOrigin | None = None
     tools: Mapping[str, str] = field(default_factory=dict)
     findings: tuple[ReportedFinding, ...] = ()
     trials: tuple[Trial, ...] = ()
@@ -105,8 +116,12 @@ def read_report(wheel: str | Path) -> Report | None:
 
 def read_versioned_json(path: Path, kind: str, newest: int) -> dict[str, object]:
     """A stored JSON file, refused if a newer release wrote it."""
+    return parse_versioned_json(read_text(path), str(path), kind, newest)
+
+
+def parse_versioned_json(text: str, path: str, kind: str, newest: int) -> dict[str, object]:
     try:
-        data = json.loads(read_text(path))
+        data = json.loads(text)
     except (json.JSONDecodeError, RecursionError) as error:
         raise BadInputError(f"{path} is not valid JSON: {error}.") from error
     version = data.get("format_version") if isinstance(data, dict) else None

@@ -15,7 +15,7 @@ from pathlib import Path
 from wheelyard.cache import Cache, OfflineError
 from wheelyard.errors import CheckFailedError, WheelyardError
 from wheelyard.process import Commands
-from wheelyard.progress import Progress
+from wheelyard.progress import Progress, timed_step
 from wheelyard.report import StepTime
 
 _KEEP_FAILED_SECONDS = 7 * 24 * 3600
@@ -61,17 +61,10 @@ class Workspace:
     @contextmanager
     def step(self, name: str) -> Iterator[None]:
         self._commands.stop_if_cancelled()
-        self.progress.step_started(self.label, name)
-        started = time.monotonic()
-        passed = False
-        try:
+        self.failed_step = name
+        with timed_step(self.progress, self.label, name, self.steps):
             yield
-            passed = True
-        finally:
-            seconds = round(time.monotonic() - started, 2)
-            self.failed_step = None if passed else name
-            self.steps.append(StepTime(name=name, seconds=seconds))
-            self.progress.step_finished(self.label, name, seconds, passed=passed)
+        self.failed_step = None
         self._commands.stop_if_cancelled()
 
     def cached(self, name: str, fill: Callable[[Path], None]) -> Path:

@@ -2,30 +2,14 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from wheelyard.build.conan import NativePackage
 from wheelyard.build.sbom import software_bill
-from wheelyard.errors import BadInputError
 from wheelyard.targets import Target
 from wheelyard.wheel import WheelName, WheelReader, repack
-
-# 1980, the first year that a zip archive can hold. A fixed time makes builds reproducible with no setting.
-_DEFAULT_EPOCH = 315532800
-_LAST_EPOCH = 4354819198
-
-
-def source_date_epoch() -> int:
-    text = os.environ.get("SOURCE_DATE_EPOCH", "").strip() or str(_DEFAULT_EPOCH)
-    if not (text.isascii() and text.isdigit()) or int(text) > _LAST_EPOCH:
-        raise BadInputError(
-            f"SOURCE_DATE_EPOCH is {text!r}.",
-            "Set it to whole seconds since 1970, as `date +%s` prints them.",
-        )
-    return max(int(text), _DEFAULT_EPOCH)
 
 
 def finish_wheel(

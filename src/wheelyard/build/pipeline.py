@@ -10,7 +10,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelyard.build.finish import source_date_epoch
 from wheelyard.build.job import BuildOptions, run_job
 from wheelyard.build.plan import Job, plan_jobs
 from wheelyard.build.project import Project, open_project
@@ -20,6 +19,7 @@ from wheelyard.files import make_output_folder
 from wheelyard.progress import Progress
 from wheelyard.report import Report
 from wheelyard.sizes import parse_size
+from wheelyard.wheel.epoch import source_date_epoch
 from wheelyard.workspace import Workspace
 
 

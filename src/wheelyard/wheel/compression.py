@@ -19,8 +19,10 @@ if TYPE_CHECKING:
 BLOCK_SIZE = 2**20
 _LEVEL = 6
 
-_WINDOW_SIZE = 2**15
+WINDOW_SIZE = 2**15
 _RAW = -15
+# An empty last block.
+END_OF_STREAM = b"\x03\x00"
 _BLOCKS_IN_FLIGHT = 16
 
 
@@ -34,11 +36,11 @@ def deflate(chunks: Iterable[bytes], pool: Executor) -> Iterator[bytes]:
     blocks = _blocks(chunks)
     block, window = next(blocks, b""), b""
     for following in blocks:
-        pending.append(pool.submit(_deflate_block, block, window, zlib_ng.Z_SYNC_FLUSH))
-        block, window = following, block[-_WINDOW_SIZE:]
+        pending.append(pool.submit(deflate_block, block, window))
+        block, window = following, block[-WINDOW_SIZE:]
         if len(pending) >= _BLOCKS_IN_FLIGHT:
             yield pending.popleft().result()
-    last = _deflate_block(block, window, zlib_ng.Z_FINISH)
+    last = deflate_block(block, window, last=True)
     yield from (future.result() for future in pending)
     yield last
 
@@ -58,9 +60,10 @@ def _blocks(chunks: Iterable[bytes]) -> Iterator[bytes]:
         yield bytes(held)
 
 
-def _deflate_block(block: bytes, window: bytes, flush_mode: int) -> bytes:
+def deflate_block(block: bytes, window: bytes, *, last: bool = False) -> bytes:
+    """Part of a stream, which ends on a byte. It may refer to `window`, the content just before it."""
     compressor = zlib_ng.compressobj(_LEVEL, zlib_ng.DEFLATED, _RAW, zdict=window)
-    return compressor.compress(block) + compressor.flush(flush_mode)
+    return compressor.compress(block) + compressor.flush(zlib_ng.Z_FINISH if last else zlib_ng.Z_SYNC_FLUSH)
 
 
 def _inflate(chunks: Iterator[bytes]) -> Iterator[bytes]:

@@ -35,12 +35,13 @@ class WheelReader:
     subclass BadWheelError. `members` maps each file's name to its facts, in the archive's order.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, file_name: str | None = None) -> None:
+        """`file_name` is for a wheel that does not have its name yet."""
         self.path = path
         self._lock = threading.Lock()
         self._file = _open(path)
         try:
-            self.name = _parse_name(path)
+            self.name = _parse_name(file_name or path.name)
             self.members: Mapping[str, Member] = read_members(self._file, path.name)
             self.dist_info = self._find_dist_info()
         except BaseException:
@@ -88,17 +89,29 @@ class WheelReader:
 
     def chunks(self, name: str) -> Iterator[bytes]:
         """The member's content, piece by piece. Its size and CRC are checked by the end."""
+        return (chunk for chunk, _ in self.chunks_with_progress(name))
+
+    def chunks_with_progress(self, name: str) -> Iterator[tuple[bytes, int]]:
+        """As `chunks`, each with the count of packed bytes that have been read."""
         member = self.member(name)
+        packed = 0
+
+        def counted() -> Iterator[bytes]:
+            nonlocal packed
+            for chunk in self.compressed_chunks(name):
+                packed += len(chunk)
+                yield chunk
+
         if member.method not in UNPACKERS:
             raise self._fault(name, f"uses zip compression method {member.method}", "Pack it with deflate.")
         size = crc = 0
         try:
-            for chunk in UNPACKERS[member.method](self.compressed_chunks(name)):
+            for chunk in UNPACKERS[member.method](counted()):
                 size += len(chunk)
                 if size > member.size:
                     raise self._fault(name, f"unpacks to more than the {member.size} bytes that it declares")
                 crc = zlib_ng.crc32(chunk, crc)
-                yield chunk
+                yield chunk, packed
         except DamagedStreamError as error:
             raise self._fault(name, f"is damaged ({error})") from error
         if (size, crc) != (member.size, member.crc):
@@ -163,9 +176,9 @@ def _open(path: Path) -> BinaryIO:
         raise BadInputError(f"Cannot read {path}: {error.strerror}.", mend) from error
 
 
-def _parse_name(path: Path) -> WheelName:
+def _parse_name(file_name: str) -> WheelName:
     try:
-        return WheelName.parse(path.name)
+        return WheelName.parse(file_name)
     except BadInputError as error:
         raise BadWheelError(error.cause, error.mend) from error
 

@@ -8,7 +8,7 @@ from types import MappingProxyType
 
 from wheelyard.wheel.reader import WheelReader
 from wheelyard.wheel.record import UNRECORDED_FILES
-from wheelyard.wheel.writer import WheelWriter
+from wheelyard.wheel.writer import WheelWriter, normal_order
 
 
 def repack(source: Path, destination: Path, *, epoch: int, add: Mapping[str, bytes] = MappingProxyType({})) -> None:
@@ -22,7 +22,7 @@ def repack(source: Path, destination: Path, *, epoch: int, add: Mapping[str, byt
     ):
         dist_info = f"{reader.dist_info}/"
         names = {*reader.members, *add} - {dist_info + name for name in UNRECORDED_FILES}
-        for name in sorted(names, key=lambda name: (name.startswith(dist_info), name)):
+        for name in normal_order(names, reader.dist_info):
             executable = name in reader.members and reader.members[name].executable
             if name in add:
                 writer.write(name, add[name], executable=executable)

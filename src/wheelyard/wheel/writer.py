@@ -5,9 +5,9 @@ from __future__ import annotations
 import hashlib
 import os
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from types import TracebackType
@@ -16,7 +16,7 @@ from typing import Self
 from zlib_ng import zlib_ng
 
 from wheelyard.errors import BadInputError, CheckFailedError
-from wheelyard.files import replacing
+from wheelyard.files import StagedFile
 from wheelyard.wheel import zipformat
 from wheelyard.wheel.compression import deflate
 from wheelyard.wheel.members import name_fault
@@ -26,14 +26,20 @@ from wheelyard.wheel.record import RecordEntry, format_record, record_hash
 _MAX_THREADS = 8
 
 
+def normal_order(names: Iterable[str], dist_info: str) -> list[str]:
+    """Sorted, with dist-info last."""
+    return sorted(names, key=lambda name: (name.startswith(f"{dist_info}/"), name))
+
+
 class WheelWriter:
     """A context manager. Members go in the order given, and RECORD after them.
 
-    The file appears at `path` only when the block ends without an error.
+    At a path, the file appears only when the block ends without an error. A StagedFile is the caller's to publish.
     """
 
-    def __init__(self, path: Path, *, dist_info: str, epoch: int) -> None:
-        self.path = path
+    def __init__(self, destination: Path | StagedFile, *, dist_info: str, epoch: int) -> None:
+        self._destination = destination
+        self.path = destination if isinstance(destination, Path) else destination.folder
         self._epoch = epoch
         self._record_name = f"{dist_info}/RECORD"
         self._entries: list[zipformat.Entry] = []
@@ -57,6 +63,14 @@ class WheelWriter:
         self._check_name(name)
         self._add_to_record(name, self._deflate(name, chunks, size, executable), size)
 
+    def write_deflated(
+        self, name: str, packed: Iterable[bytes], *, size: int, crc: int, sha256: bytes, executable: bool
+    ) -> None:
+        """Add a member that the caller has deflated and hashed."""
+        self._check_name(name)
+        self._write_entry(name, packed, size, executable, lambda: crc)
+        self._add_to_record(name, sha256, size)
+
     def copy(self, source: WheelReader, name: str, *, to: str | None = None, sha256: bytes | None = None) -> None:
         """Copy a member without compressing it again.
 
@@ -79,13 +93,17 @@ class WheelWriter:
     @contextmanager
     def _writing(self) -> Iterator[None]:
         try:
+            given = self._destination
             with (
-                replacing(self.path) as temporary,
-                temporary.open("xb") as self._file,
+                StagedFile(given.parent) if isinstance(given, Path) else nullcontext(given) as staged,
                 ThreadPoolExecutor(min(_MAX_THREADS, os.cpu_count() or 1)) as self._pool,
             ):
+                self._file = staged.file
                 yield
                 self._finish()
+                self._file.flush()
+                if isinstance(given, Path):
+                    staged.publish(given)
         except OSError as error:
             raise CheckFailedError(
                 f"Cannot write {self.path}: {error}.",
@@ -100,21 +118,27 @@ class WheelWriter:
         self._file.write(zipformat.end_records(len(self._entries), start, self._file.tell() - start))
 
     def _deflate(self, name: str, chunks: Iterable[bytes], size: int, executable: bool) -> bytes:
+        tally = _Tally()
+        self._write_entry(name, deflate(map(tally.count, chunks), self._pool), size, executable, lambda: tally.crc)
+        if tally.size != size:
+            raise BadInputError(f"{name!r} was announced as {size} bytes, and has {tally.size}.")
+        return tally.sha256.digest()
+
+    def _write_entry(
+        self, name: str, packed: Iterable[bytes], size: int, executable: bool, crc: Callable[[], int]
+    ) -> None:
         # Deflate makes random bytes slightly larger.
         entry = self._entry(name, zipfile.ZIP_DEFLATED, size, size + size // 100, executable)
         self._file.write(entry.local_header())
-        start, tally = self._file.tell(), _Tally()
-        self._file.writelines(deflate(map(tally.count, chunks), self._pool))
-        if tally.size != size:
-            raise BadInputError(f"{name!r} was announced as {size} bytes, and has {tally.size}.")
+        start = self._file.tell()
+        self._file.writelines(packed)
         end = self._file.tell()
-        entry = replace(entry, crc=tally.crc, compressed_size=end - start)
+        entry = replace(entry, crc=crc(), compressed_size=end - start)
         # Going back to fill in the header spares the data descriptor, which PyPI refuses.
         self._file.seek(entry.offset)
         self._file.write(entry.local_header())
         self._file.seek(end)
         self._entries.append(entry)
-        return tally.sha256.digest()
 
     def _entry(self, name: str, method: int, size: int, most_packed: int, executable: bool) -> zipformat.Entry:
         return zipformat.Entry(

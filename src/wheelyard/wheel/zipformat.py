@@ -7,6 +7,8 @@ import struct
 import time
 from dataclasses import dataclass
 
+from wheelyard.wheel.epoch import FIRST_EPOCH, LAST_EPOCH
+
 LOCAL_HEADER = struct.Struct("<4s5H3L2H")
 LOCAL_MAGIC = b"PK\x03\x04"
 ENCRYPTED_FLAG = 0x1
@@ -24,7 +26,6 @@ _ZIP64_END = struct.Struct("<4sQ2H2L4Q")
 _ZIP64_LOCATOR = struct.Struct("<4sLQL")
 _MADE_ON_UNIX = 3 << 8
 _PLAIN_VERSION, _ZIP64_VERSION = 20, 45
-_FIRST_EPOCH, _LAST_EPOCH = 315532800, 4354819198  # 1980 to 2107
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -81,5 +82,5 @@ def _zip64_extra(values: list[int]) -> bytes:
 
 
 def _dos_time_and_date(epoch: int) -> tuple[int, int]:
-    year, month, day, hour, minute, second = time.gmtime(min(max(epoch, _FIRST_EPOCH), _LAST_EPOCH))[:6]
+    year, month, day, hour, minute, second = time.gmtime(min(max(epoch, FIRST_EPOCH), LAST_EPOCH))[:6]
     return hour << 11 | minute << 5 | second // 2, (year - 1980) << 9 | month << 5 | day

@@ -2,11 +2,11 @@ import pytest
 
 from support.projects import write_files
 from wheelyard.binary import BinaryFacts
-from wheelyard.build.finish import source_date_epoch
 from wheelyard.build.plan import plan_jobs
 from wheelyard.build.project import open_project
 from wheelyard.build.trial import plan_loading
 from wheelyard.errors import BadInputError
+from wheelyard.wheel.epoch import source_date_epoch
 
 API = '[tool.scikit-build]\nwheel.py-api = "%s"'
 

@@ -1,0 +1,85 @@
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import click
+
+import wheelyard
+from wheelyard.cli import common
+from wheelyard.errors import ExitStatus
+from wheelyard.sizes import format_size
+
+if TYPE_CHECKING:
+    from wheelyard.cli.screen import Screen
+
+
+@common.command("split")
+@common.wheels_argument
+@click.option(
+    "--arch",
+    "architectures",
+    metavar="LIST",
+    multiple=True,
+    help="Like 8.6,9.0; 7.5/12.0 is one wheel for both. By default, all that have machine code.",
+)
+@click.option(
+    "--layout",
+    type=click.Choice(["drop-in", "named"]),
+    default="drop-in",
+    show_default=True,
+    help="drop-in keeps the wheel's name; named gives a common wheel and parts.",
+)
+@click.option(
+    "--base", "bases", metavar="WHEEL", type=common.PATH, multiple=True, help="A CPU wheel, to be the common one."
+)
+@click.option("--shrink", is_flag=True, help="Cut the installed size too.")
+@click.option("--modify-signed", is_flag=True, help="Prune signed DLLs too, and remove their signatures.")
+@click.option("--modify-licensed", is_flag=True, help="Prune libraries whose licence forbids it: you have the right.")
+@click.option("--output", "-o", type=common.PATH, default="wheels", show_default=True, help="Where wheels go.")
+@common.max_size_option
+@common.json_option
+def command(
+    screen: Screen,
+    *,
+    wheels: tuple[Path, ...],
+    architectures: tuple[str, ...],
+    layout: Literal["drop-in", "named"],
+    bases: tuple[Path, ...],
+    shrink: bool,
+    modify_signed: bool,
+    modify_licensed: bool,
+    output: Path,
+    max_size: int | None,
+    as_json: bool,
+) -> int:
+    """Split CUDA wheels per compute capability, without rebuilding them."""
+    result = wheelyard.split_wheels(
+        wheels,
+        output,
+        architectures=architectures,
+        layout=layout,
+        bases=bases,
+        shrink=shrink,
+        max_size=max_size,
+        modify_signed=modify_signed,
+        modify_licensed=modify_licensed,
+        progress=screen,
+    )
+    for note in result.notes:
+        screen.note(f"note: {note}")
+    if as_json:
+        common.print_json(result)
+    else:
+        screen.table(("file", "size", "of input", "runs on", "driver"), (_row(each, output) for each in result.wheels))
+    return ExitStatus.DONE
+
+
+def _row(wheel: wheelyard.SplitWheel, output: Path) -> tuple[str, ...]:
+    return (
+        str(output / wheel.path.relative_to(output.resolve())),
+        format_size(wheel.size),
+        f"{wheel.size / wheel.source.stat().st_size:.0%}",
+        " ".join(wheel.gpu.runs_on) if wheel.gpu else "(common)",
+        (wheel.gpu and wheel.gpu.lowest_driver) or "-",
+    )

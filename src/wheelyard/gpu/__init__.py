@@ -1,0 +1,1 @@
+"""GPU code in wheels: what runs where, and splitting it per compute capability."""

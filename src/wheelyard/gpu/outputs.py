@@ -1,0 +1,107 @@
+"""What a split will write, decided before any of it is written."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from email.message import Message
+from pathlib import Path
+from typing import Literal
+
+from wheelyard.gpu.arch import GpuSet, dotted
+from wheelyard.gpu.compatibility import KNOWN_GPUS, Code, Fit, container_fit, driver_for
+from wheelyard.gpu.library import GpuLibrary, fit_of_all, lowest_cuda_of_all
+from wheelyard.gpu.manifest import MANIFEST, GpuSupport
+from wheelyard.gpu.scan import ScannedWheel
+from wheelyard.wheel import WheelName
+from wheelyard.wheel.record import UNRECORDED_FILES
+
+Role = Literal["drop-in", "part", "common"]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Source:
+    """An input wheel, and what is to become of it."""
+
+    wheel: ScannedWheel
+    sha256: str
+    # The members to prune; any other GPU library stays whole.
+    editable: frozenset[str] = frozenset()
+    gpu_sets: Sequence[GpuSet] = ()
+
+    @property
+    def path(self) -> Path:
+        return self.wheel.reader.path
+
+    @property
+    def name(self) -> WheelName:
+        return self.wheel.reader.name
+
+    @property
+    def cuda_major(self) -> int:
+        """The newest toolkit's; 0 if it is not known."""
+        libraries = self.wheel.libraries
+        return max((c.toolkit[0] for each in libraries for codes in each.container_codes for c in codes), default=0)
+
+    def members(self) -> list[str]:
+        """All but the files that describe this very wheel."""
+        own = {f"{self.wheel.reader.dist_info}/{name}" for name in (*UNRECORDED_FILES, MANIFEST)}
+        return [name for name in self.wheel.members if name not in own]
+
+    def support(self, wanted: GpuSet) -> GpuSupport:
+        libraries = self.wheel.libraries
+        candidates = sorted({*KNOWN_GPUS, *wanted.gpus})
+        remaining = [(library, self._codes_before_and_after(library, wanted)) for library in libraries]
+
+        def is_served(gpu: int) -> bool:
+            """Nothing that ran on it has stopped running."""
+            return fit_of_all(libraries, gpu) > Fit.DOUBTFUL and all(
+                container_fit(after, gpu) >= min(container_fit(before, gpu), Fit.PTX)
+                for _, pairs in remaining
+                for before, after in pairs
+            )
+
+        cuda = max(lowest_cuda_of_all(libraries, gpu) for gpu in wanted.gpus)
+        windows = any(library.layout.format == "pe" for library in libraries)
+        return GpuSupport(
+            architectures=tuple(map(dotted, wanted.gpus)),
+            runs_on=tuple(dotted(gpu) for gpu in candidates if is_served(gpu)),
+            lowest_cuda="{}.{}".format(*cuda) if any(cuda) else None,
+            lowest_driver=driver_for(cuda, windows=windows),
+        )
+
+    def _codes_before_and_after(self, library: GpuLibrary, wanted: GpuSet) -> set[tuple[tuple[Code, ...], ...]]:
+        if library.member not in self.editable:
+            return set()
+        after = (library.codes(library.kept_entries(container, wanted)) for container in library.containers)
+        return set(zip(library.container_codes, after, strict=True))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Output:
+    # From the output folder.
+    path: Path
+    role: Role
+    source: Source
+    dist_info: str
+    wanted: GpuSet | None = None
+    support: GpuSupport | None = None
+    # The source's members, by their names in the output.
+    copied: Mapping[str, str] = field(default_factory=dict)
+    # These take the place of any copied member of the same name.
+    added: Mapping[str, bytes] = field(default_factory=dict)
+    # It is the source's file, byte for byte.
+    verbatim: bool = False
+
+    def pruned_libraries(self) -> list[GpuLibrary]:
+        chosen = self.source.editable & set(self.copied.values()) if self.wanted else set()
+        return [library for library in self.source.wheel.libraries if library.member in chosen]
+
+
+def header_file(fields: Iterable[tuple[str, str]], body: str = "") -> bytes:
+    """METADATA or WHEEL. Values keep their own line breaks."""
+    return ("".join(f"{key}: {value}\n" for key, value in fields) + (f"\n{body}" if body else "")).encode()
+
+
+def fields_without(message: Message, *keys: str) -> list[tuple[str, str]]:
+    return [(key, value) for key, value in message.raw_items() if key.lower() not in keys]

@@ -1,0 +1,92 @@
+"""Which inputs are split, which of their libraries may be edited, and for which GPUs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from wheelyard.errors import BadInputError, CheckFailedError
+from wheelyard.gpu.arch import GpuSet, dotted
+from wheelyard.gpu.compatibility import KNOWN_GPUS, Fit
+from wheelyard.gpu.library import alternatives, fit_of_all, machine_code_gpus
+from wheelyard.gpu.licence import reason_to_keep_whole
+from wheelyard.gpu.outputs import Source
+
+
+def select(
+    sources: Sequence[Source], requested: Sequence[GpuSet], notes: list[str], *, signed: bool, licensed: bool
+) -> list[Source]:
+    """The sources that give at least one split. `notes` gains what the user should know."""
+    for source in sources:
+        _require_gpu_code(source)
+    editable = [each for source in sources if (each := _with_editable(source, notes, signed, licensed)).editable]
+    if not editable:
+        raise CheckFailedError("\n".join(["Nothing was split.", *notes]))
+    for wanted in requested:
+        if not any(_takes(source, wanted) for source in editable):
+            raise CheckFailedError("\n".join(_unsupported(source, wanted) for source in editable))
+    chosen = []
+    for source in editable:
+        gpu_sets = [wanted for wanted in requested or _own_architectures(source) if _takes(source, wanted)]
+        notes += (f"Skipped: {_unsupported(source, wanted)}" for wanted in requested if wanted not in gpu_sets)
+        notes += (note for wanted in gpu_sets for note in _doubts(source, wanted))
+        if gpu_sets:
+            chosen.append(replace(source, gpu_sets=gpu_sets))
+    return chosen
+
+
+def _require_gpu_code(source: Source) -> None:
+    if source.wheel.libraries:
+        return
+    if others := [name for name, member in source.wheel.members.items() if member.other_gpu_code]:
+        raise BadInputError(
+            f"{source.name} has GPU code only outside the standard sections of linked libraries, as in {others[0]}.",
+            "Such code is never edited: build it for one architecture at a time.",
+        )
+    raise BadInputError(f"{source.name} has no CUDA code, so there is nothing to split.", "Use the wheel as it is.")
+
+
+def _with_editable(source: Source, notes: list[str], signed: bool, licensed: bool) -> Source:
+    editable = set()
+    for library in source.wheel.libraries:
+        if reason := reason_to_keep_whole(library, source.wheel.reader.metadata, signed=signed, licensed=licensed):
+            notes.append(f"{library.member} in {source.name} is left whole: {reason}.")
+        else:
+            editable.add(library.member)
+    return replace(source, editable=frozenset(editable))
+
+
+def _own_architectures(source: Source) -> list[GpuSet]:
+    if gpus := machine_code_gpus(source.wheel.libraries):
+        return [GpuSet((gpu,)) for gpu in gpus]
+    raise BadInputError(f"{source.name} has no machine code, only PTX or LTO code.", "Name the GPUs with --arch.")
+
+
+def _takes(source: Source, wanted: GpuSet) -> bool:
+    """A doubtful GPU is taken when it is asked for by name."""
+    libraries = source.wheel.libraries
+    built_for = machine_code_gpus(libraries)
+    return all(gpu in built_for or fit_of_all(libraries, gpu) > Fit.NO for gpu in wanted.gpus)
+
+
+def _unsupported(source: Source, wanted: GpuSet) -> str:
+    libraries = source.wheel.libraries
+    missing = [gpu for gpu in wanted.gpus if not _takes(source, GpuSet((gpu,)))]
+    supported = {gpu for gpu in KNOWN_GPUS if fit_of_all(libraries, gpu) > Fit.DOUBTFUL} | {
+        *machine_code_gpus(libraries)
+    }
+    return (
+        f"{source.name} does not run on compute capability {' or '.join(map(dotted, missing))}. "
+        f"It supports: {', '.join(map(dotted, sorted(supported))) or 'no GPU'}."
+    )
+
+
+def _doubts(source: Source, wanted: GpuSet) -> Iterator[str]:
+    for gpu in wanted.gpus:
+        for group in alternatives(source.wheel.libraries):
+            fit = max(library.fit(gpu) for library in group)
+            where = f"{group[0].member} in {source.name}"
+            if fit == Fit.NO:
+                yield f"{where} has no code for {dotted(gpu)}, before the split or after it."
+            elif fit == Fit.DOUBTFUL:
+                yield f"Reports conflict on whether {dotted(gpu)} runs the code of {where}; every candidate is kept."

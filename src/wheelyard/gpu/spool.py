@@ -1,0 +1,93 @@
+"""Bytes kept on disk and not in memory, in files with no name, so that not even a kill leaves them behind."""
+
+from __future__ import annotations
+
+import io
+import os
+import tempfile
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from wheelyard.binary.region import Region
+
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
+
+
+class ScratchFile:
+    """Threads may share it."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        self._file = tempfile.TemporaryFile(dir=folder, buffering=0)  # noqa: SIM115
+        self._lock = threading.Lock()
+        self.size = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._file.close()
+
+    def append(self, data: bytes) -> int:
+        """Returns the data's offset."""
+        with self._lock:
+            offset = self._file.seek(self.size)
+            rest = memoryview(data)
+            while rest:
+                rest = rest[self._file.write(rest) :]
+            self.size += len(data)
+            return offset
+
+    def read_at(self, offset: int, size: int) -> bytes:
+        if hasattr(os, "pread"):
+            return os.pread(self._file.fileno(), size, offset)
+        with self._lock:
+            self._file.seek(offset)
+            return self._file.read(size)
+
+
+class Spool:
+    """One member, at the end of a scratch file that nothing else grows meanwhile. A wheel may have thousands."""
+
+    def __init__(self, scratch: ScratchFile) -> None:
+        self._scratch = scratch
+        self._start = scratch.size
+        self.size = 0
+
+    def append(self, data: bytes) -> None:
+        self._scratch.append(data)
+        self.size += len(data)
+
+    def discard(self) -> None:
+        self._scratch.size, self.size = self._start, 0
+
+    def read_at(self, offset: int, size: int) -> bytes:
+        return self._scratch.read_at(self._start + offset, max(min(size, self.size - offset), 0))
+
+    def region(self) -> Region:
+        """The whole content, for one thread's parsers."""
+        return Region(io.BufferedReader(_Cursor(self)), 0, self.size, "the file")
+
+
+class _Cursor(io.RawIOBase):
+    def __init__(self, spool: Spool) -> None:
+        self._spool = spool
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET, /) -> int:
+        self._position = offset + (0, self._position, self._spool.size)[whence]
+        return self._position
+
+    def readinto(self, buffer: WriteableBuffer, /) -> int:
+        target = memoryview(buffer)
+        data = self._spool.read_at(self._position, len(target))
+        target[: len(data)] = data
+        self._position += len(data)
+        return len(data)
