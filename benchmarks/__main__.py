@@ -4,10 +4,17 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import building
+from benchmarks import building, splitting
 from wheelyard.errors import suggest
 
-BENCHMARKS = {"startup": building.startup, "warm-builds": building.warm_builds, "first-run": building.first_run}
+BENCHMARKS = {
+    "startup": building.startup,
+    "warm-builds": building.warm_builds,
+    "first-run": building.first_run,
+    "split-sizes": splitting.sizes,
+    "split-speed": splitting.speed,
+    "split-scale": splitting.scale,
+}
 
 
 def main(names: list[str]) -> int:

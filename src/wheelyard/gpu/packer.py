@@ -1,25 +1,27 @@
 """Deflating edited libraries on every core. Bytes that several outputs share are compressed once.
 
 A library is cut into blocks that each end on a byte and refer to nothing but the original's bytes before them, so
-that any output can string the same blocks together.
+that any output can string the same blocks together. Long unchanged stretches keep the input's own blocks.
 """
 
 from __future__ import annotations
 
 import threading
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 
 from wheelyard.gpu.pieces import Copy, Piece, Zeros, chunks_of
 from wheelyard.gpu.spool import ScratchFile, Spool
 from wheelyard.gpu.workers import Workers
+from wheelyard.wheel.blocks import BlockMap, Run
 from wheelyard.wheel.compression import BLOCK_SIZE, END_OF_STREAM, WINDOW_SIZE, deflate_block
 
 # A shorter piece is not worth a block of its own, and joins its neighbours.
 _SMALL = 2**16
 
-# Where the packed bytes are in the scratch file, and how many.
-Block = Future[tuple[int, int]]
+# The original's own blocks; or where new ones will be in the scratch file, and how many bytes.
+Block = Run | Future[tuple[int, int]]
+ReadPacked = Callable[[int, int], Iterator[bytes]]
 
 
 class Packer:
@@ -29,20 +31,18 @@ class Packer:
         self._shared: dict[Hashable, Block] = {}
         self._lock = threading.Lock()
 
-    def start_early(self, original: Spool, size: int) -> None:
-        """Begin on the first bytes of a library, while another core still unpacks the rest."""
-        self.start([Copy(0, size - size % BLOCK_SIZE)], original)
-
-    def start(self, pieces: Iterable[Piece], original: Spool) -> list[Block]:
+    def start(self, pieces: Iterable[Piece], original: Spool, reusable: BlockMap | None = None) -> list[Block]:
         blocks: list[Block] = []
         small: list[Piece] = []
         small_size = 0
-        for piece, window in _cut_into_blocks(pieces):
-            alone = len(piece) >= _SMALL and not isinstance(piece, bytes)
+        for piece, window in _cut_into_blocks(pieces, reusable):
+            alone = isinstance(piece, Run) or (len(piece) >= _SMALL and not isinstance(piece, bytes))
             if small and (alone or small_size >= BLOCK_SIZE):
                 blocks.append(self._submit(small, None, original))
                 small, small_size = [], 0
-            if alone:
+            if isinstance(piece, Run):
+                blocks.append(piece)
+            elif alone:
                 key = piece if isinstance(piece, Zeros) else (original, piece, window)
                 with self._lock:
                     if key not in self._shared:
@@ -53,9 +53,14 @@ class Packer:
                 small_size += len(piece)
         return [*blocks, self._submit(small, None, original)] if small else blocks
 
-    def stream(self, blocks: Iterable[Block]) -> Iterator[bytes]:
-        for block in blocks:
-            yield self._scratch.read_at(*block.result())
+    def stream(self, blocks: Iterable[Block], read_packed: ReadPacked | None = None) -> Iterator[bytes]:
+        """`read_packed` gives the original's deflate stream, if its blocks are reused."""
+        for block in self._workers.until_stopped(blocks):
+            if isinstance(block, Run):
+                assert read_packed is not None
+                yield from block.packed(read_packed)
+            else:
+                yield self._scratch.read_at(*block.result())
         yield END_OF_STREAM
 
     def _submit(self, pieces: Sequence[Piece], window: Copy | None, original: Spool) -> Block:
@@ -67,15 +72,15 @@ class Packer:
         return self._workers.pool.submit(pack)
 
 
-def _cut_into_blocks(pieces: Iterable[Piece]) -> Iterator[tuple[Piece, Copy | None]]:
+def _cut_into_blocks(pieces: Iterable[Piece], reusable: BlockMap | None) -> Iterator[tuple[Piece | Run, Copy | None]]:
     """Each part, with the bytes before it that it may refer to. Cuts fall at the same places in every output."""
     for piece in pieces:
         if isinstance(piece, Copy):
-            start = piece.start
-            while start < piece.end:
-                end = min(start - start % BLOCK_SIZE + BLOCK_SIZE, piece.end)
-                yield Copy(start, end), Copy(max(piece.start, start - WINDOW_SIZE), start)
-                start = end
+            run = reusable.longest_run(piece.start, piece.end) if reusable else None
+            yield from _cut_copy(piece, piece.start, run.start if run else piece.end)
+            if run:
+                yield run, None
+                yield from _cut_copy(piece, run.end, piece.end)
         elif isinstance(piece, Zeros):
             large, rest = divmod(piece.count, BLOCK_SIZE)
             medium, rest = divmod(rest, _SMALL)
@@ -83,3 +88,10 @@ def _cut_into_blocks(pieces: Iterable[Piece]) -> Iterator[tuple[Piece, Copy | No
                 yield Zeros(count), None
         else:
             yield piece, None
+
+
+def _cut_copy(piece: Copy, start: int, stop: int) -> Iterator[tuple[Copy, Copy]]:
+    while start < stop:
+        end = min(start - start % BLOCK_SIZE + BLOCK_SIZE, stop)
+        yield Copy(start, end), Copy(max(piece.start, start - WINDOW_SIZE), start)
+        start = end

@@ -15,11 +15,11 @@ from wheelyard.gpu.library import GpuLibrary, sample_toolkits
 from wheelyard.gpu.spool import ScratchFile, Spool
 from wheelyard.gpu.workers import Workers
 from wheelyard.wheel import BadWheelError, WheelReader
+from wheelyard.wheel.blocks import BlockMap
 from wheelyard.wheel.record import record_hash
 
-# Told of a library that is still being unpacked, and of how many of its bytes come before any GPU code.
-OnHostCode = Callable[[Spool, int], None]
-
+# From here on, a member is unpacked on a thread of its own, and its deflate blocks are noted for reuse.
+_LARGE = 2**20
 _BINARY_MAGICS = (b"\x7fELF", b"MZ")
 
 
@@ -33,6 +33,7 @@ class ScannedMember:
     library: GpuLibrary | None = None
     # The library's bytes.
     spool: Spool | None = None
+    blocks: BlockMap | None = None
     # It has containers, and none in a standard section of a linked library.
     other_gpu_code: bool = False
 
@@ -59,7 +60,6 @@ def scan_wheel(
     workers: Workers,
     *,
     scratch: Path | None = None,
-    on_host_code: OnHostCode | None = None,
     with_links: bool = False,
 ) -> Iterator[ScannedWheel]:
     """GPU libraries are kept unpacked in the folder `scratch`. A fault is a BadWheelError that names the member."""
@@ -74,7 +74,7 @@ def scan_wheel(
             return Spool(files[threading.get_ident()])
 
         def scan(name: str) -> ScannedMember:
-            member = _scan_member(reader, name, workers, new_spool, on_host_code, with_links)
+            member = _scan_member(reader, name, workers, new_spool, with_links)
             # A split gets a new RECORD, which must not vouch for bytes that the old one did not.
             if recorded.get(name, "").startswith("sha256=") and recorded[name].rstrip("=") != record_hash(
                 "sha256", member.sha256
@@ -92,21 +92,19 @@ def _scan_member(
     name: str,
     workers: Workers,
     new_spool: Callable[[], Spool],
-    on_host_code: OnHostCode | None,
     with_links: bool,
 ) -> ScannedMember:
     hasher = hashlib.sha256()
     spool: Spool | None = None
     packing = [(0, 0)]
     found, tail = False, b""
-    for chunk, packed_offset in workers.until_stopped(reader.chunks_with_progress(name)):
+    blocks = BlockMap() if reader.members[name].size >= _LARGE else None
+    chunks = reader.chunks_with_progress(name, blocks)
+    for chunk, packed_offset in workers.until_stopped(workers.ahead(chunks) if blocks else chunks):
         if not tail and chunk.startswith(_BINARY_MAGICS):
             spool = new_spool()
         hasher.update(chunk)
-        if not found and (fatbin.SIGNATURE in chunk or fatbin.SIGNATURE in tail + chunk[:7]):
-            found = True
-            if spool and on_host_code:
-                on_host_code(spool, spool.size)
+        found = found or fatbin.SIGNATURE in chunk or fatbin.SIGNATURE in tail + chunk[:7]
         tail = chunk[-7:]
         if spool:
             spool.append(chunk)
@@ -122,7 +120,7 @@ def _scan_member(
     if spool and with_links:
         with suppress(CorruptBinaryError):
             facts = read_binary(spool.region().file)
-    if spool and not found and not library:
+    if spool and not library:
         spool.discard()
     return ScannedMember(
         sha256=hasher.digest(),
@@ -131,6 +129,7 @@ def _scan_member(
         is_module=bool(facts and facts.python_modules),
         library=library,
         spool=spool if library else None,
+        blocks=blocks if library else None,
         other_gpu_code=found and not library,
     )
 

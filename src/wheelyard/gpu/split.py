@@ -83,9 +83,7 @@ def split_wheels(
 
         def read(path: Path) -> Source:
             sha256 = workers.pool.submit(sha256_of, path)
-            scan = scan_wheel(
-                path, workers, scratch=folder, on_host_code=packer.start_early, with_links=layout == "named"
-            )
+            scan = scan_wheel(path, workers, scratch=folder, with_links=layout == "named")
             wheel = resources.enter_context(scan)
             # The threads must end before the files that they read are closed.
             resources.callback(workers.stop)

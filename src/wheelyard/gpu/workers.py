@@ -48,6 +48,13 @@ class Workers:
             raise
         return [future.result() for future in futures]
 
+    def ahead(self, items: Iterator[Item]) -> Iterator[Item]:
+        """The items, each made on the pool while the caller works on the one before."""
+        coming = self.pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = self.pool.submit(next, items, None)
+            yield item
+
     def until_stopped(self, items: Iterable[Item]) -> Iterator[Item]:
         for item in items:
             if self._stopped.is_set():

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import shutil
 from collections.abc import Mapping
+from functools import partial
 
 from zlib_ng import zlib_ng
 
@@ -29,7 +30,10 @@ def write_output(
         staged.file.flush()
         return
     # All cores start on the libraries now, while this thread hashes.
-    blocks = {member: packer.start(edit.pieces, wheel.spool(member)) for member, edit in edits.items()}
+    blocks = {
+        member: packer.start(edit.pieces, wheel.spool(member), wheel.members[member].blocks)
+        for member, edit in edits.items()
+    }
     with WheelWriter(staged, dist_info=output.dist_info, epoch=epoch) as writer:
         for name in workers.until_stopped(normal_order({*output.copied, *output.added}, output.dist_info)):
             if name in output.added:
@@ -41,7 +45,7 @@ def write_output(
                     crc = zlib_ng.crc32(chunk, crc)
                 writer.write_deflated(
                     name,
-                    packer.stream(blocks[member]),
+                    packer.stream(blocks[member], partial(wheel.reader.compressed_chunks, member)),
                     size=size_of(edits[member].pieces),
                     crc=crc,
                     sha256=hasher.digest(),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import threading
+import zipfile
 from collections.abc import Iterator, Mapping
 from email.message import Message
 from email.parser import Parser
@@ -23,6 +24,8 @@ from wheelyard.wheel.zipformat import DESCRIPTOR_FLAG, LOCAL_HEADER, LOCAL_MAGIC
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
+
+    from wheelyard.wheel.blocks import BlockMap
 
 MAX_READ_SIZE = 128 * 10**6
 _CHUNK_SIZE = 2**18
@@ -91,8 +94,8 @@ class WheelReader:
         """The member's content, piece by piece. Its size and CRC are checked by the end."""
         return (chunk for chunk, _ in self.chunks_with_progress(name))
 
-    def chunks_with_progress(self, name: str) -> Iterator[tuple[bytes, int]]:
-        """As `chunks`, each with the count of packed bytes that have been read."""
+    def chunks_with_progress(self, name: str, blocks: BlockMap | None = None) -> Iterator[tuple[bytes, int]]:
+        """As `chunks`, each with the count of packed bytes that have been read. It fills `blocks`."""
         member = self.member(name)
         packed = 0
 
@@ -104,9 +107,10 @@ class WheelReader:
 
         if member.method not in UNPACKERS:
             raise self._fault(name, f"uses zip compression method {member.method}", "Pack it with deflate.")
+        unpack = blocks.inflate if blocks and member.method == zipfile.ZIP_DEFLATED else UNPACKERS[member.method]
         size = crc = 0
         try:
-            for chunk in UNPACKERS[member.method](counted()):
+            for chunk in unpack(counted()):
                 size += len(chunk)
                 if size > member.size:
                     raise self._fault(name, f"unpacks to more than the {member.size} bytes that it declares")
@@ -117,11 +121,11 @@ class WheelReader:
         if (size, crc) != (member.size, member.crc):
             raise self._fault(name, "is damaged: its size or CRC is not the one that the archive declares")
 
-    def compressed_chunks(self, name: str) -> Iterator[bytes]:
-        """The member's bytes as the archive stores them."""
+    def compressed_chunks(self, name: str, start: int = 0, end: int | None = None) -> Iterator[bytes]:
+        """The member's bytes as the archive stores them, or a part of those."""
         member = self.member(name)
-        start = self._data_offset(member)
-        end = start + member.compressed_size
+        base = self._data_offset(member)
+        start, end = base + start, base + (member.compressed_size if end is None else end)
         for offset in range(start, end, _CHUNK_SIZE):
             yield self._read_at(offset, min(_CHUNK_SIZE, end - offset), name)
 
