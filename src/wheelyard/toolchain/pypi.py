@@ -52,34 +52,29 @@ PATCHELF = PinnedWheel(
 
 
 def provision_wheel(workspace: Workspace, pin: PinnedWheel) -> Path:
-    """The folder of the wheel's programs. pip fetches it, so the user's index settings apply."""
+    """The folder of the wheel's programs."""
     what = f"{pin.project} {pin.version}"
-
-    def fill(folder: Path) -> None:
-        requirements = folder / "requirements.txt"
-        requirements.write_text(f"{pin.project}=={pin.version} --hash=sha256:{pin.sha256}\n")
-        pip = [sys.executable, "-I", "-m", "pip", "download", "--disable-pip-version-check", "--no-input"]
-        options = [
-            "--no-cache-dir",
-            "--no-deps",
-            "--only-binary=:all:",
-            "--require-hashes",
-            "--progress-bar=raw",
-        ]
-        download(
-            workspace,
-            what,
-            [*pip, *options, "--dest", folder, "--requirement", requirements],
-            mend="Check the network and pip's index settings (pip config list), then run this again.",
-        )
-        (wheel,) = folder.glob("*.whl")
-        with zipfile.ZipFile(wheel) as archive:
-            for member in archive.infolist():
-                unpacked = Path(archive.extract(member, folder))
-                if member.external_attr >> 16 & 0o100 or unpacked.parent == folder / pin.programs:
-                    unpacked.chmod(0o755)
-        wheel.unlink()
-
-    folder = workspace.downloaded(pin.cache_name, what, fill)
+    folder = workspace.downloaded(pin.cache_name, what, lambda folder: unpack_wheel(workspace, pin, folder))
     workspace.tools[pin.project] = pin.version
     return folder / pin.programs
+
+
+def unpack_wheel(workspace: Workspace, pin: PinnedWheel, folder: Path) -> None:
+    """pip fetches the wheel, so the user's index settings apply."""
+    requirements = folder / "requirements.txt"
+    requirements.write_text(f"{pin.project}=={pin.version} --hash=sha256:{pin.sha256}\n")
+    pip = [sys.executable, "-I", "-m", "pip", "download", "--disable-pip-version-check", "--no-input"]
+    options = ["--no-cache-dir", "--no-deps", "--only-binary=:all:", "--require-hashes", "--progress-bar=raw"]
+    download(
+        workspace,
+        f"{pin.project} {pin.version}",
+        [*pip, *options, "--dest", folder, "--requirement", requirements],
+        mend="Check the network and pip's index settings (pip config list), then run this again.",
+    )
+    (wheel,) = folder.glob("*.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        for member in archive.infolist():
+            unpacked = Path(archive.extract(member, folder))
+            if member.external_attr >> 16 & 0o100 or unpacked.parent == folder / pin.programs:
+                unpacked.chmod(0o755)
+    wheel.unlink()
