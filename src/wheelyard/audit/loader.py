@@ -32,11 +32,13 @@ class Links:
     """`unresolved` is left for the system to supply. `linked` has the members that another one loads.
 
     `found` maps a member, and then a name that it needs, to the member that answers to it.
+    `incomplete` has the members with a need that only the other wheels of a named split can settle.
     """
 
     unresolved: dict[tuple[str, str], Unresolved] = field(default_factory=dict)
     linked: set[str] = field(default_factory=set)
     found: dict[str, dict[str, str]] = field(default_factory=dict)
+    incomplete: set[str] = field(default_factory=set)
 
     def add(self, member: str, library: str, answer: str) -> None:
         self.linked.add(answer)

@@ -6,10 +6,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
+from wheelyard.audit.companions import Companions
 from wheelyard.audit.findings import AuditResult, Finding
 from wheelyard.audit.rules import RULES
 from wheelyard.audit.scan import damage_finding, scan_members
 from wheelyard.audit.subject import Subject
+from wheelyard.errors import BadInputError
+from wheelyard.gpu.manifest import MANIFEST, read_manifest
 from wheelyard.wheel import BadWheelError, WheelReader
 
 T = TypeVar("T")
@@ -37,7 +40,13 @@ def audit_wheel(path: str | Path, *, max_size: int | None = None, own_build: boo
 
     with reader:
         record = unless_damaged(lambda: reader.record)
+        try:
+            manifest = unless_damaged(lambda: read_manifest(reader))
+        except BadInputError as error:
+            manifest, mend = None, error.mend or "Split the original wheel again."
+            findings.append(Finding("split-manifest", "error", f"{reader.dist_info}/{MANIFEST}", error.cause, mend))
         subject = Subject(
+            path=path,
             name=reader.name,
             size=path.stat().st_size,
             dist_info=reader.dist_info,
@@ -46,6 +55,7 @@ def audit_wheel(path: str | Path, *, max_size: int | None = None, own_build: boo
             metadata=unless_damaged(lambda: reader.metadata),
             wheel_metadata=unless_damaged(lambda: reader.wheel_metadata),
             record=record,
+            companions=Companions.of(manifest),
             max_size=max_size,
             own_build=own_build,
         )

@@ -6,10 +6,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from email.message import Message
 from functools import cached_property
+from pathlib import Path
 
+from wheelyard.audit.companions import Companions
 from wheelyard.audit.findings import Severity
 from wheelyard.audit.platforms import Platform
 from wheelyard.audit.scan import Scan
+from wheelyard.audit.split_advice import SplitAdvisor
 from wheelyard.audit.views import LinuxView, MacView, WindowsView
 from wheelyard.binary import BinaryFacts
 from wheelyard.wheel import Member, RecordEntry, WheelName
@@ -19,6 +22,7 @@ from wheelyard.wheel import Member, RecordEntry, WheelName
 class Subject:
     """A dist-info file that is missing or unreadable is None here, and has been reported already."""
 
+    path: Path
     name: WheelName
     size: int
     dist_info: str
@@ -27,6 +31,7 @@ class Subject:
     metadata: Message | None
     wheel_metadata: Message | None
     record: tuple[RecordEntry, ...] | None
+    companions: Companions
     max_size: int | None
     own_build: bool
 
@@ -50,7 +55,7 @@ class Subject:
         for platform in sorted(self.platforms, key=lambda platform: platform.libc_version):
             if platform.system == "linux":
                 groups.setdefault((platform.architectures, platform.libc), {})[platform] = None
-        return tuple(LinuxView(tuple(platforms), self.binaries) for platforms in groups.values())
+        return tuple(LinuxView(tuple(platforms), self.binaries, self.companions) for platforms in groups.values())
 
     @cached_property
     def mac_views(self) -> tuple[MacView, ...]:
@@ -64,4 +69,11 @@ class Subject:
 
     @cached_property
     def steers_dll_search(self) -> bool:
-        return any(scan.steers_dll_search for scan in self.scans.values())
+        return self.companions.is_part or any(scan.steers_dll_search for scan in self.scans.values())
+
+    @cached_property
+    def split_advisor(self) -> SplitAdvisor:
+        """This unpacks the wheel again, so only a rule that has found a fault asks for it."""
+        if any(facts.elf or facts.pe for facts in self.binaries.values()):
+            return SplitAdvisor.read(self.path)
+        return SplitAdvisor(path=self.path, metadata=Message())

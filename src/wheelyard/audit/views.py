@@ -6,6 +6,7 @@ import posixpath
 from collections.abc import Mapping
 from functools import cached_property
 
+from wheelyard.audit.companions import Companions
 from wheelyard.audit.dyld import resolve_dylibs
 from wheelyard.audit.loader import Links, location, resolve_links
 from wheelyard.audit.platforms import Platform
@@ -15,7 +16,10 @@ from wheelyard.binary import BinaryFacts, ElfFacts
 class LinuxView:
     """One CPU and C library. `platforms` has the oldest system first."""
 
-    def __init__(self, platforms: tuple[Platform, ...], binaries: Mapping[str, BinaryFacts]) -> None:
+    def __init__(
+        self, platforms: tuple[Platform, ...], binaries: Mapping[str, BinaryFacts], companions: Companions
+    ) -> None:
+        self._companions = companions
         self.platforms = platforms
         self.oldest = platforms[0]
         self.arch = self.oldest.architectures[0]
@@ -24,7 +28,23 @@ class LinuxView:
 
     @cached_property
     def links(self) -> Links:
-        return resolve_links(self.binaries, self.elf, musl=self.oldest.libc == "musl")
+        links = resolve_links(self.binaries, self.elf, musl=self.oldest.libc == "musl")
+        for member, library in list(links.unresolved):
+            if self._is_left_to_companions(member, library):
+                del links.unresolved[member, library]
+                links.incomplete.add(member)
+        return links
+
+    def _is_left_to_companions(self, member: str, library: str) -> bool:
+        if not self._companions.binaries:
+            return False
+        # A binary of another wheel may load this library, and lend it a search path or what it has loaded.
+        is_entry_point = self.binaries[member].python_modules or self.binaries[member].kind == "executable"
+        return self._companions.has_elf(library) or (not is_entry_point and library in self._names)
+
+    @cached_property
+    def _names(self) -> set[str | None]:
+        return {name for member, elf in self.elf.items() for name in (posixpath.basename(member), elf.soname)}
 
 
 class MacView:

@@ -27,6 +27,12 @@ def predicted_size(wheel_size: int, libraries: Iterable[GpuLibrary], wanted: Gpu
     return wheel_size - sum(predicted_saving(library, wanted) for library in libraries)
 
 
+def installed_saving(library: GpuLibrary, wanted: GpuSet) -> int:
+    """The bytes of the entries that a split drops, which is about what `--shrink` takes off the library."""
+    kept = (entry for container in library.containers for entry in library.kept_entries(container, wanted))
+    return sum(entry.size for entry in library.entries()) - sum(entry.size for entry in kept)
+
+
 def describe_architectures(libraries: Iterable[GpuLibrary], *, packed: bool) -> str:
     sizes = bytes_per_architecture(libraries, packed=packed)
     return ", ".join(f"{name} {format_size(size)}" for name, size in sizes.items())

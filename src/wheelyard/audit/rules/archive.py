@@ -45,4 +45,5 @@ def check_size(subject: Subject) -> Iterator[Finding]:
         f"over the limit of {format_size(subject.max_size)}. Its largest members, as packed: {listing}."
     )
     mend = "Strip the libraries, leave out what is not needed at run time, or raise --max-size."
-    yield Finding("max-size", "error", None, message, mend)
+    finding = Finding("max-size", "error", None, message, mend)
+    yield subject.split_advisor.on_wheel(finding, subject.size, subject.max_size)

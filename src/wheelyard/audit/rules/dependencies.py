@@ -84,4 +84,5 @@ class _Judge:
             mend = f"Make it need {posixpath.basename(copy)}, and have {folder} in its RPATH."
         detail = f"but its search path does not lead to {copy}"
         # Where the wheel has a way to load the library, the package may do so first, or set LD_LIBRARY_PATH.
-        return Verdict("unreachable-library", self._subject.doubt if linked else "error", detail, mend)
+        may_load = linked or self._subject.companions.binaries
+        return Verdict("unreachable-library", self._subject.doubt if may_load else "error", detail, mend)

@@ -64,7 +64,8 @@ def _fits(facts: BinaryFacts, platform: Platform) -> bool:
 
 def check_has_native_code(subject: Subject) -> Iterator[Finding]:
     is_pure = all(platform.system == "any" for platform in subject.platforms)
-    if subject.own_build and not is_pure and all(facts.kind == "object" for facts in subject.binaries.values()):
+    has_code = subject.companions.binaries or any(facts.kind != "object" for facts in subject.binaries.values())
+    if subject.own_build and not is_pure and not has_code:
         message = f"The wheel is tagged {subject.platforms[0].tag}, but has no native library or program."
         mend = "Look in the build log for an optional extension that failed to compile."
         yield Finding("no-native-code", "error", None, message, mend)

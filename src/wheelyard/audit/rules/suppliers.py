@@ -39,6 +39,7 @@ class Suppliers:
         self._projects = sorted(
             {canonicalize_name(name[1]) for name in names if name} - {canonicalize_name(subject.name.distribution)}
         )
+        self._is_part = subject.companions.is_part
         self._own_folders = {posixpath.dirname(location(member)) for member in subject.members}
         self._own_families = {_first_word(name) for name in (*subject.members, subject.name.distribution)}
 
@@ -61,7 +62,8 @@ class Suppliers:
             path = folder.removeprefix(ENVIRONMENT).removeprefix(SITE_PACKAGES)
             if folder not in self._own_folders and self._may_be_a_dependencys(path):
                 return f"a dependency that installs {path}"
-        return None
+        # A part does not repeat the requirements of its common wheel.
+        return "a dependency of the common wheel" if self._is_part and not name.startswith("libpython") else None
 
     def _may_be_a_dependencys(self, folder: str) -> bool:
         """Inside the wheel's own packages, only a project of the same family installs: PyQt6-Qt6 in PyQt6."""

@@ -41,8 +41,12 @@ def _elf_findings(subject: Subject, view: LinuxView, member: str) -> Iterator[Fi
     for other in view.elf.values():
         absent -= other.exports
     imports = [each for each in elf.imports if each.name in absent]
-    yield from _findings(member, ((found[library], name) for name, library in imports if library in found))
     group = view.links.closure(member)
+    # What the other wheels of a named split export is not known.
+    if group.isdisjoint(view.links.incomplete):
+        yield from _findings(member, ((found[library], name) for name, library in imports if library in found))
+    if subject.companions.binaries:
+        return
     if all(has_known_symbols(library) for needer, library in view.links.unresolved if needer in group):
         names = [name for name, library in imports if library is None and not process_may_have(name)]
         yield from _flat_findings(subject, member, names, found.values())
@@ -95,7 +99,7 @@ def check_pe_symbols(subject: Subject) -> Iterator[Finding]:
             copies = {
                 library: view.candidates(member, library)
                 for library in view.binaries[member].needed
-                if not is_system_dll(library)
+                if not is_system_dll(library) and not subject.companions.has_dll(library)
             }
             missing = (
                 (copies[library][0], name)

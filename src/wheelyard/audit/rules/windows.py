@@ -26,7 +26,8 @@ def check_sizes(subject: Subject) -> Iterator[Finding]:
         if facts.pe and (size := max(facts.pe.image_size, subject.members[member].size)) >= _SIZE_LIMIT:
             message = f"{member} takes {size:,} bytes, and Windows loads no binary of 2 GiB ({_SIZE_LIMIT:,}) or more."
             mend = "Strip it, build it for fewer GPU architectures, or divide it into several DLLs."
-            yield Finding("dll-size", "error", member, message, mend)
+            finding = Finding("dll-size", "error", member, message, mend)
+            yield subject.split_advisor.on_dll(finding, size, _SIZE_LIMIT - 1)
 
 
 def check_dependencies(subject: Subject) -> Iterator[Finding]:
@@ -41,6 +42,8 @@ def check_dependencies(subject: Subject) -> Iterator[Finding]:
 
 def _verdict(subject: Subject, view: WindowsView, suppliers: Suppliers, need: Unresolved) -> Verdict | None:
     if is_system_dll(need.library) or libraries.is_driver_library(need.library):
+        return None
+    if subject.companions.has_dll(need.library):
         return None
     if copies := view.candidates(need.member, need.library):
         if view.are_neighbours(need.member, copies[0]) or subject.steers_dll_search:
