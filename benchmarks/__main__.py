@@ -1,10 +1,12 @@
 from __future__ import annotations
 
+import compileall
 import sys
 import tempfile
 from pathlib import Path
 
 from benchmarks import building, splitting
+from benchmarks.measure import CHECKOUT
 from wheelyard.errors import suggest
 
 BENCHMARKS = {
@@ -21,6 +23,8 @@ def main(names: list[str]) -> int:
     for name in names:
         if name not in BENCHMARKS:
             sys.exit(f"Unknown benchmark {name!r}. {suggest(name, BENCHMARKS)}")
+    # As an install does; an editable one may have no bytecode.
+    compileall.compile_dir(CHECKOUT / "src", quiet=1)
     missed = False
     for name in names or BENCHMARKS:
         with tempfile.TemporaryDirectory() as scratch:

@@ -1,7 +1,9 @@
 """Other people's projects: C extension modules, their backends and their native dependencies."""
 
+import os
 import shutil
 import sys
+import uuid
 import zipfile
 
 import pytest
@@ -9,6 +11,7 @@ import pytest
 from support.projects import (
     CHECK_ANSWER,
     PROJECT,
+    build,
     build_one,
     c_module,
     extension_project,
@@ -80,8 +83,16 @@ def test_setuptools_sdist(tmp_path):
 
 
 # From 4.1 on, FindPython has other rules for cross builds.
-@pytest.mark.parametrize("policies", ["3.20", "3.20...4.1"])
-def test_scikit_build_core(tmp_path, policies):
+@pytest.mark.parametrize(
+    ("target", "policies", "suffix"),
+    [
+        ("aarch64", "3.20", f"cpython-{RUNNING}-aarch64-linux-gnu.so"),
+        ("aarch64", "3.20...4.1", f"cpython-{RUNNING}-aarch64-linux-gnu.so"),
+        ("macos-arm64", "3.20", f"cpython-{RUNNING}-darwin.so"),
+        ("windows", "3.20", f"cp{RUNNING}-win_amd64.pyd"),
+    ],
+)
+def test_scikit_build_core(tmp_path, target, policies, suffix):
     backend = '[build-system]\nrequires = ["scikit-build-core"]\nbuild-backend = "scikit_build_core.build"\n'
     files = {
         "pyproject.toml": f"{backend}{PROJECT}[tool.wheelyard]\n{CHECK_ANSWER}",
@@ -89,8 +100,9 @@ def test_scikit_build_core(tmp_path, policies):
         "native.c": c_module(),
         "demo/__init__.py": "",
     }
-    _, report = build_one(write_files(tmp_path / "demo", files), tmp_path / "out", "-t", "aarch64", "--require-run")
-    assert loaded(report) == [f"demo/_native.cpython-{RUNNING}-aarch64-linux-gnu.so"]
+    wheel, report = build_one(write_files(tmp_path / "demo", files), tmp_path / "out", "-t", target)
+    assert f"demo/_native.{suffix}" in members(wheel)
+    assert target != "aarch64" or loaded(report) == [f"demo/_native.{suffix}"]
 
 
 def test_module_with_a_bare_suffix_and_no_need_of_libc(tmp_path):
@@ -147,3 +159,35 @@ def test_unresolvable_conan_requirement(tmp_path):
     assert step == "dependencies"
     assert "no-such-library/1.0" in error
     assert "tool.wheelyard.conan.recipes" in error
+
+
+def test_conan_remote_that_the_user_names(tmp_path):
+    """A folder laid out as an index is a real Conan remote, and needs no server."""
+    name = f"wheelyard-test-{uuid.uuid4().hex[:8]}"
+    recipe = f"""
+from conan import ConanFile
+from conan.tools.files import save
+
+class Header(ConanFile):
+    name = "{name}"
+    package_type = "header-library"
+
+    def package(self):
+        save(self, self.package_folder + "/include/answer.h", "#define ANSWER 42")
+"""
+    files = {"config.yml": 'versions:\n  "1.0":\n    folder: all\n', "all/conanfile.py": recipe}
+    write_files(tmp_path / "index/recipes" / name, files)
+    project = extension_project(
+        tmp_path / "demo",
+        source=c_module("return PyLong_FromLong(ANSWER);", "#include <answer.h>"),
+        config=CHECK_ANSWER + f'conan = {{ requires = ["{name}/1.0"], remotes = {{ {name} = "../index" }} }}',
+    )
+    _, report = build_one(project, tmp_path / "out", "--require-run")
+    assert report["inputs"]["conan_packages"][0].startswith(f"{name}/1.0#")
+
+
+def test_pips_no_index_holds_for_build_requirements(tmp_path):
+    env = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": tmp_path, "PIP_CONFIG_FILE": os.devnull}
+    build_one(extension_project(tmp_path / "demo"), tmp_path / "warm", "--no-test")
+    (result,) = build(tmp_path / "demo", tmp_path / "out", "--no-test", status=1, env=env)
+    assert "setuptools was not found" in result["error"]["cause"]

@@ -20,11 +20,15 @@ def extension_environment(
     cc, cxx = toolchain.program("cc").name, toolchain.program("c++").name
     link = toolchain.target.module_link_flags
     flags = "-DNDEBUG -O3 -fwrapv"
+    # Under the old policy, FindPython gives a cross build's modules a bare `.so` suffix.
+    cmake = ["-DCMAKE_POLICY_DEFAULT_CMP0190=NEW"]
     if python.windows:
         # pyconfig.h defines the first, and links the second, only for Microsoft's compiler.
         flags += " -DMS_WIN64"
-        libraries = python.prefix / "libs"
-        link += " " + quote_command([libraries / f"python{python.version.replace('.', '')}.lib"])
+        library = python.prefix / f"libs/python{python.version.replace('.', '')}.lib"
+        link += " " + quote_command([library])
+        for package in ("Python", "Python3"):
+            cmake += [f"-D{package}_LIBRARY={library}", f"-D{package}_INCLUDE_DIR={python.include}"]
     settings = {
         **(_windows_settings(host, python) if python.windows else _build_settings(python.standard_library)),
         "CC": cc,
@@ -47,8 +51,7 @@ def extension_environment(
         "PYTHONPATH": str(folder),
         "_PYTHON_SYSCONFIGDATA_NAME": _MODULE,
         "SETUPTOOLS_EXT_SUFFIX": str(settings["EXT_SUFFIX"]),
-        # Under the old policy, FindPython gives a cross build's modules a bare `.so` suffix.
-        "CMAKE_ARGS": "-DCMAKE_POLICY_DEFAULT_CMP0190=NEW",
+        "CMAKE_ARGS": quote_command(cmake),
         # Backends also derive the headers' folder from the running interpreter's.
         "WHEELYARD_SWAP_FOLDERS": folder_pairs({host.include: python.include}),
     }

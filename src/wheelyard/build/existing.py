@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from wheelyard.audit import audit_wheel
-from wheelyard.build.job import describe_wheel, require_passing
+from wheelyard.build.job import require_passing, with_audit
 from wheelyard.build.plan import preferred_first, supported_pythons
 from wheelyard.build.project import open_project
 from wheelyard.build.requirements import require_build_support
@@ -50,7 +50,7 @@ def check_wheel(
         with workspace.step("provision"):
             runner = provision_runner(workspace, target, versions)
         trial = try_wheel(workspace, runner, wheel, audit.binaries, config=config, project=folder)
-    report = with_trial(stored or describe_wheel(audit, target.name), trial)
+    report = with_trial(with_audit(stored, audit, target.name), trial)
     if stored:
         write_report(wheel, report)
     return report

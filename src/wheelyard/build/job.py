@@ -92,6 +92,11 @@ def require_passing(audit: AuditResult) -> AuditResult:
     return audit
 
 
+def with_audit(stored: Report | None, audit: AuditResult, target: str) -> Report:
+    fresh = describe_wheel(audit, target)
+    return replace(stored, audited=True, findings=fresh.findings) if stored else fresh
+
+
 def describe_wheel(audit: AuditResult, target: str) -> Report:
     """The report of a wheel that has been audited, and no more."""
     return Report(

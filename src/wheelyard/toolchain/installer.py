@@ -22,6 +22,8 @@ _UV_NAMES_OF_PIP_SETTINGS = {
     "cert": ("SSL_CERT_FILE",),
     "proxy": ("ALL_PROXY",),
 }
+# uv has a flag for this one, and no variable.
+_NO_INDEX = "WHEELYARD_PIP_NO_INDEX"
 
 
 def run_uv(workspace: Workspace, arguments: Command, *, what: str, cwd: Path | None = None) -> str:
@@ -46,6 +48,8 @@ def run_uv(workspace: Workspace, arguments: Command, *, what: str, cwd: Path | N
         env.pop(name, None)
     if workspace.cache.offline:
         env["UV_OFFLINE"] = "1"
+    if env.pop(_NO_INDEX, None):
+        arguments = [*arguments[:2], "--no-index", *arguments[2:]]
     try:
         return workspace.run([_uv(), *arguments], env=env, cwd=cwd or workspace.root)
     except CommandFailedError as error:
@@ -78,6 +82,10 @@ def _pip_settings_for_uv() -> dict[str, str]:
                 value = ("," if option == "find-links" else " ").join(places)
             if value:
                 settings[names[0]] = value
+    if any(
+        ast.literal_eval(v).lower() in ("1", "true", "yes", "on") for k, v in pip.items() if k.endswith(".no-index")
+    ):
+        settings[_NO_INDEX] = "1"
     if "UV_EXTRA_INDEX_URL" in settings:
         # As pip does. uv would stop at the first index that has the name, even with no wheel for the target.
         settings["UV_INDEX_STRATEGY"] = "unsafe-best-match"
