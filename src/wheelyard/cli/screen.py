@@ -16,6 +16,7 @@ from wheelyard.sizes import format_size
 
 _CONTROL_CHARACTERS = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _UNLIMITED = 10_000
+_EIGHTHS = "▏▎▍▌▋▊▉█"
 
 
 def plain(text: object, style: str = "") -> Text:
@@ -80,6 +81,21 @@ class Screen(Progress):
 
     def result(self, *parts: str | Text) -> None:
         self._out.print(Text.assemble(*(part if isinstance(part, Text) else plain(part) for part in parts)))
+
+    @property
+    def width(self) -> int:
+        """The columns that text should fill."""
+        return min(max(self._out.width, 60), 100)
+
+    def heading(self, text: str) -> None:
+        self.result("\n", plain(text, "bold"))
+
+    def bar(self, amount: int, full: int, width: int) -> Text:
+        """Any amount above zero shows. In ASCII where the output's encoding lacks the blocks."""
+        eighths = max(round(8 * width * amount / max(full, 1)), int(amount > 0))
+        if _EIGHTHS.encode(self._out.encoding, errors="ignore").decode(self._out.encoding) != _EIGHTHS:
+            return plain("#" * -(-eighths // 8), "cyan")
+        return plain(_EIGHTHS[-1] * (eighths // 8) + (_EIGHTHS[eighths % 8 - 1] if eighths % 8 else ""), "cyan")
 
     def table(self, headings: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> None:
         """Cells are never cut or folded, so that a file's name can be copied."""
