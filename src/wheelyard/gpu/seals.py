@@ -17,8 +17,8 @@ def reseal(edit: Edit, seals: PeSeals, original: Spool) -> Edit:
     if seals.certificate:
         pieces = splice(pieces, [(seals.certificate_entry_at, seals.certificate_entry_at + 8, [Zeros(8)])])
         last, length = pieces[-1], len(seals.certificate)
-        if isinstance(last, Copy) and last.end == seals.certificate.stop and len(last) > length:
-            pieces[-1] = cut(last, 0, len(last) - length)
+        if isinstance(last, Copy) and last.end == seals.certificate.stop and len(last) >= length:
+            pieces[-1:] = filter(len, [cut(last, 0, len(last) - length)])
     if seals.has_checksum:
         field = (seals.checksum_at, seals.checksum_at + 4)
         checksum = _checksum(splice(pieces, [(*field, [Zeros(4)])]), original)
