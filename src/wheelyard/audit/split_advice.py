@@ -42,17 +42,24 @@ class SplitAdvisor:
         advice = self._advice(self.libraries, lambda wanted: predicted_size(size, editable, wanted), limit, "")
         return _extended(finding, f"Its GPU code, as packed: {listing}.", *advice)
 
-    def on_dll(self, finding: Finding, size: int, limit: int) -> Finding:
+    def on_dll(self, finding: Finding, image_size: int, limit: int) -> Finding:
         library = next((each for each in self.libraries if each.member == finding.member), None)
         if library is None:
             return finding
+        facts = f"Its GPU code, as installed: {describe_architectures([library], packed=False)}."
+        if image_size > limit:
+            # No address moves in a split, so only a new build makes the image smaller.
+            singles = (GpuSet((gpu,)) for gpu in machine_code_gpus([library]))
+            size = max(image_size, library.size)
+            fitting = ", ".join(str(each) for each in singles if size - installed_saving(library, each) <= limit)
+            advice = "No split would fit: --shrink cuts a DLL's size on disk, not in memory."
+            advice += f" A build for one of these should fit: {fitting}." if fitting else ""
+            return _extended(finding, facts, advice, fits=False)
 
         def shrunk(wanted: GpuSet) -> int:
-            return size if self._why_whole(library) else size - installed_saving(library, wanted)
+            return library.size - (0 if self._why_whole(library) else installed_saving(library, wanted))
 
-        listing = describe_architectures([library], packed=False)
-        advice = self._advice([library], shrunk, limit, " --shrink")
-        return _extended(finding, f"Its GPU code, as installed: {listing}.", *advice)
+        return _extended(finding, facts, *self._advice([library], shrunk, limit, " --shrink"))
 
     def _why_whole(self, library: GpuLibrary) -> str | None:
         return reason_to_keep_whole(library, self.metadata, signed=False, licensed=False)

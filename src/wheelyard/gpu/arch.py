@@ -10,7 +10,8 @@ from wheelyard.errors import BadInputError
 from wheelyard.gpu.compatibility import KNOWN_GPUS
 
 _SPELLING = re.compile(
-    r"(?P<prefix>sm|compute)?[_-]?(?P<number>[1-9]\d?\.\d|[1-9]\d{1,2})(?P<suffix>[af])?(?P<mode>\+ptx|-real|-virtual)?"
+    r"(?:(?P<prefix>sm|compute)[_-]?)?(?P<number>[1-9]\d?\.\d|[1-9]\d{1,2})"
+    r"(?P<suffix>[af])?(?P<mode>\+ptx|-real|-virtual)?"
 )
 _MEND = "Write a compute capability like 8.6, 86 or sm_86. Put commas between wheels, and / between GPUs of one wheel."
 

@@ -1,17 +1,20 @@
 import json
 import re
 import shlex
+import struct
 
 import pytest
 
-from support.fatbins import container, gpu_library, gpu_source
+from support.fatbins import container, entry, gpu_library, gpu_source
 from support.wheels import DIST_INFO, MANYLINUX, extension, findings_of, library, make_wheel
 from wheelyard import audit_wheel, split_wheels
 from wheelyard.audit import split_advice
-from wheelyard.audit.companions import Companions
+from wheelyard.audit.rules import windows
 
 LIBS = "$ORIGIN/../demo.libs"
 FATBIN = container("sm_80", "sm_90")
+LARGE = container(entry("sm_80", 60_000), entry("sm_90", 120_000))
+WINDOWS = "py3-none-win_amd64"
 MANIFEST = f"{DIST_INFO}/wheelyard.json"
 
 
@@ -82,9 +85,45 @@ def test_only_what_is_listed_is_supplied(tmp_path, fields, supplied):
     assert findings_of(audit_wheel(make_wheel(tmp_path, files, tag=MANYLINUX))) == expected
 
 
-def test_dlls_are_matched_in_any_case():
-    companions = Companions(binaries=("demo/Kernels.DLL",))
-    assert (companions.has_dll("KERNELS.dll"), companions.has_dll("other.dll")) == (True, False)
+def dll(code=b"", *, needs=None, overlay=0):
+    """A DLL of two sections: one that imports `f` from `needs`, and one of GPU code."""
+    imports = struct.pack("<I8x2I20x2Q2x2s", 0x1028, 0x103C, 0x1028, 0x1038, 0, b"f") + (needs or "").encode()
+    size = 0x2000 + len(code)
+    header = b"MZ".ljust(0x3C, b"\0") + struct.pack("<I4s2H12x2H", 0x40, b"PE", 0x8664, 2, 240, 0x2022)
+    header += struct.pack("<H22xQ2I16x2I44xI8x2I112x", 0x20B, 2**32, 4096, 512, size, 4096, 16, 4096 * bool(needs), 40)
+    for name, at, length in ((b".idata", 0x1000, 0x1000), (b".nv_fatb", 0x2000, len(code))):
+        header += struct.pack("<8s4I12xI", name, length, at, length, at, 0x40000040)
+    return header.ljust(0x1000, b"\0") + imports.ljust(0x1000, b"\0") + code + bytes(overlay)
+
+
+def test_a_named_split_of_a_windows_wheel_gains_no_finding(tmp_path):
+    files = {
+        "demo/__init__.py": "import os; os.add_dll_directory",
+        "demo/host.dll": dll(needs="GPU.DLL"),
+        "demo/gpu.dll": dll(FATBIN, needs="far.dll"),
+        "demo.libs/far.dll": dll(FATBIN, needs="host.dll"),
+    }
+    path = make_wheel(tmp_path, files, tag=WINDOWS)
+    common, part = split_wheels([path], tmp_path / "out", layout="named", architectures=["8.0"]).wheels
+    # These DLLs export nothing, which shows wherever both ends of an import are in one wheel.
+    faults = [("missing-symbol", "error", name) for name in list(files)[1:]]
+    assert [findings_of(audit_wheel(each)) for each in (path, common.path, part.path)] == [faults, [], faults[1:2]]
+
+
+@pytest.mark.parametrize(
+    ("overlay", "limit", "words"),
+    [
+        (100_000, 200_000, "--arch 8.0 --shrink`. These would not: 9.0"),
+        (200_000, 200_000, "No split would fit: the smallest is about"),
+        (0, 100_000, "not in memory. A build for one of these should fit: 8.0."),
+    ],
+)
+def test_a_dll_that_is_too_large_gets_advice_by_installed_size(tmp_path, monkeypatch, overlay, limit, words):
+    monkeypatch.setattr(windows, "_SIZE_LIMIT", limit)
+    (finding,) = audit_wheel(make_wheel(tmp_path, {"demo/g.dll": dll(LARGE, overlay=overlay)}, tag=WINDOWS)).findings
+    assert finding.rule == "dll-size"
+    assert "as installed: sm_80 60.1 kB, sm_90 120.1 kB" in finding.message
+    assert words in finding.mend
 
 
 @pytest.mark.parametrize(
@@ -106,8 +145,7 @@ def test_a_damaged_or_newer_manifest_is_a_finding(tmp_path, text, words):
 
 
 def large_wheel(folder, name="libg.so"):
-    code = container(container("sm_80", size=60_000)[16:], container("sm_90", size=120_000)[16:])
-    return make_wheel(folder / "my wheels", {f"demo/{name}": gpu_library(code)}, tag=MANYLINUX)
+    return make_wheel(folder / "my wheels", {f"demo/{name}": gpu_library(LARGE)}, tag=MANYLINUX)
 
 
 def test_the_split_that_is_advised_fits(tmp_path):

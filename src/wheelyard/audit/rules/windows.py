@@ -27,7 +27,7 @@ def check_sizes(subject: Subject) -> Iterator[Finding]:
             message = f"{member} takes {size:,} bytes, and Windows loads no binary of 2 GiB ({_SIZE_LIMIT:,}) or more."
             mend = "Strip it, build it for fewer GPU architectures, or divide it into several DLLs."
             finding = Finding("dll-size", "error", member, message, mend)
-            yield subject.split_advisor.on_dll(finding, size, _SIZE_LIMIT - 1)
+            yield subject.split_advisor.on_dll(finding, facts.pe.image_size, _SIZE_LIMIT - 1)
 
 
 def check_dependencies(subject: Subject) -> Iterator[Finding]:
