@@ -65,11 +65,8 @@ class ElfLibrary:
             at, value = stored(slot)
             if inside(value):
                 yield Pointer(slot=slot, target=value, fields=(at,))
-        for index, section in enumerate(self._tables.sections):
-            if section.type != elf.SHT_NOBITS and range(section.address, section.address + section.size) in areas:
-                for each in self._tables.symbols_of(index):
-                    if each.dynamic:
-                        raise CannotShrinkError(f"it exports {each.name or 'a symbol'}, which is in its GPU code")
+        for area in areas:
+            self._refuse_exports(area)
 
     def container_alignment(self, section: Section) -> int:
         return max(self._tables.sections[self._index(section)].alignment, 8)
@@ -108,6 +105,14 @@ class ElfLibrary:
         yield overwrite(tables.sections_at, b"".join(struct.pack(elf.SECTION_HEADER, *each) for each in sections))
         for cut in cuts:
             yield from self._moved_symbols(cut.packed)
+
+    def _refuse_exports(self, area: range) -> None:
+        places = [(each.address, each.size) for each in self._tables.sections]
+        if (area.start, len(area)) not in places:
+            raise CannotShrinkError("its sections and segments disagree about where its GPU code is")
+        for symbol in self._tables.symbols_of(places.index((area.start, len(area)))):
+            if symbol.dynamic:
+                raise CannotShrinkError(f"it exports {symbol.name or 'a symbol'}, which is in its GPU code")
 
     def _index(self, section: Section) -> int:
         return next(

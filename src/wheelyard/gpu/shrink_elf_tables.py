@@ -47,7 +47,6 @@ class SectionHeader(NamedTuple):
 class Symbol(NamedTuple):
     at: int
     name: str
-    type: int
     value: int
     size: int
     dynamic: bool
@@ -105,10 +104,10 @@ class ElfTables:
                 raise CannotShrinkError("its symbols have no names")
             names = self.file.part(self.sections[table.link].offset, self.sections[table.link].size, "the names")
             rows = self.file.part(table.offset, table.size, "the symbols").records(SYMBOL)
-            for index, (name, info, _, home, value, size) in enumerate(rows):
+            for index, (name, _, _, home, value, size) in enumerate(rows):
                 if home == section:
                     at = table.offset + 24 * index
-                    yield Symbol(at, names.string(name), info & 15, value, size, table.type == SHT_DYNSYM)
+                    yield Symbol(at, names.string(name), value, size, table.type == SHT_DYNSYM)
 
     def _table(self, address_tag: int, size_tag: int) -> Region:
         return self._loaded(self._dynamic.get(address_tag, 0), self._dynamic.get(size_tag, 0), "a relocation table")
