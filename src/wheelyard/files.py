@@ -71,6 +71,11 @@ class StagedFile:
             # With a folder's descriptor Python calls linkat, which alone can follow this kind of link.
             descriptors = os.open(self.path.parent, os.O_RDONLY)
             try:
+                # A link cannot replace a file, so only then is there a moment with a hidden name.
+                with suppress(OSError):
+                    os.link(self.path.name, path, src_dir_fd=descriptors, follow_symlinks=True)
+                    self.file.close()
+                    return
                 os.link(self.path.name, self._hidden_name, src_dir_fd=descriptors, follow_symlinks=True)
             finally:
                 os.close(descriptors)

@@ -21,7 +21,13 @@ def drop_in_outputs(sources: Sequence[Source]) -> Iterator[Output]:
             earlier = source.name.build or "1"
             build = earlier + ("" if earlier.isdecimal() else "_") + label.replace("-", "_")
             support = source.support(wanted)
-            manifest = Manifest(role="drop-in", source=str(source.name), source_sha256=source.sha256, gpu=support)
+            manifest = Manifest(
+                role="drop-in",
+                source=str(source.name),
+                source_sha256=source.sha256,
+                gpu=support,
+                elsewhere=source.manifest.elsewhere if source.manifest else (),
+            )
             wheel_fields = [*fields_without(reader.wheel_metadata, "build"), ("Build", build)]
             yield Output(
                 path=Path(label, str(replace(source.name, build=build))),

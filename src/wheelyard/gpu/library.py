@@ -66,6 +66,10 @@ class GpuLibrary:
         entries = container.entries or ()
         codes = self.codes(entries)
         needed = {code for gpu in wanted.gpus for code in needed_codes(codes, gpu, with_ptx=wanted.with_ptx)}
+        if wanted.with_ptx:
+            # The best PTX may be like compute_90a, which no later GPU runs.
+            portable = [code for code in codes if code.kind == "ptx" and not code.suffix]
+            needed.update(*(needed_codes(portable, gpu) for gpu in wanted.gpus))
         kept = tuple(entry for entry in entries if entry.kind not in _KINDS or self.code(entry) in needed)
         # With nothing for this GPU the driver says "no kernel image", which libraries expect. What it says to an
         # empty container is not documented, so the smallest entry stays.

@@ -9,13 +9,14 @@ from pathlib import PurePosixPath
 from wheelyard.gpu.library import GpuLibrary
 
 _FORBIDS_CHANGES = re.compile(
-    r"nvidia[\w\s-]{0,40}(proprietary|eula|software license|end user licen[sc]e|\bsla\b)|cc-by(-nc)?-nd\b",
+    r"nvidia[\w\s-]{0,40}(proprietary|eula|software[ -]licen[sc]e|end[ -]user[ -]licen[sc]e|\bsla\b)|cc-by(-nc)?-nd\b",
     re.IGNORECASE,
 )
 _CLOSED = re.compile(r"proprietary|licenseref-", re.IGNORECASE)
 # NVIDIA's closed libraries, which other wheels carry under NVIDIA's terms.
 _NVIDIA_LIBRARY = re.compile(
-    r"(lib)?(cublas|cudnn|cudss|cufft|curand|cusolver|cusparse|cutensor|npp[a-z]*(64)?[._-]|nvinfer|nvjpeg)",
+    r"(lib)?(cublas|cudnn|cudss|cufft|curand|cusolver|cusparse|cutensor|npp[a-z]*(64)?[._-]"
+    r"|nvinfer|nvjpeg|nvshmem|nvtiff)",
     re.IGNORECASE,
 )
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,7 +20,7 @@ from wheelyard.wheel import WheelName
 
 @dataclass(frozen=True, kw_only=True)
 class _Platform:
-    """The inputs that install on one platform and Python: its CUDA variants."""
+    """The inputs that install on one platform and Python: its CUDA variants, if it has any."""
 
     variants: list[Source]
     # The wheel that the common one is made from.
@@ -36,8 +37,13 @@ class _Platform:
 
 def named_outputs(sources: Sequence[Source], bases: Sequence[Source], notes: list[str]) -> list[Output]:
     project, version = _release([*bases, *sources])
+    for source in (*bases, *sources):
+        named_metadata.check_identity(source.wheel.reader)
     platforms = list(_platforms(sources, bases))
-    with_variants = len({source.cuda_major for source in sources}) > 1
+    # A base's own extras may name the variants, though only one of them is at hand.
+    with_variants = len({source.cuda_major for source in sources}) > 1 or any(
+        re.match(r"cu\d+-sm\d", extra) for base in bases for extra in named_metadata.extras_of(base.wheel.reader)
+    )
     parts = [list(_part_outputs(platform, project, version, with_variants)) for platform in platforms]
     offered = [
         (name, name.removeprefix(f"{project}-"), platform.marker)
@@ -86,20 +92,23 @@ def _payload(source: Source) -> dict[str, str]:
 
 def _platforms(sources: Sequence[Source], bases: Sequence[Source]) -> Iterator[_Platform]:
     def key(source: Source) -> tuple[object, ...]:
-        return named_metadata.platform_marker(source.name), source.name.python_tags, source.name.abi_tags
+        name = source.name
+        # No marker tells the two C libraries apart.
+        musl = name.platform_tags[0].startswith("musl")
+        return named_metadata.platform_marker(name), musl, name.python_tags, name.abi_tags
 
-    for given in bases:
-        if key(given) not in map(key, sources) or list(map(key, bases)).count(key(given)) > 1:
-            raise BadInputError(
-                f"The base {given.name} is not the only base for the platform and Python of one of the wheels.",
-                "Give one --base for each platform.",
-            )
-    for wanted in sorted(set(map(key, sources))):
+    # A base with no GPU wheel beside it, as for macOS, still needs the release's METADATA.
+    for wanted in sorted(set(map(key, [*sources, *bases]))):
         variants = [source for source in sources if key(source) == wanted]
-        base = next((each for each in bases if key(each) == wanted), None)
-        if bases and not base:
+        given = [base for base in bases if key(base) == wanted]
+        if len(given) > 1:
+            raise BadInputError(
+                f"{given[0].path} and {given[1].path} are bases for the same platform and Python.",
+                "Give one --base for each.",
+            )
+        if bases and not given:
             raise BadInputError(f"No --base has the platform and Python of {variants[0].name}.", "Give one for each.")
-        yield _with_base(variants, base) if base else _without_base(variants)
+        yield _with_base(variants, given[0]) if given else _without_base(variants)
 
 
 def _with_base(variants: list[Source], base: Source) -> _Platform:
@@ -111,6 +120,11 @@ def _with_base(variants: list[Source], base: Source) -> _Platform:
                     f"{member} is in both {variant.name} and the base {base.name}, and they differ.",
                     "Build the GPU code into files of its own, or use the drop-in layout.",
                 )
+        if not any(member in variant.editable for name, member in _payload(variant).items() if name not in own):
+            raise BadInputError(
+                f"The base {base.name} already holds the GPU code of {variant.name}, so the parts would have none.",
+                "Give a build without GPU code as --base, or leave --base out.",
+            )
     required = named_metadata.requirements_of(base.wheel.reader)
     return _Platform(variants=variants, origin=base, has_base=True, shared=set(own), required=required)
 
@@ -209,13 +223,17 @@ def _common_output(platform: _Platform, project: str, version: str, metadata: by
 
 
 def _needed_without_gpu(platform: _Platform) -> Iterator[str]:
-    """A library counts as needed if it is a Python module, or if the common wheel's code names it."""
+    """A library counts as needed if it is a Python module, or if the common wheel's code names it.
+
+    So does Python code that the variants do not share.
+    """
     wheel, payload = platform.origin.wheel, _payload(platform.origin)
     common = [member for name, member in payload.items() if name in platform.shared]
     linked = {needed.lower() for member in common for needed in wheel.members[member].needed}
     moved = [member for name, member in payload.items() if name not in platform.shared]
     names = {member: posixpath.basename(member) for member in _binaries(platform.origin, moved)}
     needed = {member for member, name in names.items() if name.lower() in linked or wheel.members[member].is_module}
+    needed |= {member for member in moved if member.endswith(".py")}
     for script in (member for member in common if member.endswith(".py")):
         text = wheel.reader.read(script)
         needed |= {member for member, name in names.items() if name.encode() in text}

@@ -24,6 +24,8 @@ def platform_marker(name: WheelName) -> str:
         return f'sys_platform == "win32" and platform_machine == "{_WINDOWS_MACHINES[tag]}"'
     if match := re.fullmatch(r"(?:(?:many|musl)linux(?:\d+|_\d+_\d+)|linux)_(\w+)", tag):
         return f'sys_platform == "linux" and platform_machine == "{match[1]}"'
+    if match := re.fullmatch(r"macosx_\d+_\d+_(?:(arm64|x86_64)|\w+)", tag):
+        return 'sys_platform == "darwin"' + (f' and platform_machine == "{match[1]}"' if match[1] else "")
     return ""
 
 
@@ -31,7 +33,9 @@ def requirements_of(reader: WheelReader) -> list[str]:
     try:
         return [str(Requirement(text)) for text in reader.metadata.get_all("Requires-Dist", [])]
     except InvalidRequirement as error:
-        raise BadInputError(f"{reader.path.name}: METADATA has a bad Requires-Dist: {error}") from error
+        raise BadInputError(
+            f"{reader.path.name}: METADATA has a bad Requires-Dist: {error}", "Correct it and build the wheel again."
+        ) from error
 
 
 def is_optional(requirement: str) -> bool:
@@ -83,8 +87,22 @@ def part_metadata(template: Message, name: str, version: str, summary: str, requ
     )
 
 
+def extras_of(reader: WheelReader) -> set[str]:
+    return set(map(canonicalize_name, reader.metadata.get_all("Provides-Extra", [])))
+
+
 def offers_parts(reader: WheelReader, parts: Iterable[tuple[str, str, str]]) -> bool:
-    """Whether a wheel's own extras already bring in these parts."""
-    extras = set(map(canonicalize_name, reader.metadata.get_all("Provides-Extra", [])))
-    required = {canonicalize_name(Requirement(text).name) for text in requirements_of(reader)}
-    return all(extra in extras and name in required for name, extra, _ in parts)
+    """Whether a wheel's own extras already bring in these parts, at its own version."""
+    requirements = map(Requirement, requirements_of(reader))
+    required = {
+        canonicalize_name(each.name)
+        for each in requirements
+        if each.specifier.contains(reader.name.version, prereleases=True)
+    }
+    return all(extra in extras_of(reader) and name in required for name, extra, _ in parts)
+
+
+def check_identity(reader: WheelReader) -> None:
+    for key in ("Metadata-Version", "Name"):
+        if not reader.metadata[key]:
+            raise BadInputError(f"{reader.path.name}: METADATA has no {key}.", "Build the wheel again.")

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from email.message import Message
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
 from wheelyard.gpu.arch import GpuSet, dotted
 from wheelyard.gpu.compatibility import KNOWN_GPUS, Code, Fit, container_fit, driver_for
 from wheelyard.gpu.library import GpuLibrary, fit_of_all, lowest_cuda_of_all
-from wheelyard.gpu.manifest import MANIFEST, GpuSupport
+from wheelyard.gpu.manifest import MANIFEST, GpuSupport, Manifest, read_manifest
 from wheelyard.gpu.scan import ScannedWheel
 from wheelyard.wheel import WheelName
 from wheelyard.wheel.record import UNRECORDED_FILES
@@ -43,6 +44,18 @@ class Source:
         libraries = self.wheel.libraries
         return max((c.toolkit[0] for each in libraries for codes in each.container_codes for c in codes), default=0)
 
+    @cached_property
+    def manifest(self) -> Manifest | None:
+        """The input's own, if it is a split already."""
+        return read_manifest(self.wheel.reader)
+
+    def was_kept_for(self, gpu: int) -> bool:
+        """A split holds stray code for other GPUs, which would pass for support of them."""
+        earlier = self.manifest and self.manifest.gpu
+        if not earlier or dotted(gpu) in (*earlier.architectures, *earlier.runs_on):
+            return True
+        return gpu > max(KNOWN_GPUS) and dotted(max(KNOWN_GPUS)) in earlier.runs_on
+
     def members(self) -> list[str]:
         """All but the files that describe this very wheel."""
         own = {f"{self.wheel.reader.dist_info}/{name}" for name in (*UNRECORDED_FILES, MANIFEST)}
@@ -50,7 +63,7 @@ class Source:
 
     def support(self, wanted: GpuSet) -> GpuSupport:
         libraries = self.wheel.libraries
-        candidates = sorted({*KNOWN_GPUS, *wanted.gpus})
+        candidates = sorted(filter(self.was_kept_for, {*KNOWN_GPUS, *wanted.gpus}))
         remaining = [(library, self._codes_before_and_after(library, wanted)) for library in libraries]
 
         def is_served(gpu: int) -> bool:

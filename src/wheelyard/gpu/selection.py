@@ -57,24 +57,34 @@ def _with_editable(source: Source, notes: list[str], signed: bool, licensed: boo
 
 
 def _own_architectures(source: Source) -> list[GpuSet]:
-    if gpus := machine_code_gpus(source.wheel.libraries):
+    libraries = source.wheel.libraries
+    if gpus := _built_for(source):
         return [GpuSet((gpu,)) for gpu in gpus]
+    if not any(codes for library in libraries for codes in library.container_codes):
+        raise BadInputError(
+            f"The GPU code of {libraries[0].member} in {source.name} is in a format that wheelyard does not know.",
+            "Use the wheel as it is, or upgrade wheelyard.",
+        )
     raise BadInputError(f"{source.name} has no machine code, only PTX or LTO code.", "Name the GPUs with --arch.")
+
+
+def _built_for(source: Source) -> list[int]:
+    return list(filter(source.was_kept_for, machine_code_gpus(source.wheel.libraries)))
+
+
+def _fit(source: Source, gpu: int) -> Fit:
+    return fit_of_all(source.wheel.libraries, gpu) if source.was_kept_for(gpu) else Fit.NO
 
 
 def _takes(source: Source, wanted: GpuSet) -> bool:
     """A doubtful GPU is taken when it is asked for by name."""
-    libraries = source.wheel.libraries
-    built_for = machine_code_gpus(libraries)
-    return all(gpu in built_for or fit_of_all(libraries, gpu) > Fit.NO for gpu in wanted.gpus)
+    built_for = _built_for(source)
+    return all(gpu in built_for or _fit(source, gpu) > Fit.NO for gpu in wanted.gpus)
 
 
 def _unsupported(source: Source, wanted: GpuSet) -> str:
-    libraries = source.wheel.libraries
     missing = [gpu for gpu in wanted.gpus if not _takes(source, GpuSet((gpu,)))]
-    supported = {gpu for gpu in KNOWN_GPUS if fit_of_all(libraries, gpu) > Fit.DOUBTFUL} | {
-        *machine_code_gpus(libraries)
-    }
+    supported = {gpu for gpu in KNOWN_GPUS if _fit(source, gpu) > Fit.DOUBTFUL} | {*_built_for(source)}
     return (
         f"{source.name} does not run on compute capability {' or '.join(map(dotted, missing))}. "
         f"It supports: {', '.join(map(dotted, sorted(supported))) or 'no GPU'}."
@@ -82,6 +92,9 @@ def _unsupported(source: Source, wanted: GpuSet) -> str:
 
 
 def _doubts(source: Source, wanted: GpuSet) -> Iterator[str]:
+    codes = (code for library in source.wheel.libraries for each in library.container_codes for code in each)
+    if wanted.with_ptx and not any(code.kind == "ptx" and code.sm <= max(wanted.gpus) for code in codes):
+        yield f"{source.name} has no PTX for {dotted(max(wanted.gpus))} or lower, so {wanted} keeps none."
     for gpu in wanted.gpus:
         for group in alternatives(source.wheel.libraries):
             fit = max(library.fit(gpu) for library in group)
