@@ -29,10 +29,10 @@ if TYPE_CHECKING:
     from wheelyard.errors import CheckFailedError as CheckFailedError
     from wheelyard.errors import MissingPrerequisiteError as MissingPrerequisiteError
     from wheelyard.errors import WheelyardError as WheelyardError
+    from wheelyard.gpu.delivery import SplitWheel as SplitWheel
     from wheelyard.gpu.inspection import Inspection as Inspection
     from wheelyard.gpu.inspection import inspect_wheel as inspect_wheel
     from wheelyard.gpu.split import SplitResult as SplitResult
-    from wheelyard.gpu.split import SplitWheel as SplitWheel
     from wheelyard.gpu.split import split_wheels as split_wheels
     from wheelyard.progress import Progress as Progress
     from wheelyard.report import Report as Report
@@ -50,7 +50,8 @@ _NAMES_BY_MODULE = {
     "build.plan": ("PlannedWheel", "plan_wheels"),
     "errors": ("BadInputError", "CheckFailedError", "MissingPrerequisiteError", "WheelyardError"),
     "gpu.inspection": ("Inspection", "inspect_wheel"),
-    "gpu.split": ("SplitResult", "SplitWheel", "split_wheels"),
+    "gpu.delivery": ("SplitWheel",),
+    "gpu.split": ("SplitResult", "split_wheels"),
     "progress": ("Progress",),
     "report": ("Report", "read_report"),
 }

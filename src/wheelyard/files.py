@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, Self
 
-from wheelyard.errors import BadInputError
+from wheelyard.errors import BadInputError, CheckFailedError
 from wheelyard.sizes import format_size
 
 MAX_TEXT_SIZE = 16 * 2**20
@@ -89,6 +89,16 @@ class StagedFile:
 
 def _hidden_name(folder: Path) -> Path:
     return folder / f".{secrets.token_hex(6)}.partial"
+
+
+@contextmanager
+def explaining_write_errors(place: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise CheckFailedError(
+            f"Cannot write {place}: {error}.", "Check that the folder exists, is writable and has room."
+        ) from error
 
 
 def make_output_folder(path: str | Path) -> Path:

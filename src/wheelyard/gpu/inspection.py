@@ -15,6 +15,7 @@ from wheelyard.gpu.compatibility import KNOWN_GPUS, Fit, Version, container_fit,
 from wheelyard.gpu.forecast import bytes_per_architecture, predicted_size
 from wheelyard.gpu.library import GpuLibrary, fit_of_all, lowest_cuda_of_all, machine_code_gpus
 from wheelyard.gpu.licence import reason_to_keep_whole
+from wheelyard.gpu.manifest import Manifest, read_manifest, was_kept_for
 from wheelyard.gpu.scan import ScannedWheel, scan_wheel
 from wheelyard.gpu.workers import Workers
 
@@ -97,11 +98,12 @@ def inspect_wheel(path: str | Path) -> Inspection:
     with Workers() as workers, scan_wheel(path, workers) as wheel:
         binaries = tuple(filter(None, (_binary(wheel, member, notes) for member in wheel.members)))
         libraries, metadata = wheel.libraries, wheel.reader.metadata
+        manifest = read_manifest(wheel.reader)
         installed_size = sum(member.size for member in wheel.reader.members.values())
     if others := [name for name, member in wheel.members.items() if member.other_gpu_code]:
         more = f" and {len(others) - 1} more" if others[1:] else ""
         notes.append(f"GPU code outside the standard sections is neither counted nor split: {others[0]}{more}.")
-    size, built_for = path.stat().st_size, machine_code_gpus(libraries)
+    size, built_for = path.stat().st_size, [gpu for gpu in machine_code_gpus(libraries) if was_kept_for(manifest, gpu)]
     gpus = sorted({*KNOWN_GPUS, *built_for})
     whole = {each.member: reason_to_keep_whole(each, metadata, signed=False, licensed=False) for each in libraries}
     editable = [library for library in libraries if not whole[library.member]]
@@ -110,9 +112,9 @@ def inspect_wheel(path: str | Path) -> Inspection:
         size=size,
         installed_size=installed_size,
         binaries=binaries,
-        gpu=_gpu_code(libraries, gpus) if libraries else None,
+        gpu=_gpu_code(libraries, gpus, manifest) if libraries else None,
         libraries=tuple(
-            InspectedLibrary(member=each.member, code=_gpu_code([each], gpus), left_whole=whole[each.member])
+            InspectedLibrary(member=each.member, code=_gpu_code([each], gpus, manifest), left_whole=whole[each.member])
             for each in libraries
         ),
         splits={dotted(gpu): predicted_size(size, editable, GpuSet((gpu,))) for gpu in built_for if editable},
@@ -153,13 +155,15 @@ def _facts(wheel: ScannedWheel, name: str) -> BinaryFacts | None:
         return read_binary(file)
 
 
-def _gpu_code(libraries: Sequence[GpuLibrary], gpus: Iterable[int]) -> GpuCode:
+def _gpu_code(libraries: Sequence[GpuLibrary], gpus: Iterable[int], manifest: Manifest | None) -> GpuCode:
     every = Counter(codes for library in libraries for codes in library.container_codes)
     runnable = {codes: count for codes, count in every.items() if any(code.kind != "lto" for code in codes)}
     windows = any(library.layout.format == "pe" for library in libraries)
 
     def gpu_fit(gpu: int) -> GpuFit:
         fit = fit_of_all(libraries, gpu)
+        if fit > Fit.DOUBTFUL and not was_kept_for(manifest, gpu):
+            fit = Fit.NO
         cuda = lowest_cuda_of_all(libraries, gpu) if fit > Fit.NO else (0, 0)
         return GpuFit(
             how=_HOW[fit],

@@ -6,6 +6,8 @@ import json
 from dataclasses import asdict, dataclass
 from typing import Literal
 
+from wheelyard.gpu.arch import dotted
+from wheelyard.gpu.compatibility import KNOWN_GPUS
 from wheelyard.records import decode
 from wheelyard.report import parse_versioned_json
 from wheelyard.wheel import WheelReader
@@ -44,6 +46,14 @@ class Manifest:
 
     def encode(self) -> bytes:
         return (json.dumps(asdict(self), indent=2) + "\n").encode()
+
+
+def was_kept_for(manifest: Manifest | None, gpu: int) -> bool:
+    """A split holds stray code for other GPUs, which would pass for support of them."""
+    support = manifest.gpu if manifest else None
+    if not support or dotted(gpu) in (*support.architectures, *support.runs_on):
+        return True
+    return gpu > max(KNOWN_GPUS) and dotted(max(KNOWN_GPUS)) in support.runs_on
 
 
 def read_manifest(reader: WheelReader) -> Manifest | None:

@@ -12,7 +12,7 @@ from typing import Literal
 from wheelyard.gpu.arch import GpuSet, dotted
 from wheelyard.gpu.compatibility import KNOWN_GPUS, Code, Fit, container_fit, driver_for
 from wheelyard.gpu.library import GpuLibrary, fit_of_all, lowest_cuda_of_all
-from wheelyard.gpu.manifest import MANIFEST, GpuSupport, Manifest, read_manifest
+from wheelyard.gpu.manifest import MANIFEST, GpuSupport, Manifest, read_manifest, was_kept_for
 from wheelyard.gpu.scan import ScannedWheel
 from wheelyard.wheel import WheelName
 from wheelyard.wheel.record import UNRECORDED_FILES
@@ -50,11 +50,7 @@ class Source:
         return read_manifest(self.wheel.reader)
 
     def was_kept_for(self, gpu: int) -> bool:
-        """A split holds stray code for other GPUs, which would pass for support of them."""
-        earlier = self.manifest and self.manifest.gpu
-        if not earlier or dotted(gpu) in (*earlier.architectures, *earlier.runs_on):
-            return True
-        return gpu > max(KNOWN_GPUS) and dotted(max(KNOWN_GPUS)) in earlier.runs_on
+        return was_kept_for(self.manifest, gpu)
 
     def members(self) -> list[str]:
         """All but the files that describe this very wheel."""

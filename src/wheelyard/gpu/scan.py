@@ -75,16 +75,26 @@ def scan_wheel(
 
         def scan(name: str) -> ScannedMember:
             member = _scan_member(reader, name, workers, new_spool, with_links)
-            # A split gets a new RECORD, which must not vouch for bytes that the old one did not.
-            if recorded.get(name, "").startswith("sha256=") and recorded[name].rstrip("=") != record_hash(
-                "sha256", member.sha256
-            ):
-                raise BadWheelError(f"{path.name}: {name!r} does not have the hash that RECORD gives.", member=name)
+            _check_hash(reader, name, recorded.get(name, ""), member.sha256)
             return member
 
         largest_first = sorted(reader.members, key=lambda name: -reader.members[name].size)
         scanned = dict(zip(largest_first, workers.map(scan, largest_first), strict=True))
         yield ScannedWheel(reader=reader, members={name: scanned[name] for name in reader.members})
+
+
+def _check_hash(reader: WheelReader, name: str, recorded: str, sha256: bytes) -> None:
+    """A split gets a new RECORD, which must not vouch for bytes that the old one contradicts."""
+    algorithm, digest = recorded.partition("=")[0], sha256
+    if algorithm not in ("sha256", "sha384", "sha512"):
+        return
+    if algorithm != "sha256":
+        hasher = hashlib.new(algorithm)
+        for chunk in reader.chunks(name):
+            hasher.update(chunk)
+        digest = hasher.digest()
+    if recorded.rstrip("=") != record_hash(algorithm, digest):
+        raise BadWheelError(f"{reader.path.name}: {name!r} does not have the hash that RECORD gives.", member=name)
 
 
 def _scan_member(

@@ -15,8 +15,8 @@ from typing import Self
 
 from zlib_ng import zlib_ng
 
-from wheelyard.errors import BadInputError, CheckFailedError
-from wheelyard.files import StagedFile
+from wheelyard.errors import BadInputError
+from wheelyard.files import StagedFile, explaining_write_errors
 from wheelyard.wheel import zipformat
 from wheelyard.wheel.compression import deflate
 from wheelyard.wheel.members import name_fault
@@ -92,23 +92,18 @@ class WheelWriter:
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
-        try:
-            given = self._destination
-            with (
-                StagedFile(given.parent) if isinstance(given, Path) else nullcontext(given) as staged,
-                ThreadPoolExecutor(min(_MAX_THREADS, os.cpu_count() or 1)) as self._pool,
-            ):
-                self._file = staged.file
-                yield
-                self._finish()
-                self._file.flush()
-                if isinstance(given, Path):
-                    staged.publish(given)
-        except OSError as error:
-            raise CheckFailedError(
-                f"Cannot write {self.path}: {error}.",
-                "Check that its folder exists, is writable and has room.",
-            ) from error
+        given = self._destination
+        with (
+            explaining_write_errors(self.path),
+            StagedFile(given.parent) if isinstance(given, Path) else nullcontext(given) as staged,
+            ThreadPoolExecutor(min(_MAX_THREADS, os.cpu_count() or 1)) as self._pool,
+        ):
+            self._file = staged.file
+            yield
+            self._finish()
+            self._file.flush()
+            if isinstance(given, Path):
+                staged.publish(given)
 
     def _finish(self) -> None:
         record = format_record([*self._record.values(), RecordEntry(self._record_name, "", "")])

@@ -109,3 +109,13 @@ def test_an_output_that_cannot_take_its_name_leaves_none_of_the_others(tmp_path)
     with pytest.raises((BadInputError, CheckFailedError), match="sm90"):
         split_wheels([gpu_wheel(tmp_path)], tmp_path / "out")
     assert contents(tmp_path / "out") == ["sm90"]
+
+
+def test_a_failure_while_naming_the_outputs_takes_back_those_already_named(tmp_path):
+    (tmp_path / "out/sm90").mkdir(parents=True)
+    wheel = gpu_wheel(tmp_path)
+    (split,) = split_wheels([wheel], tmp_path / "trial", architectures=["9.0"]).wheels
+    (tmp_path / "out/sm90" / f"{split.path.name}.report.json").mkdir()
+    with pytest.raises(CheckFailedError, match="Cannot write"):
+        split_wheels([wheel], tmp_path / "out")
+    assert [path for path in (tmp_path / "out").rglob("*") if path.is_file()] == []
