@@ -18,8 +18,8 @@ KNOWN_GPUS = (
 TEGRA_GPUS = frozenset({32, 53, 62, 72, 87, 88, 101, 110})
 # One GPU, which CUDA 13 renamed.
 _RENAMED = {101: 110, 110: 101}
-# NVIDIA's guide says that 10.0 machine code runs on 10.7, and its linker refuses it.
-_DISPUTED = frozenset({(100, 107)})
+# NVIDIA's guide says that 10.0 and 10.3 machine code runs on 10.7, and its linker refuses it.
+_DISPUTED = frozenset({(100, 107), (103, 107)})
 _ZSTD_NEEDS = (12, 4)
 # The first driver branch that supports each CUDA version.
 DRIVER_BRANCHES = {
@@ -106,7 +106,7 @@ def container_fit(codes: Iterable[Code], gpu: int, driver_cuda: Version | None =
 
 
 def needed_codes(codes: Sequence[Code], gpu: int, *, with_ptx: bool = False) -> set[Code]:
-    """What a container must keep for this GPU: the best cubin, else the best PTX, and usable LTO code.
+    """What a container must keep for this GPU: the best cubin, the best PTX if it is nearer, and usable LTO code.
 
     Entries that tie, as sm_90 and sm_90a do, all stay. Where a match is in doubt, every candidate and the PTX stay.
     """
@@ -118,7 +118,8 @@ def needed_codes(codes: Sequence[Code], gpu: int, *, with_ptx: bool = False) -> 
 
     cubins = best(Fit.MACHINE_CODE)
     doubtful = set() if any(code.sm == gpu for code in cubins) else {c for c in codes if fit(c, gpu) == Fit.DOUBTFUL}
-    ptx = best(Fit.PTX) if with_ptx or doubtful or not cubins else set()
+    # NVIDIA's linker takes PTX for 8.6 before machine code for 8.0, so such PTX stays too.
+    ptx = {code for code in best(Fit.PTX) if with_ptx or doubtful or all(code.sm > cubin.sm for cubin in cubins)}
     return cubins | doubtful | ptx | {code for code in codes if code.kind == "lto" and _reaches(code, gpu) is not False}
 
 
