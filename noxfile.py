@@ -79,3 +79,10 @@ def bench(session: nox.Session) -> None:
     """Measure the figures of docs/performance.md, and fail if one misses its target."""
     install(session)
     session.run("python", "-m", "benchmarks", *session.posargs)
+
+
+@nox.session(name="gpu-check", reuse_venv=True)
+def gpu_check(session: nox.Session) -> None:
+    """Run the kernels of whole, split and shrunk libraries on this machine's GPU, and compare the results."""
+    install_unless_offline(session)
+    session.run("python", "tools/gpu_check.py", *session.posargs)

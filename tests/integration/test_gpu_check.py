@@ -1,0 +1,110 @@
+"""What can be said of the GPU check with no GPU. Nothing here runs a kernel."""
+
+import importlib.util
+import json
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from support.cuda import listed_codes, needs_host_compiler
+from support.machine import CHECKOUT
+
+SCRIPT = CHECKOUT / "tools/gpu_check.py"
+# cudaErrorStubLibrary, cudaErrorInsufficientDriver and cudaErrorNoDevice.
+NO_GPU_ERRORS = {34, 35, 100}
+
+
+def python(*arguments):
+    env = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
+    return subprocess.run([sys.executable, *arguments], env=env, capture_output=True, text=True, check=False)
+
+
+@pytest.fixture(scope="module")
+def runner():
+    spec = importlib.util.spec_from_file_location("gpu_check_runner", CHECKOUT / "tools/gpu_check_runner.py")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    needs_host_compiler()
+    folder = tmp_path_factory.mktemp("gpu-check")
+    result = python(SCRIPT, folder)
+    assert result.returncode == 3, result.stdout + result.stderr
+    assert "NOT RUN. There is no GPU" in result.stderr
+    return folder
+
+
+@pytest.fixture(scope="module")
+def plan(folder):
+    return json.loads((folder / "plan.json").read_text())
+
+
+def test_a_copy_runs_on_the_standard_library_and_never_passes_with_no_gpu(folder, tmp_path):
+    assert sum(path.stat().st_size for path in folder.rglob("*")) < 32e6
+    result = python("-I", "-S", shutil.copytree(folder, tmp_path / "copy") / "run.py")
+    assert (result.returncode, result.stdout) == (3, "")
+    assert "NOT RUN. There is no GPU" in result.stderr
+
+
+def test_an_incomplete_copy_is_named(folder, plan, tmp_path):
+    copy = shutil.copytree(folder, tmp_path / "copy")
+    (copy / plan["shrunk"]["90"]).unlink()
+    result = python(copy / "run.py")
+    assert result.returncode == 2
+    assert f"{plan['shrunk']['90']} is missing" in result.stderr
+
+
+def test_another_folder_is_not_written_over(tmp_path):
+    (tmp_path / "run.py").write_text("mine")
+    result = python(SCRIPT, "--prepare", tmp_path)
+    assert result.returncode == 2
+    assert "Name a new folder" in result.stderr
+    assert (tmp_path / "run.py").read_text() == "mine"
+
+
+def test_each_library_loads_and_reaches_the_cuda_runtime(folder, plan, runner, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    for wheel in (plan["whole"], plan["split"]["86"], plan["shrunk"]["86"]):
+        for member, kernels in plan["libraries"].items():
+            outcomes = runner.launch(folder / wheel, member, list(kernels), "EAGER")
+            assert list(outcomes) == list(kernels)
+            assert all(outcome.status in NO_GPU_ERRORS and not outcome.right for outcome in outcomes.values()), outcomes
+
+
+def test_the_control_has_code_for_one_gpu_and_no_ptx(folder, plan, tmp_path):
+    for form in ("split", "shrunk"):
+        for gpu, wheel in plan[form].items():
+            with zipfile.ZipFile(folder / wheel) as archive:
+                archive.extract(plan["control"], tmp_path)
+            assert listed_codes(tmp_path / plan["control"]) == [f"sm_{gpu}"]
+
+
+def test_every_gpu_meets_a_container_with_nothing_for_it(plan):
+    kernels = [gpus for library in plan["libraries"].values() for gpus in library.values()]
+    assert len(plan["split"]) == 9
+    assert all(any(int(gpu) not in gpus for gpus in kernels) for gpu in plan["split"])
+
+
+def test_a_launch_that_reaches_no_gpu_fails_every_check(folder, plan, runner, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    monkeypatch.setattr(runner, "FOLDER", folder)
+    assert [passed for passed, _ in runner.checks(plan, 90)] == [False] * 16
+
+
+def test_only_right_numbers_from_the_same_entry_agree(runner):
+    right, wrong, nothing = runner.Outcome(0, True, 86), runner.Outcome(0, False, 86), runner.Outcome(209)
+    assert runner.agree(right, right, right, has_code=True)
+    assert runner.agree(nothing, nothing, nothing, has_code=False)
+    assert not runner.agree(right, right, right, has_code=False)
+    for bad in (wrong, nothing, runner.Outcome("exit status -11")):
+        assert not runner.agree(bad, bad, bad, has_code=True)
+    for other in (wrong, nothing, runner.Outcome(0, True, 80)):
+        assert not runner.agree(right, other, right, has_code=True)
+        assert not runner.agree(right, right, other, has_code=True)
