@@ -13,7 +13,16 @@ from wheelyard.binary import fatbin
 from wheelyard.binary.fatbin import Container, Entry
 from wheelyard.binary.gpu_sections import GpuLayout
 from wheelyard.gpu.arch import GpuSet
-from wheelyard.gpu.compatibility import Code, Fit, Version, library_fit, lowest_cuda, needed_codes, wheel_fit
+from wheelyard.gpu.compatibility import (
+    Code,
+    Fit,
+    Version,
+    container_fit,
+    library_fit,
+    lowest_cuda,
+    needed_codes,
+    wheel_fit,
+)
 from wheelyard.gpu.toolkit import UNKNOWN, toolkit_of_cubin, toolkit_of_ptx
 
 _KINDS: dict[int, Literal["cubin", "ptx", "lto"]] = {fatbin.CUBIN: "cubin", fatbin.PTX: "ptx", fatbin.LTO: "lto"}
@@ -59,8 +68,14 @@ class GpuLibrary:
 
     def lowest_cuda(self, gpu: int) -> Version:
         """What the driver must support for the code that this GPU would use."""
-        used = (code for codes in set(self.container_codes) for code in needed_codes(codes, gpu))
-        return max((lowest_cuda(code) for code in used if code.kind != "lto"), default=UNKNOWN)
+        # PTX that is kept beside fitting machine code is for a linker, and asks nothing of the driver.
+        used = (
+            code
+            for codes in set(self.container_codes)
+            for code in needed_codes(codes, gpu)
+            if code.kind == "cubin" or (code.kind == "ptx" and container_fit(codes, gpu) < Fit.MACHINE_CODE)
+        )
+        return max(map(lowest_cuda, used), default=UNKNOWN)
 
     def kept_entries(self, container: Container, wanted: GpuSet) -> tuple[Entry, ...]:
         entries = container.entries or ()
