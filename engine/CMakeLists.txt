@@ -7,50 +7,26 @@ project(felloe LANGUAGES C)
 
 option(FELLOE_BUILD_TESTS "Build the C tests of the ABI, for ctest" OFF)
 
+include(cmake/Targets.cmake)
+
 add_library(felloe SHARED
   core/activation.c
   core/call.c
   core/error.c
   core/lrn.c
+  core/plugin.c
   core/registry.c
   core/shape.c
   core/softmax.c
   core/tensor.c
   core/version.c
   core/window.c
-  devices/cpu/activation.c
-  devices/cpu/conv2d.c
-  devices/cpu/driver.c
-  devices/cpu/lrn.c
-  devices/cpu/pool2d.c
-  devices/cpu/softmax.c
 )
-target_include_directories(felloe PUBLIC include PRIVATE .)
-target_compile_definitions(felloe PRIVATE FELLOE_VERSION="${FELLOE_VERSION}")
-set_target_properties(felloe PROPERTIES
-  C_STANDARD 11
-  C_STANDARD_REQUIRED ON
-  C_EXTENSIONS OFF
-  C_VISIBILITY_PRESET hidden
-  DEFINE_SYMBOL FELLOE_BUILDING
-)
-if(CMAKE_C_COMPILER_ID MATCHES "GNU|Clang")
-  target_compile_options(felloe PRIVATE
-    -Wall -Wextra -Wshadow -Werror=implicit-function-declaration
-    "-ffile-prefix-map=${PROJECT_SOURCE_DIR}=." "-ffile-prefix-map=${PROJECT_BINARY_DIR}=build"
-  )
-endif()
-if(WIN32)
-  set_target_properties(felloe PROPERTIES PREFIX "")
-elseif(NOT APPLE)
-  target_link_libraries(felloe PRIVATE m pthread)
-endif()
-if(NOT FELLOE_BUILD_TESTS)
-  # A build-time rpath leaves its length in the binary even after install has erased it.
-  set_target_properties(felloe PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
-endif()
+felloe_set_up_target(felloe)
+target_include_directories(felloe PUBLIC include)
+set_target_properties(felloe PROPERTIES DEFINE_SYMBOL FELLOE_BUILDING)
 
-include(cmake/Blas.cmake)
+include(cmake/Cpu.cmake)
 
 if(SKBUILD)
   include(cmake/PythonPackage.cmake)
@@ -58,8 +34,10 @@ else()
   include(GNUInstallDirs)
   set_target_properties(felloe PROPERTIES SOVERSION 0)
   install(TARGETS felloe)
-  install(FILES include/felloe.h TYPE INCLUDE)
+  install(FILES include/felloe.h include/felloe_plugin.h TYPE INCLUDE)
 endif()
+
+include(cmake/Plugins.cmake)
 
 if(FELLOE_BUILD_TESTS)
   enable_testing()

@@ -1,6 +1,8 @@
 #include "core/call.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "core/registry.h"
 
@@ -9,7 +11,7 @@ felloe_status fl_call_begin(const fl_call *call) {
     if (call->dx) *call->dx = NULL;
     if (call->dw) *call->dw = NULL;
 
-    const bool has_weights = call->job.op == FL_CONV2D;
+    const bool has_weights = call->job.op == FELLOE_OP_CONV2D;
     FL_REQUIRE_IN(call->name, call->device, "device");
     FL_REQUIRE_IN(call->name, call->x, "x");
     if (has_weights) FL_REQUIRE_IN(call->name, call->w, "w");
@@ -32,26 +34,40 @@ felloe_status fl_call_check_range(const fl_call *call, const char *argument, int
                    lowest, FELLOE_MAX_ELEMENTS);
 }
 
-static felloe_status allocate_result(const fl_driver *driver, const fl_shape *shape, felloe_tensor **result,
-                                     fl_buffer *buffer) {
+static felloe_status allocate_result(const felloe_driver *driver, const fl_shape *shape, felloe_tensor **result,
+                                     felloe_buffer *buffer) {
     FL_TRY(fl_tensor_allocate(driver, shape, result));
-    *buffer = (*result)->buffer;
+    *buffer = (*result)->original.buffer;
     return FELLOE_OK;
 }
 
+static felloe_status clear(const felloe_driver *driver, felloe_buffer buffer, size_t bytes) {
+    if (bytes == 0) return FELLOE_OK;
+    if (driver->host_memory) {
+        memset(buffer, 0, bytes);
+        return FELLOE_OK;
+    }
+    void *zeros = calloc(bytes, 1);
+    if (!zeros) return fl_fail(FELLOE_OUT_OF_MEMORY, "out of memory for a gradient of zeros; free some tensors");
+    const felloe_status status = driver->upload(driver, buffer, zeros, bytes);
+    free(zeros);
+    return status;
+}
+
 static felloe_status compute(fl_call *call, const fl_shape *y_shape) {
-    const fl_driver *driver = call->device->driver;
-    fl_job *job = &call->job;
+    const felloe_driver *driver = call->device->driver;
+    felloe_job *job = &call->job;
     if (call->y) FL_TRY(allocate_result(driver, y_shape, call->y, &job->y));
     if (call->dx) FL_TRY(allocate_result(driver, &call->x->shape, call->dx, &job->dx));
     if (call->dw) FL_TRY(allocate_result(driver, &call->w->shape, call->dw, &job->dw));
 
     /* An empty x leaves every result empty but dw, which is then a sum of no terms. */
-    if (call->x->bytes == 0) return call->dw ? driver->clear(driver, job->dw, call->w->bytes) : FELLOE_OK;
+    if (call->x->bytes == 0) return call->dw ? clear(driver, job->dw, call->w->bytes) : FELLOE_OK;
 
-    job->x = call->x->buffer;
-    if (call->w) job->w = call->w->buffer;
-    if (call->dy) job->dy = call->dy->buffer;
+    job->struct_size = sizeof *job;
+    FL_TRY(fl_tensor_buffer(call->x, driver, &job->x));
+    if (call->w) FL_TRY(fl_tensor_buffer(call->w, driver, &job->w));
+    if (call->dy) FL_TRY(fl_tensor_buffer(call->dy, driver, &job->dy));
     return driver->run(driver, job);
 }
 

@@ -10,7 +10,7 @@ typedef struct fl_call {
     felloe_device *device;
     const felloe_tensor *x, *w, *dy;
     felloe_tensor **y, **dx, **dw;
-    fl_job job;
+    felloe_job job;
 } fl_call;
 
 /* These name a call after the public function that makes it, less the prefix. */

@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-static _Thread_local char message[512];
+static _Thread_local char message[FL_MESSAGE_CAPACITY];
 
 felloe_status fl_fail(felloe_status status, const char *format, ...) {
     va_list arguments;

@@ -3,6 +3,8 @@
 
 #include "felloe.h"
 
+#define FL_MESSAGE_CAPACITY 2048
+
 /* Records the calling thread's error message, and returns the status. */
 #if defined(__GNUC__) && !defined(_WIN32)
 __attribute__((format(printf, 2, 3)))

@@ -19,7 +19,7 @@ static felloe_status lrn(fl_call *call, int64_t size, double alpha, double beta,
     if (shape->rank < 3)
         return fl_fail(FELLOE_INVALID_SHAPE, "%s: x has shape %s; it must be (N, C, ...) with 3 or more axes",
                        call->name, fl_shape_format(shape).text);
-    call->job.lrn = (fl_lrn){
+    call->job.lrn = (felloe_lrn_window){
         .channels = fl_shape_around(shape, 1),
         .before = size / 2,
         .after = (size - 1) / 2,
@@ -32,10 +32,10 @@ static felloe_status lrn(fl_call *call, int64_t size, double alpha, double beta,
 
 felloe_status felloe_lrn(felloe_device *device, const felloe_tensor *x, int64_t size, double alpha,
                          double beta, double k, felloe_tensor **y) {
-    return lrn(FL_FORWARD(FL_LRN, .device = device, .x = x, .y = y), size, alpha, beta, k);
+    return lrn(FL_FORWARD(FELLOE_OP_LRN, .device = device, .x = x, .y = y), size, alpha, beta, k);
 }
 
 felloe_status felloe_lrn_backward(felloe_device *device, const felloe_tensor *dy, const felloe_tensor *x,
                                   int64_t size, double alpha, double beta, double k, felloe_tensor **dx) {
-    return lrn(FL_BACKWARD(FL_LRN, .device = device, .dy = dy, .x = x, .dx = dx), size, alpha, beta, k);
+    return lrn(FL_BACKWARD(FELLOE_OP_LRN, .device = device, .dy = dy, .x = x, .dx = dx), size, alpha, beta, k);
 }

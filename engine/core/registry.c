@@ -1,86 +1,124 @@
-/* The devices of this machine, found once and ranked by their scores. */
+/* The devices that have been offered, ranked by their scores. */
 #include "core/registry.h"
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "core/error.h"
+#include "core/lock.h"
+#include "devices/cpu/driver.h"
 
-#ifdef _WIN32
-#define WIN32_LEAN_AND_MEAN
-#include <windows.h>
-#else
-#include <pthread.h>
-#endif
+static fl_lock lock = FL_LOCK_INIT;
+/* Best first, and those of score zero last. None is ever freed, so handles stay valid. */
+static felloe_device *devices;
 
-static const fl_driver *const drivers[] = {&fl_cpu_driver};
-#define DRIVER_COUNT (sizeof drivers / sizeof *drivers)
-
-static felloe_device devices[DRIVER_COUNT];
-static size_t device_count;
-
-static void discover(void) {
-    for (size_t i = 0; i < DRIVER_COUNT; i++) {
-        felloe_device found = {.driver = drivers[i], .score = drivers[i]->score(drivers[i])};
-        if (found.score <= 0) continue;
-        found.driver->describe(found.driver, found.description, sizeof found.description);
-        size_t place = 0;
-        while (place < device_count && devices[place].score >= found.score) place++;
-        memmove(devices + place + 1, devices + place, (device_count - place) * sizeof *devices);
-        devices[place] = found;
-        device_count++;
-    }
+static void take_registry(void) {
+    static felloe_device cpu;
+    fl_lock_take(&lock);
+    if (devices) return;
+    cpu.driver = fl_cpu_driver();
+    devices = &cpu;
 }
 
-#ifdef _WIN32
-static BOOL CALLBACK discover_callback(PINIT_ONCE once, PVOID parameter, PVOID *context) {
-    (void)once, (void)parameter, (void)context;
-    discover();
-    return TRUE;
-}
-
-static void discover_once(void) {
-    static INIT_ONCE once = INIT_ONCE_STATIC_INIT;
-    InitOnceExecuteOnce(&once, discover_callback, NULL, NULL);
-}
-#else
-static void discover_once(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, discover);
-}
-#endif
-
-size_t felloe_device_count(void) {
-    discover_once();
-    return device_count;
-}
-
-felloe_status felloe_device_at(size_t index, felloe_device **device) {
-    FL_REQUIRE(device);
-    *device = NULL;
-    if (index >= felloe_device_count())
-        return fl_fail(FELLOE_INVALID_ARGUMENT, "there is no device %" PRIu64 "; use an index below %" PRIu64,
-                       (uint64_t)index, (uint64_t)device_count);
-    *device = &devices[index];
+felloe_status fl_registry_add(const felloe_driver *driver) {
+    felloe_device *device = malloc(sizeof *device);
+    if (!device) return fl_fail(FELLOE_OUT_OF_MEMORY, "out of memory for a device's record");
+    take_registry();
+    felloe_device **place = &devices;
+    while (*place && (*place)->driver->score >= driver->score) place = &(*place)->next;
+    *device = (felloe_device){.driver = driver, .next = *place};
+    *place = device;
+    fl_lock_leave(&lock);
     return FELLOE_OK;
 }
 
-static felloe_status fail_unknown(const char *name) {
+/* "cuda" is any "cuda:N", and "cpu:0" is "cpu". */
+static bool answers_to(const felloe_device *device, const char *name) {
+    const char *own = device->driver->name;
+    const size_t kind = strcspn(own, ":");
+    if (strncmp(own, name, kind) != 0) return false;
+    return !name[kind] || strcmp(name + kind, own[kind] ? own + kind : ":0") == 0;
+}
+
+static bool is_outdone(const felloe_device *device) {
+    for (const felloe_device *better = devices; better != device; better = better->next)
+        if (better->driver->score > 0 && answers_to(better, device->driver->name) &&
+            (device->driver->score <= 0 || answers_to(device, better->driver->name)))
+            return true;
+    return false;
+}
+
+static felloe_device *listed_at(size_t index, bool usable) {
+    for (felloe_device *device = devices; device; device = device->next)
+        if ((device->driver->score > 0) == usable && !is_outdone(device) && index-- == 0) return device;
+    return NULL;
+}
+
+static size_t count_listed(bool usable) {
+    size_t count = 0;
+    take_registry();
+    while (listed_at(count, usable)) count++;
+    fl_lock_leave(&lock);
+    return count;
+}
+
+static felloe_status get_listed(size_t index, bool usable, felloe_device **device) {
+    take_registry();
+    *device = listed_at(index, usable);
+    fl_lock_leave(&lock);
+    if (*device) return FELLOE_OK;
+    return fl_fail(FELLOE_INVALID_ARGUMENT, "there is no device %" PRIu64 "; use an index below %" PRIu64,
+                   (uint64_t)index, (uint64_t)count_listed(usable));
+}
+
+size_t felloe_device_count(void) { return count_listed(true); }
+
+felloe_status felloe_device_at(size_t index, felloe_device **device) {
+    FL_REQUIRE(device);
+    return get_listed(index, true, device);
+}
+
+size_t felloe_unavailable_count(void) { return count_listed(false); }
+
+felloe_status felloe_unavailable_at(size_t index, const char **name, const char **reason) {
+    FL_REQUIRE(name);
+    FL_REQUIRE(reason);
+    felloe_device *device;
+    FL_TRY(get_listed(index, false, &device));
+    *name = device->driver->name;
+    *reason = device->driver->description;
+    return FELLOE_OK;
+}
+
+static felloe_status fail_missing(const char *name) {
+    const felloe_device *device;
+    for (size_t i = 0; (device = listed_at(i, false)); i++) {
+        /* One entry for a whole kind explains each of its indexes. */
+        const char *own = device->driver->name;
+        const size_t length = strlen(own);
+        if (answers_to(device, name) || (strncmp(own, name, length) == 0 && name[length] == ':'))
+            return fl_fail(FELLOE_DEVICE_UNAVAILABLE, "device '%.64s' is unavailable: %s", name,
+                           device->driver->description);
+    }
     char known[256] = "";
-    for (size_t i = 0; i < device_count; i++) {
+    for (size_t i = 0; (device = listed_at(i, true)); i++) {
         const size_t used = strlen(known);
-        snprintf(known + used, sizeof known - used, "%s'%s'", i ? ", " : "", devices[i].driver->name);
+        snprintf(known + used, sizeof known - used, "%s'%s'", i ? ", " : "", device->driver->name);
     }
     return fl_fail(FELLOE_DEVICE_UNAVAILABLE, "there is no device '%.64s'; use one of: %s", name, known);
 }
 
 felloe_status felloe_device_find(const char *name, felloe_device **device) {
     FL_REQUIRE(device);
-    *device = NULL;
-    for (size_t i = 0; i < felloe_device_count(); i++)
-        if (!name || strcmp(name, devices[i].driver->name) == 0) return felloe_device_at(i, device);
-    return fail_unknown(name ? name : "");
+    take_registry();
+    felloe_device *best = devices;
+    while (name && best && !(best->driver->score > 0 && answers_to(best, name))) best = best->next;
+    *device = best;
+    const felloe_status status = best ? FELLOE_OK : fail_missing(name);
+    fl_lock_leave(&lock);
+    return status;
 }
 
 felloe_status felloe_device_name(const felloe_device *device, const char **name) {
@@ -93,6 +131,6 @@ felloe_status felloe_device_name(const felloe_device *device, const char **name)
 felloe_status felloe_device_description(const felloe_device *device, const char **description) {
     FL_REQUIRE(device);
     FL_REQUIRE(description);
-    *description = device->description;
+    *description = device->driver->description;
     return FELLOE_OK;
 }

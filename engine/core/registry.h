@@ -1,12 +1,14 @@
 #ifndef FELLOE_CORE_REGISTRY_H
 #define FELLOE_CORE_REGISTRY_H
 
-#include "devices/driver.h"
+#include "felloe_plugin.h"
 
 struct felloe_device {
-    const fl_driver *driver;
-    int score;
-    char description[256];
+    const felloe_driver *driver;
+    felloe_device *next;
 };
+
+/* Adds a checked driver, usable or not. */
+felloe_status fl_registry_add(const felloe_driver *driver);
 
 #endif

@@ -45,8 +45,8 @@ bool fl_shape_equal(const fl_shape *a, const fl_shape *b) {
     return a->rank == b->rank && memcmp(a->dims, b->dims, a->rank * sizeof *a->dims) == 0;
 }
 
-fl_axis fl_shape_around(const fl_shape *shape, size_t axis) {
-    return (fl_axis){
+felloe_axis fl_shape_around(const fl_shape *shape, size_t axis) {
+    return (felloe_axis){
         .outer = product_between(shape, 0, axis),
         .length = shape->rank ? shape->dims[axis] : 1,
         .inner = product_between(shape, axis + 1, shape->rank),

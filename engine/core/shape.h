@@ -1,7 +1,7 @@
 #ifndef FELLOE_CORE_SHAPE_H
 #define FELLOE_CORE_SHAPE_H
 
-#include "devices/driver.h"
+#include "felloe_plugin.h"
 
 typedef struct fl_shape {
     size_t rank;
@@ -21,7 +21,7 @@ felloe_status fl_shape_check(const char *context, const fl_shape *shape);
 
 size_t fl_shape_count(const fl_shape *shape);
 bool fl_shape_equal(const fl_shape *a, const fl_shape *b);
-fl_axis fl_shape_around(const fl_shape *shape, size_t axis);
+felloe_axis fl_shape_around(const fl_shape *shape, size_t axis);
 
 /* Written as Python writes a tuple. */
 fl_shape_text fl_shape_format(const fl_shape *shape);

@@ -15,10 +15,10 @@ static felloe_status softmax(fl_call *call, int64_t axis) {
 }
 
 felloe_status felloe_softmax(felloe_device *device, const felloe_tensor *x, int64_t axis, felloe_tensor **y) {
-    return softmax(FL_FORWARD(FL_SOFTMAX, .device = device, .x = x, .y = y), axis);
+    return softmax(FL_FORWARD(FELLOE_OP_SOFTMAX, .device = device, .x = x, .y = y), axis);
 }
 
 felloe_status felloe_softmax_backward(felloe_device *device, const felloe_tensor *dy, const felloe_tensor *x,
                                       int64_t axis, felloe_tensor **dx) {
-    return softmax(FL_BACKWARD(FL_SOFTMAX, .device = device, .dy = dy, .x = x, .dx = dx), axis);
+    return softmax(FL_BACKWARD(FELLOE_OP_SOFTMAX, .device = device, .dy = dy, .x = x, .dx = dx), axis);
 }

@@ -21,12 +21,12 @@ static felloe_status check_images(const fl_call *call) {
 
 static int64_t channels_of(const felloe_tensor *images) { return images->shape.dims[images->shape.rank - 3]; }
 
-static felloe_status plan_slide(const fl_call *call, const char *side, fl_slide *slide) {
+static felloe_status plan_slide(const fl_call *call, const char *side, felloe_slide *slide) {
     FL_TRY(fl_call_check_range(call, "kernel", slide->kernel, 1));
     FL_TRY(fl_call_check_range(call, "stride", slide->stride, 1));
     FL_TRY(fl_call_check_range(call, "padding", slide->padding, 0));
     /* With more, a pooling window could hold nothing but padding. */
-    if (call->job.op != FL_CONV2D && slide->padding > slide->kernel / 2)
+    if (call->job.op != FELLOE_OP_CONV2D && slide->padding > slide->kernel / 2)
         return fl_fail(FELLOE_INVALID_ARGUMENT,
                        "%s: padding is %" PRId64 "; it must be at most half of the kernel's %s, %" PRId64,
                        call->name, slide->padding, side, slide->kernel);
@@ -43,8 +43,8 @@ static felloe_status plan_slide(const fl_call *call, const char *side, fl_slide 
 static felloe_status run_window(fl_call *call, int64_t out_channels, pair kernel, pair stride, pair padding) {
     fl_shape shape = call->x->shape;
     int64_t *image = shape.dims + shape.rank - 3;
-    fl_window *window = &call->job.window;
-    *window = (fl_window){
+    felloe_window *window = &call->job.window;
+    *window = (felloe_window){
         .batch = shape.rank == 4 ? shape.dims[0] : 1,
         .in_channels = image[0],
         .out_channels = out_channels,
@@ -85,7 +85,7 @@ static felloe_status pool2d(fl_call *call, pair kernel, pair stride, pair paddin
 felloe_status felloe_conv2d(felloe_device *device, const felloe_tensor *x, const felloe_tensor *w,
                             int64_t stride_h, int64_t stride_w, int64_t padding_h, int64_t padding_w,
                             felloe_tensor **y) {
-    return conv2d(FL_FORWARD(FL_CONV2D, .device = device, .x = x, .w = w, .y = y), (pair){stride_h, stride_w},
+    return conv2d(FL_FORWARD(FELLOE_OP_CONV2D, .device = device, .x = x, .w = w, .y = y), (pair){stride_h, stride_w},
                   (pair){padding_h, padding_w});
 }
 
@@ -93,14 +93,14 @@ felloe_status felloe_conv2d_backward(felloe_device *device, const felloe_tensor 
                                      const felloe_tensor *w, int64_t stride_h, int64_t stride_w,
                                      int64_t padding_h, int64_t padding_w, felloe_tensor **dx,
                                      felloe_tensor **dw) {
-    return conv2d(FL_BACKWARD(FL_CONV2D, .device = device, .dy = dy, .x = x, .w = w, .dx = dx, .dw = dw),
+    return conv2d(FL_BACKWARD(FELLOE_OP_CONV2D, .device = device, .dy = dy, .x = x, .w = w, .dx = dx, .dw = dw),
                   (pair){stride_h, stride_w}, (pair){padding_h, padding_w});
 }
 
 felloe_status felloe_max_pool2d(felloe_device *device, const felloe_tensor *x, int64_t kernel_h,
                                 int64_t kernel_w, int64_t stride_h, int64_t stride_w, int64_t padding_h,
                                 int64_t padding_w, felloe_tensor **y) {
-    return pool2d(FL_FORWARD(FL_MAX_POOL2D, .device = device, .x = x, .y = y), (pair){kernel_h, kernel_w},
+    return pool2d(FL_FORWARD(FELLOE_OP_MAX_POOL2D, .device = device, .x = x, .y = y), (pair){kernel_h, kernel_w},
                   (pair){stride_h, stride_w}, (pair){padding_h, padding_w});
 }
 
@@ -108,14 +108,14 @@ felloe_status felloe_max_pool2d_backward(felloe_device *device, const felloe_ten
                                          const felloe_tensor *x, int64_t kernel_h, int64_t kernel_w,
                                          int64_t stride_h, int64_t stride_w, int64_t padding_h,
                                          int64_t padding_w, felloe_tensor **dx) {
-    return pool2d(FL_BACKWARD(FL_MAX_POOL2D, .device = device, .dy = dy, .x = x, .dx = dx),
+    return pool2d(FL_BACKWARD(FELLOE_OP_MAX_POOL2D, .device = device, .dy = dy, .x = x, .dx = dx),
                   (pair){kernel_h, kernel_w}, (pair){stride_h, stride_w}, (pair){padding_h, padding_w});
 }
 
 felloe_status felloe_avg_pool2d(felloe_device *device, const felloe_tensor *x, int64_t kernel_h,
                                 int64_t kernel_w, int64_t stride_h, int64_t stride_w, int64_t padding_h,
                                 int64_t padding_w, felloe_tensor **y) {
-    return pool2d(FL_FORWARD(FL_AVG_POOL2D, .device = device, .x = x, .y = y), (pair){kernel_h, kernel_w},
+    return pool2d(FL_FORWARD(FELLOE_OP_AVG_POOL2D, .device = device, .x = x, .y = y), (pair){kernel_h, kernel_w},
                   (pair){stride_h, stride_w}, (pair){padding_h, padding_w});
 }
 
@@ -123,6 +123,6 @@ felloe_status felloe_avg_pool2d_backward(felloe_device *device, const felloe_ten
                                          const felloe_tensor *x, int64_t kernel_h, int64_t kernel_w,
                                          int64_t stride_h, int64_t stride_w, int64_t padding_h,
                                          int64_t padding_w, felloe_tensor **dx) {
-    return pool2d(FL_BACKWARD(FL_AVG_POOL2D, .device = device, .dy = dy, .x = x, .dx = dx),
+    return pool2d(FL_BACKWARD(FELLOE_OP_AVG_POOL2D, .device = device, .dy = dy, .x = x, .dx = dx),
                   (pair){kernel_h, kernel_w}, (pair){stride_h, stride_w}, (pair){padding_h, padding_w});
 }

@@ -36,7 +36,9 @@ typedef enum felloe_status {
     FELLOE_INVALID_SHAPE = 2,
     FELLOE_TOO_LARGE = 3,
     FELLOE_OUT_OF_MEMORY = 4,
-    FELLOE_DEVICE_UNAVAILABLE = 5
+    FELLOE_DEVICE_UNAVAILABLE = 5,
+    FELLOE_DEVICE_FAILED = 6,
+    FELLOE_BAD_PLUGIN = 7
 } felloe_status;
 
 /* Runs operations. Owned by the library, and valid for as long as it is loaded. */
@@ -56,12 +58,22 @@ FELLOE_API const char *felloe_last_error(void);
 FELLOE_API size_t felloe_device_count(void);
 FELLOE_API felloe_status felloe_device_at(size_t index, felloe_device **device);
 
-/* A null name asks for the best device. One that is asked for by name is never replaced by another. */
+/* A null name asks for the best device, and a kind like "cuda" for the best of "cuda:0", "cuda:1" and so on.
+ * One that is asked for by name is never replaced by another. */
 FELLOE_API felloe_status felloe_device_find(const char *name, felloe_device **device);
 
 /* The strings live as long as the device. The description is for people, and its wording may change. */
 FELLOE_API felloe_status felloe_device_name(const felloe_device *device, const char **name);
 FELLOE_API felloe_status felloe_device_description(const felloe_device *device, const char **description);
+
+/* The devices that loaded plug-ins know of but cannot use, each with the reason. The strings live as long as the
+ * library. */
+FELLOE_API size_t felloe_unavailable_count(void);
+FELLOE_API felloe_status felloe_unavailable_at(size_t index, const char **name, const char **reason);
+
+/* Adds the devices of the plug-in in this file, whose path is UTF-8 on Windows; see felloe_plugin.h. The library
+ * itself searches for none. Loading one again changes nothing. If kind is not null, it gets the plug-in's. */
+FELLOE_API felloe_status felloe_plugin_load(const char *path, const char **kind);
 
 /* Tensors */
 
@@ -81,8 +93,11 @@ FELLOE_API felloe_status felloe_tensor_shape(const felloe_tensor *tensor, size_t
 FELLOE_API felloe_status felloe_tensor_values(const felloe_tensor *tensor, size_t *count,
                                               const float **values);
 
-/* The bytes of values that all live tensors hold. */
+/* The bytes of values that all live tensors hold, each counted once, however many devices have a copy. */
 FELLOE_API size_t felloe_live_bytes(void);
+
+/* The bytes that have been copied to and from devices so far. */
+FELLOE_API size_t felloe_copied_bytes(void);
 
 /* Operations
  *

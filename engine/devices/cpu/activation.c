@@ -18,23 +18,23 @@ static inline float tanh_gradient(float dy, float x) {
     return dy * (1.0f - y * y);
 }
 
-static inline felloe_status map(const fl_job *job, float (*function)(float)) {
+static inline felloe_status map(const felloe_job *job, float (*function)(float)) {
     const float *x = job->x;
     float *y = job->y;
     for (int64_t i = 0, count = job->count; i < count; i++) y[i] = function(x[i]);
     return FELLOE_OK;
 }
 
-static inline felloe_status map_gradient(const fl_job *job, float (*gradient)(float, float)) {
+static inline felloe_status map_gradient(const felloe_job *job, float (*gradient)(float, float)) {
     const float *dy = job->dy, *x = job->x;
     float *dx = job->dx;
     for (int64_t i = 0, count = job->count; i < count; i++) dx[i] = gradient(dy[i], x[i]);
     return FELLOE_OK;
 }
 
-felloe_status fl_cpu_sigmoid(const fl_job *job) { return map(job, sigmoid); }
-felloe_status fl_cpu_sigmoid_backward(const fl_job *job) { return map_gradient(job, sigmoid_gradient); }
-felloe_status fl_cpu_relu(const fl_job *job) { return map(job, relu); }
-felloe_status fl_cpu_relu_backward(const fl_job *job) { return map_gradient(job, relu_gradient); }
-felloe_status fl_cpu_tanh(const fl_job *job) { return map(job, tanhf); }
-felloe_status fl_cpu_tanh_backward(const fl_job *job) { return map_gradient(job, tanh_gradient); }
+felloe_status fl_cpu_sigmoid(const felloe_job *job) { return map(job, sigmoid); }
+felloe_status fl_cpu_sigmoid_backward(const felloe_job *job) { return map_gradient(job, sigmoid_gradient); }
+felloe_status fl_cpu_relu(const felloe_job *job) { return map(job, relu); }
+felloe_status fl_cpu_relu_backward(const felloe_job *job) { return map_gradient(job, relu_gradient); }
+felloe_status fl_cpu_tanh(const felloe_job *job) { return map(job, tanhf); }
+felloe_status fl_cpu_tanh_backward(const felloe_job *job) { return map_gradient(job, tanh_gradient); }

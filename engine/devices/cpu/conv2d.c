@@ -13,7 +13,7 @@ typedef struct layout {
     int64_t filters, taps, positions, image_values, tile_width;
 } layout;
 
-static layout lay_out(const fl_window *window) {
+static layout lay_out(const felloe_window *window) {
     const int64_t taps = window->in_channels * window->rows.kernel * window->columns.kernel;
     const int64_t positions = window->rows.output * window->columns.output;
     return (layout){
@@ -26,7 +26,7 @@ static layout lay_out(const fl_window *window) {
 }
 
 /* The first output position whose window, at this offset within it, reads input `index` or a later one. */
-static int64_t first_reaching(fl_slide slide, int64_t offset, int64_t index) {
+static int64_t first_reaching(felloe_slide slide, int64_t offset, int64_t index) {
     return (fl_max(index + slide.padding - offset, 0) + slide.stride - 1) / slide.stride;
 }
 
@@ -38,9 +38,9 @@ typedef struct run {
 typedef void run_visitor(run part, const float *from, float *to);
 
 /* Visits all but the padding of the tile that holds `width` positions from `first`. */
-static inline void for_each_run(const fl_window *window, int64_t first, int64_t width, run_visitor *visit,
+static inline void for_each_run(const felloe_window *window, int64_t first, int64_t width, run_visitor *visit,
                                 const float *from, float *to) {
-    const fl_slide rows = window->rows, columns = window->columns;
+    const felloe_slide rows = window->rows, columns = window->columns;
     const int64_t first_row = first / columns.output, end_row = (first + width - 1) / columns.output + 1;
     for (int64_t down = 0; down < rows.kernel; down++)
         for (int64_t across = 0; across < columns.kernel; across++) {
@@ -72,7 +72,7 @@ static inline void add_to_image(run part, const float *restrict tile, float *res
         image[part.image_start + i * part.stride] += tile[part.tile_start + i];
 }
 
-static void unfold(const fl_window *window, int64_t first, int64_t width, const float *image, float *tile) {
+static void unfold(const felloe_window *window, int64_t first, int64_t width, const float *image, float *tile) {
     if (window->rows.padding || window->columns.padding)
         memset(tile, 0, (size_t)(lay_out(window).taps * width) * sizeof *tile);
     for_each_run(window, first, width, copy_to_tile, image, tile);
@@ -81,7 +81,7 @@ static void unfold(const fl_window *window, int64_t first, int64_t width, const 
 static fl_matrix plain(const float *values, int64_t stride) { return (fl_matrix){values, stride, false}; }
 static fl_matrix transposed(const float *values, int64_t stride) { return (fl_matrix){values, stride, true}; }
 
-felloe_status fl_cpu_conv2d(const fl_job *job) {
+felloe_status fl_cpu_conv2d(const felloe_job *job) {
     const layout size = lay_out(&job->window);
     const float *x = job->x;
     float *y = job->y, *tile;
@@ -100,7 +100,7 @@ felloe_status fl_cpu_conv2d(const fl_job *job) {
     return FELLOE_OK;
 }
 
-felloe_status fl_cpu_conv2d_backward(const fl_job *job) {
+felloe_status fl_cpu_conv2d_backward(const felloe_job *job) {
     const layout size = lay_out(&job->window);
     const float *dy = job->dy, *x = job->x;
     float *dx = job->dx, *tile;

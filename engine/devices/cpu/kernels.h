@@ -2,9 +2,9 @@
 #define FELLOE_DEVICES_CPU_KERNELS_H
 
 #include "core/error.h"
-#include "devices/driver.h"
+#include "felloe_plugin.h"
 
-typedef felloe_status fl_cpu_kernel(const fl_job *job);
+typedef felloe_status fl_cpu_kernel(const felloe_job *job);
 
 fl_cpu_kernel fl_cpu_sigmoid, fl_cpu_sigmoid_backward;
 fl_cpu_kernel fl_cpu_relu, fl_cpu_relu_backward;

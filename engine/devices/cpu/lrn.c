@@ -8,13 +8,13 @@ typedef struct channel_range {
     int64_t begin, end;
 } channel_range;
 
-static channel_range neighbours(const fl_lrn *lrn, int64_t channel) {
+static channel_range neighbours(const felloe_lrn_window *lrn, int64_t channel) {
     return (channel_range){fl_max(channel - lrn->before, 0),
                            fl_min(channel + lrn->after + 1, lrn->channels.length)};
 }
 
 /* Each channel sums its own window: a running sum would carry an infinity, or its rounding, past it. */
-static void fill_bases(const fl_lrn *lrn, const float *image, int64_t channel, float *restrict bases) {
+static void fill_bases(const felloe_lrn_window *lrn, const float *image, int64_t channel, float *restrict bases) {
     const int64_t inner = lrn->channels.inner;
     const channel_range window = neighbours(lrn, channel);
     memset(bases, 0, (size_t)inner * sizeof *bases);
@@ -23,8 +23,8 @@ static void fill_bases(const fl_lrn *lrn, const float *image, int64_t channel, f
     for (int64_t i = 0; i < inner; i++) bases[i] = lrn->k + lrn->scale * bases[i];
 }
 
-felloe_status fl_cpu_lrn(const fl_job *job) {
-    const fl_lrn *lrn = &job->lrn;
+felloe_status fl_cpu_lrn(const felloe_job *job) {
+    const felloe_lrn_window *lrn = &job->lrn;
     const int64_t channels = lrn->channels.length, inner = lrn->channels.inner;
     const float *image = job->x;
     float *y = job->y;
@@ -37,7 +37,7 @@ felloe_status fl_cpu_lrn(const fl_job *job) {
 }
 
 /* Adds what one channel of dy gives to dx: directly, and through the base that its neighbours share. */
-static void add_gradient(const fl_lrn *lrn, const float *dy, const float *x, int64_t channel,
+static void add_gradient(const felloe_lrn_window *lrn, const float *dy, const float *x, int64_t channel,
                          float *restrict dx, float *restrict plane) {
     const int64_t inner = lrn->channels.inner, start = channel * inner;
     fill_bases(lrn, x, channel, plane);
@@ -51,8 +51,8 @@ static void add_gradient(const fl_lrn *lrn, const float *dy, const float *x, int
         for (int64_t i = 0; i < inner; i++) dx[c * inner + i] += plane[i] * x[c * inner + i];
 }
 
-felloe_status fl_cpu_lrn_backward(const fl_job *job) {
-    const fl_lrn *lrn = &job->lrn;
+felloe_status fl_cpu_lrn_backward(const felloe_job *job) {
+    const felloe_lrn_window *lrn = &job->lrn;
     const int64_t image = lrn->channels.length * lrn->channels.inner, count = lrn->channels.outer * image;
     const float *dy = job->dy, *x = job->x;
     float *dx = job->dx, *plane;

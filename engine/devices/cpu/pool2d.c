@@ -8,10 +8,10 @@ typedef struct patch {
     int64_t start, height, width, row_step;
 } patch;
 
-typedef void patch_visitor(const fl_job *job, patch part, int64_t output);
+typedef void patch_visitor(const felloe_job *job, patch part, int64_t output);
 
-static inline felloe_status for_each_patch(const fl_job *job, patch_visitor *visit) {
-    const fl_slide rows = job->window.rows, columns = job->window.columns;
+static inline felloe_status for_each_patch(const felloe_job *job, patch_visitor *visit) {
+    const felloe_slide rows = job->window.rows, columns = job->window.columns;
     const int64_t planes = job->window.batch * job->window.in_channels;
     int64_t output = 0;
     for (int64_t plane = 0; plane < planes; plane++)
@@ -29,8 +29,8 @@ static inline felloe_status for_each_patch(const fl_job *job, patch_visitor *vis
     return FELLOE_OK;
 }
 
-static void clear_dx(const fl_job *job) {
-    const fl_window *window = &job->window;
+static void clear_dx(const felloe_job *job) {
+    const felloe_window *window = &job->window;
     const int64_t count = window->batch * window->in_channels * window->rows.input * window->columns.input;
     memset(job->dx, 0, (size_t)count * sizeof(float));
 }
@@ -43,23 +43,23 @@ static inline int64_t find_maximum(const float *x, patch part) {
     return best;
 }
 
-static inline void take_maximum(const fl_job *job, patch part, int64_t output) {
+static inline void take_maximum(const felloe_job *job, patch part, int64_t output) {
     const float *x = job->x;
     float *y = job->y;
     y[output] = x[find_maximum(x, part)];
 }
 
-static inline void give_to_maximum(const fl_job *job, patch part, int64_t output) {
+static inline void give_to_maximum(const felloe_job *job, patch part, int64_t output) {
     const float *dy = job->dy;
     float *dx = job->dx;
     dx[find_maximum(job->x, part)] += dy[output];
 }
 
-static inline double kernel_area(const fl_job *job) {
+static inline double kernel_area(const felloe_job *job) {
     return (double)(job->window.rows.kernel * job->window.columns.kernel);
 }
 
-static inline void take_average(const fl_job *job, patch part, int64_t output) {
+static inline void take_average(const felloe_job *job, patch part, int64_t output) {
     const float *x = job->x;
     float *y = job->y;
     double sum = 0.0;
@@ -68,7 +68,7 @@ static inline void take_average(const fl_job *job, patch part, int64_t output) {
     y[output] = (float)(sum / kernel_area(job));
 }
 
-static inline void give_evenly(const fl_job *job, patch part, int64_t output) {
+static inline void give_evenly(const felloe_job *job, patch part, int64_t output) {
     const float *dy = job->dy;
     float *dx = job->dx;
     const float share = (float)(dy[output] / kernel_area(job));
@@ -76,16 +76,16 @@ static inline void give_evenly(const fl_job *job, patch part, int64_t output) {
         for (int64_t i = start; i < start + part.width; i++) dx[i] += share;
 }
 
-felloe_status fl_cpu_max_pool2d(const fl_job *job) { return for_each_patch(job, take_maximum); }
+felloe_status fl_cpu_max_pool2d(const felloe_job *job) { return for_each_patch(job, take_maximum); }
 
-felloe_status fl_cpu_max_pool2d_backward(const fl_job *job) {
+felloe_status fl_cpu_max_pool2d_backward(const felloe_job *job) {
     clear_dx(job);
     return for_each_patch(job, give_to_maximum);
 }
 
-felloe_status fl_cpu_avg_pool2d(const fl_job *job) { return for_each_patch(job, take_average); }
+felloe_status fl_cpu_avg_pool2d(const felloe_job *job) { return for_each_patch(job, take_average); }
 
-felloe_status fl_cpu_avg_pool2d_backward(const fl_job *job) {
+felloe_status fl_cpu_avg_pool2d_backward(const felloe_job *job) {
     clear_dx(job);
     return for_each_patch(job, give_evenly);
 }

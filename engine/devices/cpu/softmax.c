@@ -22,7 +22,7 @@ static void gradient_lane(const float *dy, const float *x, float *dx, int64_t en
     for (int64_t i = 0; i < end; i += step) dx[i] *= dy[i] - (float)mean;
 }
 
-felloe_status fl_cpu_softmax(const fl_job *job) {
+felloe_status fl_cpu_softmax(const felloe_job *job) {
     const float *x = job->x;
     float *y = job->y;
     const int64_t inner = job->axis.inner, block = job->axis.length * inner;
@@ -31,7 +31,7 @@ felloe_status fl_cpu_softmax(const fl_job *job) {
     return FELLOE_OK;
 }
 
-felloe_status fl_cpu_softmax_backward(const fl_job *job) {
+felloe_status fl_cpu_softmax_backward(const felloe_job *job) {
     const float *dy = job->dy, *x = job->x;
     float *dx = job->dx;
     const int64_t inner = job->axis.inner, block = job->axis.length * inner;

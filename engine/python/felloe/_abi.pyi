@@ -10,6 +10,8 @@ FELLOE_INVALID_SHAPE: int
 FELLOE_TOO_LARGE: int
 FELLOE_OUT_OF_MEMORY: int
 FELLOE_DEVICE_UNAVAILABLE: int
+FELLOE_DEVICE_FAILED: int
+FELLOE_BAD_PLUGIN: int
 
 class felloe_device(ctypes.c_void_p): ...
 class felloe_tensor(ctypes.c_void_p): ...
@@ -35,6 +37,18 @@ def felloe_device_name(
 def felloe_device_description(
     device: felloe_device,
     description: ctypes.c_char_p | ctypes.Array[ctypes.c_char_p] | None,
+    /,
+) -> int: ...
+def felloe_unavailable_count() -> int: ...
+def felloe_unavailable_at(
+    index: int,
+    name: ctypes.c_char_p | ctypes.Array[ctypes.c_char_p] | None,
+    reason: ctypes.c_char_p | ctypes.Array[ctypes.c_char_p] | None,
+    /,
+) -> int: ...
+def felloe_plugin_load(
+    path: bytes | None,
+    kind: ctypes.c_char_p | ctypes.Array[ctypes.c_char_p] | None,
     /,
 ) -> int: ...
 def felloe_shape_count(
@@ -68,6 +82,7 @@ def felloe_tensor_values(
     /,
 ) -> int: ...
 def felloe_live_bytes() -> int: ...
+def felloe_copied_bytes() -> int: ...
 def felloe_sigmoid(
     device: felloe_device,
     x: felloe_tensor,
