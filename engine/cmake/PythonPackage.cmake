@@ -1,4 +1,4 @@
-# Adds the library and its generated bindings to the wheel.
+# Adds the library, its generated bindings, and the headers that a plug-in is built with, to the wheel.
 
 # scikit-build-core sets Python_EXECUTABLE to the interpreter that runs the build, which has pycparser.
 set(FELLOE_BINDGEN_PYTHON "${Python_EXECUTABLE}" CACHE FILEPATH "A Python of the build machine, with pycparser")
@@ -21,3 +21,4 @@ endif()
 
 install(TARGETS felloe LIBRARY DESTINATION felloe/lib RUNTIME DESTINATION felloe/lib)
 install(FILES "${bindings}" DESTINATION felloe)
+install(FILES include/felloe.h include/felloe_plugin.h DESTINATION felloe/include)

@@ -1,4 +1,4 @@
-"""Devices, and the operations that they run."""
+"""A device, and the operations that it runs."""
 
 import ctypes
 from collections.abc import Callable
@@ -29,7 +29,7 @@ class Device:
 
     @property
     def description(self) -> str:
-        """A line for people, which names the BLAS in use."""
+        """A line for people, whose wording may change."""
         return self._read_text(_abi.felloe_device_description)
 
     def __eq__(self, other: object) -> bool:
@@ -205,28 +205,3 @@ class Device:
         text = ctypes.c_char_p()
         check(getter(self._handle, text))
         return (text.value or b"").decode(errors="replace")
-
-
-def device(name: str | None = None) -> Device:
-    """The device of that name, or the best one. A missing device raises, and is never replaced."""
-    if name is not None and not isinstance(name, str):
-        raise ArgumentTypeError(f"name is of type {type(name).__name__}; pass a string such as 'cpu'")
-    # Escaped, because C would take a NUL for the end of the name.
-    encoded = None if name is None else name.encode("unicode_escape")
-    handle = _abi.felloe_device()
-    check(_abi.felloe_device_find(encoded, handle))
-    return _wrap(handle)
-
-
-def devices() -> list[Device]:
-    """The usable devices, best first."""
-    handles = [_abi.felloe_device() for _ in range(_abi.felloe_device_count())]
-    for index, handle in enumerate(handles):
-        check(_abi.felloe_device_at(index, handle))
-    return [_wrap(handle) for handle in handles]
-
-
-def _wrap(handle: _abi.felloe_device) -> Device:
-    result = Device.__new__(Device)
-    result._handle = handle
-    return result

@@ -20,7 +20,11 @@ class FreedTensorError(FelloeError, ValueError):
 
 
 class DeviceError(FelloeError, RuntimeError):
-    """A device is not available."""
+    """A device is not available, or it failed."""
+
+
+class PluginError(DeviceError):
+    """A file is not a plug-in that this felloe can use."""
 
 
 class OutOfMemoryError(FelloeError, MemoryError):
@@ -33,6 +37,8 @@ _BY_STATUS: dict[int, type[FelloeError]] = {
     _abi.FELLOE_TOO_LARGE: ArgumentError,
     _abi.FELLOE_OUT_OF_MEMORY: OutOfMemoryError,
     _abi.FELLOE_DEVICE_UNAVAILABLE: DeviceError,
+    _abi.FELLOE_DEVICE_FAILED: DeviceError,
+    _abi.FELLOE_BAD_PLUGIN: PluginError,
 }
 
 

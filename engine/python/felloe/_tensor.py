@@ -104,6 +104,11 @@ def live_bytes() -> int:
     return _abi.felloe_live_bytes()
 
 
+def copied_bytes() -> int:
+    """The bytes that have been copied to and from devices so far."""
+    return _abi.felloe_copied_bytes()
+
+
 def adopt(handle: Handle) -> Tensor:
     """Wrap a new native tensor, as a member of the current scope."""
     result = Tensor.__new__(Tensor)
