@@ -12,6 +12,7 @@ nox.options.default_venv_backend = "uv|virtualenv"
 nox.options.sessions = ["lint", "tests"]
 
 PYPROJECT = nox.project.load_toml("pyproject.toml")
+CUDA_BUILDS = {"build-win-cuda": "windows-amd64", "build-linux-cuda": "linux-x86_64,linux-aarch64"}
 BUILDS = {
     "build": "all",
     "build-x86_64": "linux-x86_64",
@@ -46,6 +47,23 @@ def add_build(name: str, target: str) -> None:
 
 for name, target in BUILDS.items():
     add_build(name, target)
+
+
+def add_cuda_build(name: str, targets: str) -> None:
+    def build(session: nox.Session) -> None:
+        install_unless_offline(session)
+        given = {"--target" if word == "-t" else word.partition("=")[0] for word in session.posargs}
+        defaults = [
+            f"{flag}={value}" for flag, value in {"--target": targets, "--cuda": "all"}.items() if flag not in given
+        ]
+        session.run("wheelyard", "build", "engine", *defaults, *session.posargs)
+
+    build.__doc__ = f"Build felloe's wheel and its CUDA parts for {targets.replace(',', ' and ')}."
+    nox.session(name=name, reuse_venv=True)(build)
+
+
+for name, targets in CUDA_BUILDS.items():
+    add_cuda_build(name, targets)
 
 
 @nox.session(reuse_venv=True)

@@ -18,6 +18,7 @@ from wheelyard.files import write_text
 from wheelyard.targets import TARGETS
 from wheelyard.toolchain.apple_tools import LLVM_TOOLS, LLVM_VERSION
 from wheelyard.toolchain.conda import PINS_FILE
+from wheelyard.toolchain.cuda_toolkits import HOST_COMPILER, NVCC_12
 from wheelyard.toolchain.pythons import conda_environment_name
 
 MACHINES = {
@@ -30,6 +31,8 @@ MACHINES = {
 def environments() -> Iterator[tuple[str, str, list[str]]]:
     """The name, conda platform and requirements of each environment."""
     yield LLVM_TOOLS, "linux-64", [f"llvm-tools-{LLVM_VERSION}"]
+    yield HOST_COMPILER, "linux-64", ["gxx_impl_linux-64 13.*", "sysroot_linux-64 2.28.*"]
+    yield NVCC_12, "linux-64", ["cuda-nvcc-impl 12.9.*"]
     for target in TARGETS:
         if target.conda_subdir:
             sysroot = [f"sysroot_{target.conda_subdir} 2.28.*"] if target.emulation else []

@@ -9,7 +9,7 @@ import tomllib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from packaging.requirements import InvalidRequirement, Requirement
 
@@ -17,7 +17,7 @@ from wheelyard.errors import BadInputError
 from wheelyard.files import read_text
 from wheelyard.records import decode
 from wheelyard.sizes import parse_size
-from wheelyard.targets import find_targets
+from wheelyard.targets import BUILD_MACHINE, find_targets
 
 PYTHON_VERSIONS = ("3.10", "3.11", "3.12", "3.13", "3.14")
 RUNNING_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
@@ -29,6 +29,19 @@ class ConanConfig:
     recipes: tuple[str, ...] = ()
     options: tuple[str, ...] = ()
     remotes: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CudaConfig:
+    toolkit: str
+    architectures: tuple[str, ...]
+    targets: tuple[str, ...] = (BUILD_MACHINE.name,)
+    extra_architectures: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    compiler: Literal["nvcc", "nvrtc"] = "nvcc"
+    per_arch: bool = False
+    part_dir: str | None = None
+    environment: Mapping[str, str] = field(default_factory=dict)
+    config_settings: Mapping[str, str | tuple[str, ...]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +57,7 @@ class Config:
     test_sources: tuple[str, ...] = ()
     test_timeout: float = 3600
     conan: ConanConfig = field(default_factory=ConanConfig)
+    cuda: Mapping[str, CudaConfig] = field(default_factory=dict)
 
 
 def read_pyproject(path: Path) -> dict[str, Any]:
@@ -75,6 +89,7 @@ def parse_config(pyproject: Mapping[str, Any], origin: Path) -> Config:
         "test-timeout": (_check_positive, [config.test_timeout]),
         "environment": (_check_variable_name, config.environment),
         "conan.requires": (_check_conan_reference, config.conan.requires),
+        **{f"cuda.{name}.environment": (_check_variable_name, each.environment) for name, each in config.cuda.items()},
     }
     for key, (check, values) in checks.items():
         try:

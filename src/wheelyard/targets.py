@@ -44,6 +44,7 @@ class Target:
     build_variables: tuple[tuple[str, str], ...] = ()
     # What makes a shared library an extension module.
     module_link_flags: str = "-shared"
+    no_cuda_because: str | None = None
 
 
 def _linux(
@@ -56,6 +57,7 @@ def _linux(
     conda_subdir: str | None = None,
     debian_arch: str | None = None,
     known_to_uv: bool = True,
+    no_cuda_because: str | None = None,
 ) -> Target:
     return Target(
         name=f"linux-{machine}",
@@ -74,6 +76,7 @@ def _linux(
         uv_platform=f"{machine}-manylinux_2_28" if known_to_uv else None,
         conda_subdir=conda_subdir,
         debian_arch=debian_arch,
+        no_cuda_because=no_cuda_because,
     )
 
 
@@ -96,6 +99,7 @@ def _macos(machine: str, *, cpu: str, aliases: tuple[str, ...], conan_arch: str,
         conda_subdir=conda_subdir,
         build_variables=(("MACOSX_DEPLOYMENT_TARGET", oldest),),
         module_link_flags="-shared -undefined dynamic_lookup",
+        no_cuda_because="NVIDIA's last toolkit for macOS was 10.2, and macOS 11 has no driver",
     )
 
 
@@ -126,6 +130,7 @@ TARGETS = (
         emulation=Emulation(qemu="qemu-ppc64le", baseline_cpu="power8"),
         debian_arch="ppc64el",
         known_to_uv=False,
+        no_cuda_because="NVIDIA dropped POWER in CUDA 12.5",
     ),
     _macos(
         "arm64", cpu="aarch64", aliases=("macos-aarch64", "apple-silicon"), conan_arch="armv8", conda_subdir="osx-arm64"

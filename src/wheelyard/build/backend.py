@@ -11,6 +11,7 @@ from wheelyard.build.conan import NativeDependencies
 from wheelyard.build.project import Project
 from wheelyard.cache import fingerprint
 from wheelyard.errors import BadInputError, CheckFailedError, WheelyardError
+from wheelyard.gpu.arch import Arch, cmake_spelling, pytorch_spelling
 from wheelyard.process import Command
 from wheelyard.toolchain.cross import CrossToolchain
 from wheelyard.toolchain.installer import run_uv
@@ -39,6 +40,22 @@ def backend_environment(
         env["WHEELYARD_INCLUDE_FOLDERS"] = "\n".join(map(str, includes))
         env["WHEELYARD_LIBRARY_FOLDERS"] = "\n".join(map(str, dependencies.library_folders))
     return env
+
+
+def with_cmake_arguments(env: Mapping[str, str], arguments: str) -> dict[str, str]:
+    joined = f"{env.get('CMAKE_ARGS', '')} {arguments}".strip()
+    return {"CMAKE_ARGS": joined} if joined else {}
+
+
+def architecture_variables(env: Mapping[str, str], archs: Sequence[Arch]) -> dict[str, str]:
+    listed = cmake_spelling(archs)
+    return {
+        "CUDAARCHS": listed,
+        "CMAKE_CUDA_ARCHITECTURES": listed,
+        "TORCH_CUDA_ARCH_LIST": pytorch_spelling(archs),
+        # A project's own default would win over the variable.
+        **with_cmake_arguments(env, f"-DCMAKE_CUDA_ARCHITECTURES={listed}"),
+    }
 
 
 def provision_build_environment(workspace: Workspace, python: Path, requirements: Collection[str]) -> Path:
@@ -75,6 +92,7 @@ def run_backend(workspace: Workspace, project: Project, source: Path, python: Pa
             cmd: Sequence[str], cwd: str | None = None, extra_environ: Mapping[str, str] | None = None
         ) -> None:
             variables = {**env, "PATH": path, **config.environment, **(extra_environ or {})}
+            variables |= with_cmake_arguments(env, config.environment.get("CMAKE_ARGS", ""))
             workspace.run(cmd, env=variables, cwd=source)
 
         return build.ProjectBuilder(source, python_executable=str(interpreter), runner=run_hook)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,15 +13,17 @@ from wheelyard.build.job import require_passing, with_audit
 from wheelyard.build.plan import preferred_first, supported_pythons
 from wheelyard.build.project import open_project
 from wheelyard.build.requirements import require_build_support
-from wheelyard.build.trial import try_wheel, wheel_requirement
+from wheelyard.build.trial import try_wheels, wheel_requirement
 from wheelyard.config import Config, parse_python_versions
 from wheelyard.errors import BadInputError
+from wheelyard.gpu.manifest import read_manifest
+from wheelyard.gpu.named_metadata import platform_marker
 from wheelyard.process import run_attached
 from wheelyard.progress import Progress
 from wheelyard.report import Report, read_report, with_trial, write_report
 from wheelyard.targets import TARGETS, Target, target_of_wheel
 from wheelyard.toolchain.runners import provision_runner
-from wheelyard.wheel import WheelReader
+from wheelyard.wheel import WheelName, WheelReader
 from wheelyard.workspace import open_workspace
 
 
@@ -39,7 +42,7 @@ def check_wheel(
     """
     wheel = Path(wheel)
     target, versions = wheel_target(wheel, python)
-    stored = read_report(wheel)
+    stored, wheels = read_report(wheel), with_common_wheel(wheel)
     require_build_support()
     with (
         test_settings(project, stored, command) as (config, folder),
@@ -49,7 +52,7 @@ def check_wheel(
             audit = require_passing(audit_wheel(wheel))
         with workspace.step("provision"):
             runner = provision_runner(workspace, target, versions)
-        trial = try_wheel(workspace, runner, wheel, audit.binaries, config=config, project=folder)
+        trial = try_wheels(workspace, runner, wheels, audit.binaries, config=config, project=folder)
     report = with_trial(with_audit(stored, audit, target.name), trial)
     if stored:
         write_report(wheel, report)
@@ -66,13 +69,31 @@ def run_python(
     """Run the target's Python, with the wheel installed, on the caller's terminal. Returns its exit status."""
     wheel = Path(wheel)
     target, versions = wheel_target(wheel, python)
+    wheels = with_common_wheel(wheel)
     require_build_support()
     with open_workspace(target.name, progress) as workspace:
         with workspace.step("provision"):
             runner = provision_runner(workspace, target, versions)
         with workspace.step("install"):
-            environment = runner.install([wheel_requirement(wheel)])
+            environment = runner.install(list(map(wheel_requirement, wheels)))
         return run_attached([*environment.python, *arguments], env=environment.variables)
+
+
+def with_common_wheel(wheel: Path) -> list[Path]:
+    """The wheel; before it, if it is a part, the common wheel from its folder, which no index may be asked for."""
+    with WheelReader(wheel) as reader:
+        name, manifest = reader.name, read_manifest(reader)
+    if not manifest or manifest.role != "part" or not manifest.source:
+        return [wheel]
+    project = WheelName.parse(manifest.source).distribution
+    for path in sorted(wheel.parent.glob(f"{glob.escape(f'{project}-{name.version}')}-*.whl")):
+        other = WheelName.parse(path.name)
+        if (platform_marker(other), other.python_tags) == (platform_marker(name), name.python_tags):
+            return [path, wheel]
+    raise BadInputError(
+        f"{wheel.name} is a part of {project} {name.version}, whose common wheel is not beside it.",
+        "Put that wheel in the same folder.",
+    )
 
 
 def wheel_target(wheel: Path, python: str | None) -> tuple[Target, list[str]]:

@@ -1,13 +1,15 @@
-"""The last change to a wheel's bytes: the target's tag, its libraries' licences, the SBOM, the normal form."""
+"""The last change to a wheel's bytes: the target's tag, its libraries' licences, the SBOM, its parts' extras."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from wheelyard.build.common_wheel import common_members
 from wheelyard.build.conan import NativePackage
 from wheelyard.build.sbom import software_bill
+from wheelyard.build.variants import Variant
 from wheelyard.targets import Target
 from wheelyard.wheel import WheelName, WheelReader, repack
 
@@ -20,6 +22,7 @@ def finish_wheel(
     packages: tuple[NativePackage, ...],
     tools: Mapping[str, str],
     epoch: int,
+    offered: Sequence[Variant],
 ) -> Path:
     with WheelReader(wheel) as reader:
         name = replace(reader.name, platform_tags=(target.platform_tag,))
@@ -27,6 +30,7 @@ def finish_wheel(
             f"{reader.dist_info}/WHEEL": _retagged(reader, name),
             f"{reader.dist_info}/sboms/wheelyard.cdx.json": software_bill(name, target, packages, tools),
             **{f"{reader.dist_info}/licenses/{path}": text for path, text in _licenses(packages)},
+            **common_members(reader, name, target, offered),
         }
     finished = folder / str(name)
     repack(wheel, finished, epoch=epoch, add=added)

@@ -3,12 +3,21 @@
 from __future__ import annotations
 
 import importlib.metadata
+import os
 import shutil
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wheelyard.audit import AuditResult, audit_wheel
-from wheelyard.build.backend import backend_environment, provision_build_environment, run_backend
+from wheelyard.binary import BinaryFacts
+from wheelyard.build.backend import (
+    architecture_variables,
+    backend_environment,
+    provision_build_environment,
+    run_backend,
+)
+from wheelyard.build.built_code import check_built_code
 from wheelyard.build.conan import NativeDependencies, install_dependencies, require_cached_dependencies
 from wheelyard.build.cross_python import extension_environment
 from wheelyard.build.finish import finish_wheel
@@ -16,13 +25,15 @@ from wheelyard.build.plan import Job
 from wheelyard.build.project import Project
 from wheelyard.build.repair import REPAIR_TOOLS, repair
 from wheelyard.build.sources import copy_sources
-from wheelyard.build.trial import try_wheel
+from wheelyard.build.trial import try_wheels
 from wheelyard.cache import gather_lacking
+from wheelyard.config import Config
 from wheelyard.errors import CheckFailedError
 from wheelyard.files import replacing, sha256_of
 from wheelyard.report import Inputs, Report, ReportedFinding, with_trial, write_report
 from wheelyard.targets import BUILD_MACHINE
 from wheelyard.toolchain.cross import CrossToolchain, provision_toolchain, running_python
+from wheelyard.toolchain.cuda_toolkits import provision_toolkit
 from wheelyard.toolchain.pythons import provision_python
 from wheelyard.toolchain.qemu import CannotRunError
 from wheelyard.toolchain.runners import Runner, provision_runner, require_cached_requirements
@@ -43,24 +54,44 @@ class Provisions:
     toolchain: CrossToolchain
     backend_python: Path
     python_variables: dict[str, str]
+    toolkit_variables: dict[str, str]
     runner: Runner | None
     not_run_because: str | None
 
 
-def run_job(workspace: Workspace, project: Project, job: Job, options: BuildOptions) -> tuple[Path, Report]:
-    config = project.config
+@dataclass(frozen=True, kw_only=True)
+class Built:
+    """A wheel that has passed its audit, in its job's folder."""
+
+    wheel: Path
+    report: Report
+    binaries: Mapping[str, BinaryFacts]
+    config: Config
+    sources: Path
+    runner: Runner | None
+
+
+def build_wheel(workspace: Workspace, project: Project, job: Job, options: BuildOptions) -> Built:
+    if job.variant:
+        project = replace(project, config=job.variant.laid_over(project.config))
     with workspace.step("provision"):
         provisions = _provision(workspace, project, job, options)
     with workspace.step("dependencies"):
-        dependencies = install_dependencies(workspace, provisions.toolchain, config.conan, project.folder)
+        dependencies = install_dependencies(workspace, provisions.toolchain, project.config.conan, project.folder)
     for name in ("wheelyard", "build", "uv", *(["conan"] if dependencies.packages else [])):
         workspace.tools[name] = importlib.metadata.version(name)
     with workspace.step("build"):
         leave_out = (options.output, workspace.cache.root)
         sources = copy_sources(project.folder, workspace.folder("source"), leave_out=leave_out)
         env = backend_environment(workspace, provisions.toolchain, dependencies, options.epoch)
-        env |= provisions.python_variables
+        env |= provisions.python_variables | provisions.toolkit_variables
+        if job.variant:
+            env["PATH"] = os.pathsep.join([f"{env['CUDA_HOME']}/bin", env["PATH"]])
+            env |= architecture_variables(env, job.variant.archs)
         built = run_backend(workspace, project, sources.folder, provisions.backend_python, env)
+        findings = check_built_code(built, job.variant) if job.variant else []
+        for finding in findings:
+            workspace.say(finding.message)
     with workspace.step("repair"):
         repaired = repair(workspace, job.target, built, dependencies.library_folders)
         wheel = finish_wheel(
@@ -70,19 +101,40 @@ def run_job(workspace: Workspace, project: Project, job: Job, options: BuildOpti
             packages=dependencies.packages,
             tools=workspace.tools,
             epoch=options.epoch,
+            offered=() if job.variant else project.variants,
         )
     with workspace.step("audit"):
-        audit = require_passing(audit_wheel(wheel, max_size=options.max_size, own_build=True))
+        # The limit is for final outputs, and a variant's are its parts.
+        audit = require_passing(audit_wheel(wheel, max_size=None if job.variant else options.max_size, own_build=True))
+    report = describe_wheel(audit, job.target.name)
     report = replace(
-        describe_wheel(audit, job.target.name),
+        report,
+        findings=(*report.findings, *findings),
         not_run_because=provisions.not_run_because,
         inputs=_inputs(project, job, options, sources.sha256, dependencies),
     )
-    if provisions.runner:
-        trial = try_wheel(workspace, provisions.runner, wheel, audit.binaries, config=config, project=sources.folder)
+    return Built(
+        wheel=wheel,
+        report=report,
+        binaries=audit.binaries,
+        config=project.config,
+        sources=sources.folder,
+        runner=provisions.runner,
+    )
+
+
+def finish_whole(workspace: Workspace, built: Built, options: BuildOptions) -> tuple[Path, Report]:
+    report = built.report
+    if built.runner:
+        trial = try_wheels(
+            workspace, built.runner, [built.wheel], built.binaries, config=built.config, project=built.sources
+        )
         report = with_trial(report, trial)
-    report = replace(report, tools=dict(sorted(workspace.tools.items())), steps=tuple(workspace.steps))
-    return _deliver(wheel, report, options.output), report
+    return deliver(built.wheel, with_progress(report, workspace), options.output)
+
+
+def with_progress(report: Report, workspace: Workspace) -> Report:
+    return replace(report, tools=dict(sorted(workspace.tools.items())), steps=tuple(workspace.steps))
 
 
 def require_passing(audit: AuditResult) -> AuditResult:
@@ -116,6 +168,7 @@ def _provision(workspace: Workspace, project: Project, job: Job, options: BuildO
     runner: Runner | None = None
     not_run_because: str | None = None if options.test else "Tests were turned off."
     backend_python = running_python()
+    toolkit: dict[str, str] = {}
     with gather_lacking() as attempt:
         with attempt():
             try:
@@ -130,6 +183,9 @@ def _provision(workspace: Workspace, project: Project, job: Job, options: BuildO
             toolchain = provision_toolchain(workspace, job.target)
         with attempt():
             REPAIR_TOOLS[job.target.repair_tool].provision(workspace)
+        if job.variant:
+            with attempt():
+                toolkit = provision_toolkit(workspace, job.variant.toolkit, job.variant.settings.compiler)
         if job.python:
             with attempt():
                 python = provision_python(workspace, job.target, [job.python])
@@ -150,6 +206,7 @@ def _provision(workspace: Workspace, project: Project, job: Job, options: BuildO
         toolchain=toolchain,
         backend_python=backend_python,
         python_variables=extension_environment(workspace, toolchain, host=host, python=python) if job.python else {},
+        toolkit_variables=toolkit,
         runner=runner,
         not_run_because=not_run_because,
     )
@@ -169,10 +226,10 @@ def _inputs(
     )
 
 
-def _deliver(wheel: Path, report: Report, output: Path) -> Path:
+def deliver(wheel: Path, report: Report, output: Path) -> tuple[Path, Report]:
     """The report is in place before the wheel has its name."""
     delivered = output / wheel.name
     with replacing(delivered) as temporary:
         shutil.copyfile(wheel, temporary)
         write_report(delivered, report)
-    return delivered
+    return delivered, report

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from wheelyard.audit import audit_wheel, is_driver_library
 from wheelyard.binary import BinaryFacts
-from wheelyard.build.existing import test_settings, wheel_target
+from wheelyard.build.existing import test_settings, wheel_target, with_common_wheel
 from wheelyard.build.job import require_passing
 from wheelyard.build.kit_format import Kit, KitBinary
 from wheelyard.build.sources import source_files
@@ -66,7 +66,7 @@ def export_kit(
     """
     wheel, folder = Path(wheel), Path(folder).resolve()
     target, versions = wheel_target(wheel, python)
-    stored = read_report(wheel)
+    stored, wheels = read_report(wheel), with_common_wheel(wheel)
     require_downloaders()
     with (
         test_settings(project, stored, command) as (config, sources),
@@ -76,7 +76,7 @@ def export_kit(
         with workspace.step("audit"):
             binaries, not_loaded = _plan_binaries(require_passing(audit_wheel(wheel)).binaries)
         with workspace.step("download"):
-            packages, left_out = _download_packages(workspace, wheel, config, target, versions)
+            packages, left_out = _download_packages(workspace, wheels, config, target, versions)
             (pip,) = download_wheels(workspace, ["pip"], target, next(iter(packages)))
         with workspace.step("write"):
             copies = {name: Path(__file__).with_name(source) for name, source in _PROGRAMS.items()}
@@ -151,19 +151,19 @@ def _plan_binaries(binaries: Mapping[str, BinaryFacts]) -> tuple[tuple[KitBinary
 
 
 def _download_packages(
-    workspace: Workspace, wheel: Path, config: Config, target: Target, versions: list[str]
+    workspace: Workspace, wheels: list[Path], config: Config, target: Target, versions: list[str]
 ) -> tuple[dict[str, list[Path]], dict[str, str]]:
     """For each version, oldest first: its wheels, or why it has none."""
-    requirements = [wheel_requirement(_stand_in(workspace, wheel), config.test_extras), *config.test_requires]
-    own = [WheelName.parse(wheel.name).distribution]
+    first, *parts = (_stand_in(workspace, wheel) for wheel in wheels)
+    requirements = [wheel_requirement(first, config.test_extras), *map(wheel_requirement, parts), *config.test_requires]
+    own = [WheelName.parse(wheel.name).distribution for wheel in wheels]
     packages: dict[str, list[Path]] = {}
     failures: dict[str, NoWheelsError] = {}
     for version in sorted(versions, key=PYTHON_VERSIONS.index):
         at_hand = [path for paths in packages.values() for path in paths]
         try:
-            packages[version] = download_wheels(
-                workspace, requirements, target, version, leave_out=own, at_hand=at_hand
-            )
+            others = download_wheels(workspace, requirements, target, version, leave_out=own, at_hand=at_hand)
+            packages[version] = [*wheels[:-1], *others]
         except NoWheelsError as error:
             failures[version] = error
     if not packages:

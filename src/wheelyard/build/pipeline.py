@@ -6,15 +6,16 @@ import os
 import threading
 import time
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from wheelyard.build.job import BuildOptions, run_job
+from wheelyard.build.job import BuildOptions, build_wheel, finish_whole
+from wheelyard.build.parts import finish_parts
 from wheelyard.build.plan import Job, plan_jobs
 from wheelyard.build.project import Project, open_project
 from wheelyard.build.requirements import require_build_support
-from wheelyard.errors import BadInputError, WheelyardError, explain
+from wheelyard.errors import BadInputError, CheckFailedError, WheelyardError, explain
 from wheelyard.files import make_output_folder
 from wheelyard.progress import Progress
 from wheelyard.report import Report
@@ -29,6 +30,8 @@ class BuildResult:
 
     target: str
     python: str | None
+    # The variant that a part is of.
+    cuda: str | None = None
     seconds: float
     wheel: Path | None = None
     report: Report | None = None
@@ -43,6 +46,7 @@ def build_wheels(
     *,
     targets: Iterable[str] = (),
     pythons: Iterable[str] = (),
+    cuda: Iterable[str] = (),
     output: str | Path = "wheels",
     test: bool = True,
     require_run: bool = False,
@@ -54,11 +58,12 @@ def build_wheels(
 
     Empty `targets` and `pythons` mean those of the project's config. Up to `jobs` run at once, by default one
     for each core. A failed job is a result with an `error`; only what stops all jobs is raised.
+    Each variant named in `cuda` adds a result for each of its parts.
     """
     if require_run and not test:
         raise BadInputError("--require-run and --no-test contradict each other.", "Pass one of them.")
     with open_project(source) as project:
-        planned = plan_jobs(project, targets, pythons)
+        planned = plan_jobs(project, targets, pythons, cuda)
         require_build_support()
         if max_size is None and project.config.max_size:
             max_size = parse_size(project.config.max_size)
@@ -72,38 +77,52 @@ def build_wheels(
         cancelled = threading.Event()
         with ThreadPoolExecutor(jobs or len(os.sched_getaffinity(0))) as pool:
             try:
-                futures = [pool.submit(_attempt, project, job, options, progress, cancelled) for job in planned]
-                return [future.result() for future in futures]
+                # A base comes before its variants in the plan, so it has a thread before they wait for it.
+                futures: dict[str, Future[list[BuildResult]]] = {}
+                for job in planned:
+                    base = futures[job.base] if job.base else None
+                    futures[job.label] = pool.submit(_attempt, project, job, options, progress, cancelled, base)
+                return [result for future in futures.values() for result in future.result()]
             finally:
                 # After Ctrl-C this makes each job end its children and clean up, which the pool waits for.
                 cancelled.set()
 
 
 def _attempt(
-    project: Project, job: Job, options: BuildOptions, progress: Progress | None, cancelled: threading.Event
-) -> BuildResult:
+    project: Project,
+    job: Job,
+    options: BuildOptions,
+    progress: Progress | None,
+    cancelled: threading.Event,
+    base: Future[list[BuildResult]] | None,
+) -> list[BuildResult]:
     started = time.monotonic()
     workspace = Workspace(job.label, progress, cancelled)
+    cuda = job.variant.name if job.variant else None
+    blank = BuildResult(target=job.target.name, python=job.python, cuda=cuda, seconds=0)
     keep = False
     try:
-        wheel, report = run_job(workspace, project, job, options)
+        if base and base.done():
+            _common_wheel(workspace, base)
+        built = build_wheel(workspace, project, job, options)
+        if job.variant and base:
+            outputs = finish_parts(workspace, built, job.variant, _common_wheel(workspace, base), options)
+        else:
+            outputs = [finish_whole(workspace, built, options)]
     except Exception as error:
         keep = True
         workspace.log_failure(error)
-        return BuildResult(
-            target=job.target.name,
-            python=job.python,
-            seconds=time.monotonic() - started,
-            error=explain(error),
-            failed_step=workspace.failed_step,
-            log=workspace.log,
-        )
+        failure = replace(blank, error=explain(error), failed_step=workspace.failed_step, log=workspace.log)
+        return [replace(failure, seconds=time.monotonic() - started)]
     finally:
         workspace.close(keep=keep)
-    return BuildResult(
-        target=job.target.name,
-        python=job.python,
-        seconds=time.monotonic() - started,
-        wheel=wheel,
-        report=report,
-    )
+    seconds = time.monotonic() - started
+    return [replace(blank, seconds=seconds, wheel=wheel, report=report) for wheel, report in outputs]
+
+
+def _common_wheel(workspace: Workspace, base: Future[list[BuildResult]]) -> Path:
+    (result,) = base.result()
+    if result.wheel is None:
+        workspace.failed_step = "split"
+        raise CheckFailedError("The CPU build failed, and the parts need its wheel.", "Mend that failure first.")
+    return result.wheel

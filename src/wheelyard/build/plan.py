@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name, canonicalize_version
 
 from wheelyard.build.project import Project, open_project
+from wheelyard.build.variants import Variant, choose_variants, require_cuda
 from wheelyard.config import PYTHON_VERSIONS, RUNNING_PYTHON, parse_python_versions
 from wheelyard.errors import BadInputError
 from wheelyard.report import Evidence
@@ -29,12 +30,16 @@ class Job:
     test_pythons: tuple[str, ...]
     # With `*` for what only the build can tell.
     file_name: str
+    variant: Variant | None = None
+    # The label of the CPU job whose wheel a variant is split on.
+    base: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class PlannedWheel:
     target: str
     python: str | None
+    cuda: str | None = None
     file_name: str
     # The evidence that a passing build on this machine will have.
     evidence: Evidence
@@ -42,15 +47,40 @@ class PlannedWheel:
 
 
 def plan_wheels(
-    source: str | Path = ".", *, targets: Iterable[str] = (), pythons: Iterable[str] = ()
+    source: str | Path = ".", *, targets: Iterable[str] = (), pythons: Iterable[str] = (), cuda: Iterable[str] = ()
 ) -> list[PlannedWheel]:
     """What `build_wheels` would build with these arguments. Nothing is downloaded or built."""
     with open_project(source) as project:
-        return [_describe(project, job) for job in plan_jobs(project, targets, pythons)]
+        return [wheel for job in plan_jobs(project, targets, pythons, cuda) for wheel in _describe(project, job)]
 
 
-def plan_jobs(project: Project, targets: Iterable[str], pythons: Iterable[str]) -> list[Job]:
-    chosen = find_targets(targets) or find_targets(project.config.targets) or (BUILD_MACHINE,)
+def plan_jobs(project: Project, targets: Iterable[str], pythons: Iterable[str], cuda: Iterable[str] = ()) -> list[Job]:
+    """The CPU jobs, then those of the variants."""
+    names = list(cuda)
+    variants = choose_variants(project.variants, names)
+    defaults = [variant.target.name for variant in variants] or project.config.targets or [BUILD_MACHINE.name]
+    chosen = find_targets(targets) or find_targets(defaults)
+    fitting = [variant for variant in variants if variant.target in chosen]
+    for variant in variants:
+        if not any(each.name == variant.name or "all" in map(str.lower, names) for each in fitting):
+            require_cuda(chosen[0])
+            raise BadInputError(
+                f"The variant {variant.name} is not for {' or '.join(target.name for target in chosen)}.",
+                f"Its targets are: {', '.join(each.target.name for each in variants if each.name == variant.name)}.",
+            )
+    bases = _cpu_jobs(project, chosen, pythons)
+    return bases + [
+        job for base in bases for each in fitting if each.target == base.target for job in _cuda_jobs(base, each)
+    ]
+
+
+def _cuda_jobs(base: Job, variant: Variant) -> list[Job]:
+    each_alone = {variant.naming.extra(part): variant.only(part) for part in variant.parts}
+    builds = each_alone if variant.settings.per_arch else {variant.name: variant}
+    return [replace(base, label=f"{base.label} {name}", variant=each, base=base.label) for name, each in builds.items()]
+
+
+def _cpu_jobs(project: Project, chosen: Iterable[Target], pythons: Iterable[str]) -> list[Job]:
     supported = supported_pythons(project.setting("project", "requires-python"))
     versions = parse_python_versions(pythons) or parse_python_versions(project.config.python)
     api = _python_api(project)
@@ -114,11 +144,16 @@ def _has_api(version: str, api: str) -> bool:
     return api.startswith("py") or (oldest.isdecimal() and int(version.partition(".")[2]) >= int(oldest))
 
 
-def _describe(project: Project, job: Job) -> PlannedWheel:
+def _describe(project: Project, job: Job) -> list[PlannedWheel]:
     evidence, how = forecast_run(job.target, job.test_pythons)
     if evidence != "inspected":
         command = project.config.test_command
         how = f"{how}: load every binary" + (f", then run `{command}`" if command else "")
-    return PlannedWheel(
+    whole = PlannedWheel(
         target=job.target.name, python=job.python, file_name=job.file_name, evidence=evidence, how_tested=how
     )
+    if not job.variant:
+        return [whole]
+    extras = (job.variant.naming.extra(part).replace("-", "_") for part in job.variant.parts)
+    part = replace(whole, cuda=job.variant.name, how_tested=f"{how}; GPU code is inspected")
+    return [replace(part, file_name=job.file_name.replace("-", f"_{extra}-", 1)) for extra in extras]

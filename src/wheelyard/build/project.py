@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from wheelyard.build.sdist import unpack_sdist
+from wheelyard.build.variants import Variant, read_variants
 from wheelyard.config import Config, parse_config, read_pyproject
 from wheelyard.errors import BadInputError
 from wheelyard.files import read_text
@@ -23,6 +24,7 @@ class Project:
     folder: Path
     pyproject: Mapping[str, Any]
     config: Config
+    variants: tuple[Variant, ...]
 
     @property
     def build_requirements(self) -> set[str]:
@@ -72,4 +74,5 @@ def _read_project(source: Path, folder: Path) -> Project:
                     f"{source / path.name}: tool.wheelyard.{key} names {name!r}, which does not exist.",
                     "Give a path from the project's folder.",
                 )
-    return Project(source=source, folder=folder, pyproject=pyproject, config=config)
+    variants = read_variants(config.cuda, f"{source / path.name}: tool.wheelyard")
+    return Project(source=source, folder=folder, pyproject=pyproject, config=config, variants=variants)

@@ -11,13 +11,16 @@ from packaging.utils import canonicalize_name
 
 from wheelyard.build.conan import NativePackage
 from wheelyard.targets import Target
+from wheelyard.toolchain.cuda import NVCC
+from wheelyard.toolchain.cuda_toolkits import TOOLKITS
 from wheelyard.wheel import WheelName
 
 # The tools that shape the wheel's bytes, and their registry. Those that only test it are left out, or the same
 # build would give other bytes with --no-test.
 _TOOLCHAIN = {
     **dict.fromkeys(("ziglang", "cmake", "ninja", "auditwheel", "patchelf", "delocate", "delvewheel"), "pypi"),
-    "llvm-tools": "conda",
+    **{pin.project: "pypi" for toolkit in TOOLKITS for pin in (*toolkit.libraries, NVCC)},
+    **dict.fromkeys(("llvm-tools", "cuda-nvcc", "gcc"), "conda"),
     "wheelyard": "generic",
 }
 

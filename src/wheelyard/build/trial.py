@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
@@ -49,18 +49,25 @@ def plan_loading(binaries: Mapping[str, BinaryFacts]) -> LoadPlan:
     return plan
 
 
-def try_wheel(
+def try_wheels(
     workspace: Workspace,
     runner: Runner,
-    wheel: Path,
+    wheels: Sequence[Path],
     binaries: Mapping[str, BinaryFacts],
     *,
     config: Config,
     project: Path | None,
 ) -> Trial:
-    """Load every binary, then run the test command. Raises CheckFailedError if either fails."""
+    """Load every binary, then run the test command. Raises CheckFailedError if either fails.
+
+    The first of `wheels` is the project's own, and the rest are its parts.
+    """
+    wheel, *parts = wheels
     with workspace.step("install"):
-        environment = runner.install([wheel_requirement(wheel, config.test_extras), *config.test_requires])
+        for earlier in ("environment", "test"):
+            shutil.rmtree(workspace.root / earlier, ignore_errors=True)
+        own = [wheel_requirement(wheel, config.test_extras), *map(wheel_requirement, parts)]
+        environment = runner.install([*own, *config.test_requires])
     folder = workspace.folder("test")
     plan = plan_loading(binaries)
     with workspace.step("load"):

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 @common.source_argument
 @common.targets_option
 @common.pythons_option
+@common.cuda_option
 @click.option("--output", "-o", type=common.PATH, default="wheels", show_default=True, help="Where wheels go.")
 @click.option("--no-test", is_flag=True, help="Build and audit only.")
 @click.option("--require-run", is_flag=True, help="Fail a target whose code cannot run on this machine.")
@@ -29,6 +30,7 @@ def command(
     source: Path,
     targets: tuple[str, ...],
     pythons: tuple[str, ...],
+    cuda: tuple[str, ...],
     output: Path,
     no_test: bool,
     require_run: bool,
@@ -44,6 +46,7 @@ def command(
         source,
         targets=targets,
         pythons=pythons,
+        cuda=cuda,
         output=output,
         test=not no_test,
         require_run=require_run,
@@ -54,7 +57,7 @@ def command(
     for result in results:
         if result.error and result.log:
             screen.note("")
-            common.show_error(screen, result.error, f"{result.target} failed in {result.failed_step or 'delivery'}")
+            common.show_error(screen, result.error, f"{_label(result)} failed in {result.failed_step or 'delivery'}")
             screen.note(f"Build tree: {result.log.parent}\nFull log: {result.log}")
     if as_json:
         common.print_json({"results": results})
@@ -64,8 +67,13 @@ def command(
     return common.combined_status(result.error for result in results if result.error)
 
 
+def _label(result: wheelyard.BuildResult) -> str:
+    return f"{result.target} {result.cuda}" if result.cuda else result.target
+
+
 def _row(result: wheelyard.BuildResult, output: Path) -> tuple[str, ...]:
     seconds = f"{result.seconds:.1f} s"
     if report := result.report:
-        return result.target, str(output / report.wheel), format_size(report.size), report.evidence, seconds
-    return result.target, f"FAILED in {result.failed_step or 'delivery'}", "-", "-", seconds
+        evidence = f"{report.evidence}, GPU code {report.gpu_evidence}" if report.gpu_evidence else report.evidence
+        return _label(result), str(output / report.wheel), format_size(report.size), evidence, seconds
+    return _label(result), f"FAILED in {result.failed_step or 'delivery'}", "-", "-", seconds

@@ -32,6 +32,9 @@ targets_option = click.option(
 pythons_option = click.option(
     "--python", "pythons", metavar="VERSION", multiple=True, help="Like 3.11; the running one by default."
 )
+cuda_option = click.option(
+    "--cuda", metavar="VARIANT", multiple=True, help="A CUDA variant of the config, or `all`. Repeat it for more."
+)
 python_option = click.option("--python", metavar="VERSION", help="The version to run, where several fit.")
 max_size_option = click.option(
     "--max-size",

@@ -15,10 +15,19 @@ if TYPE_CHECKING:
 @common.source_argument
 @common.targets_option
 @common.pythons_option
+@common.cuda_option
 @common.json_option
-def command(screen: Screen, *, source: Path, targets: tuple[str, ...], pythons: tuple[str, ...], as_json: bool) -> int:
+def command(
+    screen: Screen,
+    *,
+    source: Path,
+    targets: tuple[str, ...],
+    pythons: tuple[str, ...],
+    cuda: tuple[str, ...],
+    as_json: bool,
+) -> int:
     """Show the wheels that `build` would make, and how each would be tested."""
-    wheels = wheelyard.plan_wheels(source, targets=targets, pythons=pythons)
+    wheels = wheelyard.plan_wheels(source, targets=targets, pythons=pythons, cuda=cuda)
     if as_json:
         common.print_json({"jobs": wheels})
     else:

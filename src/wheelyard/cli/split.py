@@ -33,6 +33,8 @@ if TYPE_CHECKING:
 @click.option(
     "--base", "bases", metavar="WHEEL", type=common.PATH, multiple=True, help="A CPU wheel, to be the common one."
 )
+@click.option("--variant", metavar="NAME", help="Like cu12, for parts named like NAME-cu12-sm86.")
+@click.option("--part-dir", metavar="FOLDER", help="Give each part a folder in this one, to install side by side.")
 @click.option("--shrink", is_flag=True, help="Cut the installed size too.")
 @click.option("--modify-signed", is_flag=True, help="Prune signed DLLs too, and remove their signatures.")
 @click.option("--modify-licensed", is_flag=True, help="Prune libraries whose licence forbids it: you have the right.")
@@ -46,6 +48,8 @@ def command(
     architectures: tuple[str, ...],
     layout: Literal["drop-in", "named"],
     bases: tuple[Path, ...],
+    variant: str | None,
+    part_dir: str | None,
     shrink: bool,
     modify_signed: bool,
     modify_licensed: bool,
@@ -60,6 +64,8 @@ def command(
         architectures=architectures,
         layout=layout,
         bases=bases,
+        variant=variant,
+        part_dir=part_dir,
         shrink=shrink,
         max_size=max_size,
         modify_signed=modify_signed,

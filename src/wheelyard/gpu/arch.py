@@ -60,6 +60,34 @@ def parse_arch(text: str) -> Arch:
     return Arch(sm, match["suffix"] or "", machine_code=not virtual, ptx=virtual or match["mode"] == "+ptx")
 
 
+def parse_archs(texts: Iterable[str]) -> tuple[Arch, ...]:
+    """What to compile for. Spaces, commas and semicolons part the architectures of one text."""
+    words = [word for text in texts for word in text.replace(";", " ").replace(",", " ").split()]
+    if not words:
+        raise BadInputError("No GPU architecture is named.", 'Give some, like ["8.6", "12.0+PTX"].')
+    return tuple(map(parse_arch, words))
+
+
+def _merged(archs: Iterable[Arch]) -> list[Arch]:
+    merged: dict[tuple[int, str], Arch] = {}
+    for arch in sorted(archs):
+        same = merged.get((arch.sm, arch.suffix), arch)
+        merged[arch.sm, arch.suffix] = Arch(
+            arch.sm, arch.suffix, arch.machine_code or same.machine_code, arch.ptx or same.ptx
+        )
+    return list(merged.values())
+
+
+def cmake_spelling(archs: Iterable[Arch]) -> str:
+    modes = {(True, True): "", (True, False): "-real", (False, True): "-virtual"}
+    return ";".join(f"{arch.sm}{arch.suffix}{modes[arch.machine_code, arch.ptx]}" for arch in _merged(archs))
+
+
+def pytorch_spelling(archs: Iterable[Arch]) -> str:
+    """It has no way to ask for PTX alone."""
+    return ";".join(f"{dotted(arch.sm)}{arch.suffix}{'+PTX' if arch.ptx else ''}" for arch in _merged(archs))
+
+
 def parse_gpu_sets(texts: Iterable[object]) -> tuple[GpuSet, ...]:
     """`7.5/12.0,8.6` is two sets. Each is given once, in order; a number is read as the text that it prints as."""
     sets: dict[tuple[int, ...], bool] = {}

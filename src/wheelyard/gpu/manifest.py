@@ -37,8 +37,9 @@ class Part:
 class Manifest:
     format_version: int = FORMAT_VERSION
     role: Literal["drop-in", "part", "common"]
-    source: str
-    source_sha256: str
+    # None for a common wheel that was built, and not split off.
+    source: str | None = None
+    source_sha256: str | None = None
     gpu: GpuSupport | None = None
     parts: tuple[Part, ...] = ()
     # The binaries that the other wheels of a named split install.

@@ -13,9 +13,13 @@ from packaging.version import Version
 
 from wheelyard.errors import BadInputError
 from wheelyard.gpu import named_metadata
+from wheelyard.gpu.arch import GpuSet
 from wheelyard.gpu.manifest import MANIFEST, Manifest, Part
 from wheelyard.gpu.outputs import Output, Source, fields_without, header_file
+from wheelyard.gpu.part_naming import PartNaming
 from wheelyard.wheel import WheelName
+
+_KEPT_IN_PARTS = ("LICEN", "COPYING", "NOTICE", "SBOMS/")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +39,9 @@ class _Platform:
         return named_metadata.platform_marker(self.origin.name)
 
 
-def named_outputs(sources: Sequence[Source], bases: Sequence[Source], notes: list[str]) -> list[Output]:
+def named_outputs(
+    sources: Sequence[Source], bases: Sequence[Source], naming: PartNaming, notes: list[str]
+) -> list[Output]:
     project, version = _release([*bases, *sources])
     for source in (*bases, *sources):
         named_metadata.check_identity(source.wheel.reader)
@@ -44,7 +50,7 @@ def named_outputs(sources: Sequence[Source], bases: Sequence[Source], notes: lis
     with_variants = len({source.cuda_major for source in sources}) > 1 or any(
         re.match(r"cu\d+-sm\d", extra) for base in bases for extra in named_metadata.extras_of(base.wheel.reader)
     )
-    parts = [list(_part_outputs(platform, project, version, with_variants)) for platform in platforms]
+    parts = [list(_part_outputs(platform, project, version, naming, with_variants)) for platform in platforms]
     offered = [
         (name, name.removeprefix(f"{project}-"), platform.marker)
         for platform, outputs in zip(platforms, parts, strict=True)
@@ -142,7 +148,7 @@ def _without_base(variants: list[Source]) -> _Platform:
     return _Platform(variants=variants, origin=variants[0], has_base=False, shared=shared, required=required)
 
 
-def _renamed(source: Source, name: WheelName, names: set[str], *, only_licences: bool) -> tuple[str, dict[str, str]]:
+def _renamed(source: Source, name: WheelName, names: set[str], *, for_part: bool) -> tuple[str, dict[str, str]]:
     """The dist-info folder of the wheel `name`, and the source's members by their names in it."""
     stem, old = f"{name.distribution}-{name.version}", f"{source.wheel.reader.dist_info}/"
     copied = {
@@ -150,7 +156,7 @@ def _renamed(source: Source, name: WheelName, names: set[str], *, only_licences:
     }
     for member in source.members():
         file = member.removeprefix(old)
-        if member.startswith(old) and (not only_licences or file.upper().startswith(("LICEN", "COPYING", "NOTICE"))):
+        if member.startswith(old) and (not for_part or file.upper().startswith(_KEPT_IN_PARTS)):
             copied[f"{stem}.dist-info/{file}"] = member
     return f"{stem}.dist-info", copied
 
@@ -163,7 +169,9 @@ def _project_of(part: Output) -> str:
     return canonicalize_name(WheelName.parse(part.path.name).distribution)
 
 
-def _part_outputs(platform: _Platform, project: str, version: str, with_variants: bool) -> Iterator[Output]:
+def _part_outputs(
+    platform: _Platform, project: str, version: str, given: PartNaming, with_variants: bool
+) -> Iterator[Output]:
     common = [member for name, member in _payload(platform.origin).items() if name in platform.shared]
     for source in platform.variants:
         reader = source.wheel.reader
@@ -173,10 +181,11 @@ def _part_outputs(platform: _Platform, project: str, version: str, with_variants
             for text in named_metadata.requirements_of(reader)
             if text not in platform.required and not named_metadata.is_optional(text)
         ]
+        naming = replace(given, variant=f"cu{source.cuda_major}") if with_variants and not given.variant else given
         for wanted in source.gpu_sets:
-            part = "-".join([project, *([f"cu{source.cuda_major}"] if with_variants else []), wanted.label])
+            part = f"{project}-{naming.extra(wanted)}"
             name = replace(source.name, distribution=part.replace("-", "_"), version=version)
-            dist_info, copied = _renamed(source, name, own, only_licences=True)
+            dist_info, copied = _renamed(source, name, own, for_part=True)
             support = source.support(wanted)
             summary = f"The GPU code of {project} for compute capability {' and '.join(support.architectures)}"
             manifest = Manifest(
@@ -198,15 +207,24 @@ def _part_outputs(platform: _Platform, project: str, version: str, with_variants
                 dist_info=dist_info,
                 wanted=wanted,
                 support=support,
-                copied=copied,
+                copied=_placed(copied, naming, wanted),
                 added={f"{dist_info}/{file}": content for file, content in added.items()},
             )
+
+
+def _placed(copied: dict[str, str], naming: PartNaming, wanted: GpuSet) -> dict[str, str]:
+    placed: dict[str, str] = {}
+    for name, member in copied.items():
+        place = naming.place(name, wanted)
+        if placed.setdefault(place, member) != member:
+            raise BadInputError(f"{placed[place]} and {member} would both move to {place}.", "Rename one of them.")
+    return placed
 
 
 def _common_output(platform: _Platform, project: str, version: str, metadata: bytes, parts: list[Output]) -> Output:
     origin = platform.origin
     name = replace(origin.name, version=version)
-    dist_info, copied = _renamed(origin, name, platform.shared, only_licences=False)
+    dist_info, copied = _renamed(origin, name, platform.shared, for_part=False)
     manifest = Manifest(
         role="common",
         source=str(origin.name),

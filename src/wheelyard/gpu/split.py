@@ -17,6 +17,7 @@ from wheelyard.gpu.editing import edit_libraries
 from wheelyard.gpu.named import named_outputs
 from wheelyard.gpu.outputs import Output, Source
 from wheelyard.gpu.packer import Packer
+from wheelyard.gpu.part_naming import PartNaming
 from wheelyard.gpu.scan import scan_wheel
 from wheelyard.gpu.selection import select
 from wheelyard.gpu.spool import ScratchFile
@@ -45,6 +46,8 @@ def split_wheels(
     architectures: Iterable[str] = (),
     layout: Layout = "drop-in",
     bases: Iterable[str | Path] = (),
+    variant: str | None = None,
+    part_dir: str | None = None,
     shrink: bool = False,
     max_size: int | None = None,
     modify_signed: bool = False,
@@ -54,11 +57,13 @@ def split_wheels(
     """Write a wheel for each architecture into the folder `output`: all of them, or on any failure none.
 
     `architectures` are like "8.6", or "7.5/12.0" for one wheel that serves both; by default, every one that a wheel
-    has machine code for. `bases` are the CPU wheels that become the named layout's common wheels.
+    has machine code for. `bases` are the CPU wheels that become the named layout's common wheels. In that layout,
+    `variant` goes in the parts' names, and with `part_dir` each part has a folder of its own there.
     """
     requested = parse_gpu_sets([architectures] if isinstance(architectures, str) else architectures)
     inputs, base_paths = _distinct(wheels), _distinct(bases)
-    _check_arguments(inputs, base_paths, layout)
+    naming = PartNaming(variant=variant, folder=part_dir)
+    _check_arguments(inputs, base_paths, layout, naming)
     epoch, folder = source_date_epoch(), make_output_folder(output)
     notes: list[str] = []
     steps: list[StepTime] = []
@@ -78,8 +83,10 @@ def split_wheels(
         with timed_step(progress, "split", "read", steps):
             sources = sorted(map(read, inputs), key=lambda source: (str(source.name), source.cuda_major))
             chosen = select(sources, requested, notes, signed=modify_signed, licensed=modify_licensed)
-            named = layout == "named"
-            outputs = named_outputs(chosen, [*map(read, base_paths)], notes) if named else [*drop_in_outputs(chosen)]
+            if layout == "named":
+                outputs = named_outputs(chosen, [*map(read, base_paths)], naming, notes)
+            else:
+                outputs = list(drop_in_outputs(chosen))
             check_destinations(outputs, folder, [*inputs, *base_paths])
         staged = {each: resources.enter_context(StagedFile(folder)) for each in outputs}
 
@@ -103,13 +110,14 @@ def _distinct(paths: Iterable[str | Path]) -> list[Path]:
     return list({Path(path).resolve(): Path(path) for path in given}.values())
 
 
-def _check_arguments(inputs: Sequence[Path], bases: Sequence[Path], layout: str) -> None:
+def _check_arguments(inputs: Sequence[Path], bases: Sequence[Path], layout: str, naming: PartNaming) -> None:
     if layout not in ("drop-in", "named"):
         raise BadInputError(f"Unknown layout {layout!r}.", suggest(layout, ("drop-in", "named")))
     if not inputs:
         raise BadInputError("There is no wheel to split.")
-    if bases and layout != "named":
-        raise BadInputError("--base is for the named layout.", "Add --layout named.")
+    for flag, given in (("--base", bases), ("--variant", naming.variant), ("--part-dir", naming.folder)):
+        if given and layout != "named":
+            raise BadInputError(f"{flag} is for the named layout.", "Add --layout named.")
     # A bad last input is refused before the first has been unpacked.
     for path in (*inputs, *bases):
         WheelReader(path).close()

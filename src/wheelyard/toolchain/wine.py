@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib.metadata
 import os
 import shutil
@@ -80,7 +81,7 @@ class WineRunner:
                 self._wine.loader,
                 root / "python.exe",
             ),
-            variables=self._start_own_prefix(),
+            variables=dict(self._own_prefix),
             # With --target, scripts and data land beside the packages.
             root=site_packages,
             site_packages=site_packages,
@@ -108,7 +109,8 @@ class WineRunner:
             self.workspace.run([self._wine.loader, "wineboot", "--init"], env=variables)
             self.workspace.run([self._wine.loader, "winecfg", "-v", "win10"], env=variables)
 
-    def _start_own_prefix(self) -> dict[str, str]:
+    @functools.cached_property
+    def _own_prefix(self) -> dict[str, str]:
         """A prefix has one server for all its users, so each job takes a copy that it can stop alone."""
         prefix = self.workspace.root / "wine"
 
