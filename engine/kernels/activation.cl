@@ -1,0 +1,33 @@
+
+FUNCTION float logistic(float x) { return 1.0f / (1.0f + exp(-x)); }
+
+KERNEL(sigmoid) {
+    FOR_EACH(i, p.count) out[i] = logistic(x[i]);
+}
+
+KERNEL(sigmoid_backward) {
+    FOR_EACH(i, p.count) {
+        const float y = logistic(x[i]);
+        out[i] = dy[i] * (1.0f - y) * y;
+    }
+}
+
+/* Both comparisons are false for NaN, which so passes through. */
+KERNEL(relu) {
+    FOR_EACH(i, p.count) out[i] = x[i] < 0.0f ? 0.0f : x[i];
+}
+
+KERNEL(relu_backward) {
+    FOR_EACH(i, p.count) out[i] = x[i] <= 0.0f ? 0.0f : dy[i];
+}
+
+KERNEL(tanh) {
+    FOR_EACH(i, p.count) out[i] = tanh(x[i]);
+}
+
+KERNEL(tanh_backward) {
+    FOR_EACH(i, p.count) {
+        const float y = tanh(x[i]);
+        out[i] = dy[i] * (1.0f - y * y);
+    }
+}

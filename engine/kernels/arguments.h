@@ -1,0 +1,30 @@
+/* What the host and the kernels agree on. This file is C, OpenCL C and CUDA C++ at once. */
+#ifndef FL_ARGUMENTS_H
+#define FL_ARGUMENTS_H
+
+/* The threads of every work-group: FL_SIDE squared. */
+#define FL_GROUP 256
+#define FL_SIDE 16
+/* A group convolves a square of FL_TILE results, in which each thread has a square of FL_BLOCK. */
+#define FL_BLOCK 4
+#define FL_TILE (FL_SIDE * FL_BLOCK)
+
+/* Every size is below 2^31, so the sum of two never wraps. */
+typedef struct {
+    unsigned input, output, kernel_size, stride, padding;
+} fl_slide;
+
+typedef struct {
+    /* Of results, or for softmax of lanes. */
+    unsigned count;
+    /* Softmax and LRN. */
+    unsigned length, inner, before, after;
+    float scale, beta, k;
+    /* Pooling and convolution. */
+    fl_slide rows, columns;
+    unsigned in_channels, out_channels;
+    /* A convolution is a matrix product. Each slice of its depth gives a (height, width) matrix of its own. */
+    unsigned height, width, depth, slices, slice_depth;
+} fl_arguments;
+
+#endif
