@@ -42,33 +42,48 @@ def load_plugin(path: str | os.PathLike[str]) -> list[Device]:
         raise ArgumentError(f"path is {path!a}, which this system cannot encode; pass a file's path") from None
     if has_nul:
         raise ArgumentError(f"path is {path!a}, which holds a NUL; pass a file's path")
-    kind = _registry.load(file)
-    return [each for each in _loaded() if kind_of(each.name) == kind]
+    return _loaded(_registry.load(file))
 
 
 def unavailable() -> list[tuple[str, str]]:
     """The name of each device or plug-in that cannot be used, with the reason and the mend."""
-    problems = _registry.discover()
-    return list(dict.fromkeys([*_registry.unusable(), *problems]))
+    kinds = dict.fromkeys(["cuda", "opencl", *(kind_of(name) for name, _ in _problems())])
+    return [problem for kind in kinds for problem in _problems_of(kind)]
+
+
+def _problems() -> list[tuple[str, str]]:
+    not_loaded = _registry.discover()
+    return list(dict.fromkeys([*_registry.unusable(), *not_loaded]))
+
+
+def _problems_of(kind: str) -> list[tuple[str, str]]:
+    problems = [(name, reason) for name, reason in _problems() if kind_of(name) == kind]
+    has_plugin = bool(problems or _loaded(kind))
+    if kind == "cuda":
+        # Imported late, as only a failure needs it.
+        from felloe import _parts
+
+        return _parts.with_mends(problems) if has_plugin else _parts.without_a_part()
+    if kind == "opencl" and not has_plugin:
+        return [(kind, "this build of felloe has no OpenCL plug-in; install a wheel that has one")]
+    return problems
 
 
 def _why_missing(name: str, native_message: str) -> str:
     kind = kind_of(name)
     if kind == "cpu":
         return native_message
-    problems = unavailable()
+    problems = _problems_of(kind)
     # What is wrong with a whole kind explains each of its indexes, unless some of them work.
-    whole_kind = not any(kind_of(each.name) == kind for each in _loaded())
-    reasons = [
-        reason for other, reason in problems if name in (other, kind_of(other)) or (whole_kind and other == kind)
-    ]
+    explaining = (name,) if _loaded(kind) else (name, kind)
+    reasons = [reason for other, reason in problems if name == kind or other in explaining]
     if reasons:
         return f"device {name!r} is unavailable: " + "\n".join(dict.fromkeys(reasons))
-    return native_message + ("; `python -m felloe` says what is unavailable, and why" if problems else "")
+    return f"{native_message}; `python -m felloe` says what is unavailable, and why"
 
 
-def _loaded() -> list[Device]:
-    return [_wrap(handle) for handle in _registry.usable()]
+def _loaded(kind: str | None = None) -> list[Device]:
+    return [each for each in map(_wrap, _registry.usable()) if kind in (None, kind_of(each.name))]
 
 
 def _wrap(handle: _abi.felloe_device) -> Device:
