@@ -2,6 +2,7 @@
 #define _XOPEN_SOURCE 700
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,6 +12,9 @@
 
 #ifndef _WIN32
 #include <dlfcn.h>
+#endif
+#ifdef __linux__
+#include <elf.h>
 #endif
 
 #define MAX_DEVICES 1024
@@ -25,11 +29,15 @@ static felloe_status open_library(const char *path, entry_point **entry) {
     if (!given) return fl_fail(FELLOE_OUT_OF_MEMORY, "out of memory for a plug-in's path");
     wchar_t *full = given + CAPACITY;
     HMODULE library = NULL;
+    /* Or a damaged file opens a dialog box. */
+    DWORD error_mode = 0;
+    SetThreadErrorMode(SEM_FAILCRITICALERRORS, &error_mode);
     /* These flags keep the current folder and PATH out of the search for what it needs. */
     if (MultiByteToWideChar(CP_UTF8, MB_ERR_INVALID_CHARS, path, -1, given, CAPACITY) &&
         GetFullPathNameW(given, CAPACITY, full, NULL))
         library = LoadLibraryExW(full, NULL, LOAD_LIBRARY_SEARCH_DLL_LOAD_DIR | LOAD_LIBRARY_SEARCH_DEFAULT_DIRS);
     const DWORD error = GetLastError();
+    SetThreadErrorMode(error_mode, NULL);
     free(given);
     if (!library)
         return fl_fail(FELLOE_BAD_PLUGIN, "cannot load %s: %s (Windows error %lu)", path,
@@ -40,7 +48,30 @@ static felloe_status open_library(const char *path, entry_point **entry) {
     return FELLOE_OK;
 }
 #else
+/* Linux's loader maps a library without checking its length, and then dies of SIGBUS. */
+static bool is_cut_short(const char *path) {
+    bool cut = false;
+#ifdef __linux__
+    FILE *file = fopen(path, "rbe");
+    if (!file) return false;
+    Elf64_Ehdr header;
+    Elf64_Phdr segment;
+    if (fread(&header, sizeof header, 1, file) == 1 && memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 &&
+        header.e_ident[EI_CLASS] == ELFCLASS64 && fseek(file, 0, SEEK_END) == 0) {
+        const uint64_t size = (uint64_t)ftell(file);
+        if (fseek(file, (long)header.e_phoff, SEEK_SET) == 0)
+            for (size_t i = 0; i < header.e_phnum && fread(&segment, sizeof segment, 1, file) == 1; i++)
+                cut |= segment.p_type == PT_LOAD && segment.p_offset + segment.p_filesz > size;
+    }
+    fclose(file);
+#endif
+    (void)path;
+    return cut;
+}
+
 static felloe_status open_library(const char *path, entry_point **entry) {
+    if (is_cut_short(path))
+        return fl_fail(FELLOE_BAD_PLUGIN, "cannot load %s: the file is cut short; install it again", path);
     /* Given a bare name, dlopen would search for it. */
     char *full = realpath(path, NULL);
     if (!full) return fl_fail(FELLOE_BAD_PLUGIN, "cannot load %s: %s", path, strerror(errno));
@@ -70,16 +101,21 @@ static felloe_status check_plugin(const char *path, const felloe_plugin *plugin)
     if (!kind || !*kind || kind[strspn(kind, "abcdefghijklmnopqrstuvwxyz0123456789-_")] || !strcmp(kind, "cpu"))
         return refuse(path, "its kind must be of lower-case letters, digits, '-' and '_', and not 'cpu'");
     if (plugin->only_version && strcmp(plugin->only_version, felloe_version()) != 0)
-        return fl_fail(FELLOE_BAD_PLUGIN, "%s is for felloe %s, and this is felloe %s; install the same version of both",
-                       path, plugin->only_version, felloe_version());
+        return fl_fail(FELLOE_BAD_PLUGIN,
+                       "%s is for felloe %s, and this is felloe %s; install the same version of both", path,
+                       plugin->only_version, felloe_version());
     return FELLOE_OK;
+}
+
+static bool is_of_kind(const char *name, const char *kind) {
+    if (!name || strncmp(name, kind, strlen(kind)) != 0) return false;
+    const char *rest = name + strlen(kind);
+    return !*rest || (*rest == ':' && rest[1] && !rest[1 + strspn(rest + 1, "0123456789")]);
 }
 
 static felloe_status check_driver(const char *path, const char *kind, const felloe_driver *driver) {
     if (driver->struct_size < END_OF(felloe_driver, run)) return refuse(path, "a driver's struct_size is too small");
-    const size_t length = strlen(kind);
-    if (!driver->name || strncmp(driver->name, kind, length) || (driver->name[length] && driver->name[length] != ':'))
-        return refuse(path, "a driver is not named KIND or KIND:INDEX");
+    if (!is_of_kind(driver->name, kind)) return refuse(path, "a driver is not named KIND or KIND:INDEX");
     if (!driver->description) return refuse(path, "a driver has no description");
     const bool copies = driver->host_memory || (driver->upload && driver->download);
     if (driver->score > 0 && !(driver->allocate && driver->release && driver->run && copies))
@@ -104,6 +140,7 @@ static felloe_status add_devices(const char *path, const felloe_plugin *plugin) 
         FL_TRY(check_driver(path, plugin->kind, driver));
         drivers[count] = driver;
     }
+    if (count == 0) return refuse(path, "it gives no driver, not even one of score zero that says why");
     for (size_t i = 0; i < count; i++) FL_TRY(fl_registry_add(drivers[i]));
     return FELLOE_OK;
 }

@@ -50,16 +50,21 @@ static bool is_outdone(const felloe_device *device) {
     return false;
 }
 
+static bool is_listed(const felloe_device *device, bool usable) {
+    return (device->driver->score > 0) == usable && !is_outdone(device);
+}
+
 static felloe_device *listed_at(size_t index, bool usable) {
     for (felloe_device *device = devices; device; device = device->next)
-        if ((device->driver->score > 0) == usable && !is_outdone(device) && index-- == 0) return device;
+        if (is_listed(device, usable) && index-- == 0) return device;
     return NULL;
 }
 
 static size_t count_listed(bool usable) {
     size_t count = 0;
     take_registry();
-    while (listed_at(count, usable)) count++;
+    for (const felloe_device *device = devices; device; device = device->next)
+        count += is_listed(device, usable);
     fl_lock_leave(&lock);
     return count;
 }

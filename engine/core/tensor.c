@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "core/error.h"
+#include "core/lock.h"
 #include "devices/cpu/driver.h"
 
 _Static_assert(SIZE_MAX / sizeof(float) >= FELLOE_MAX_ELEMENTS, "felloe needs a 64-bit platform");
@@ -32,19 +33,11 @@ static bool serves(const fl_copy *copy, const felloe_driver *driver) {
     return copy->driver == driver || (copy->driver->host_memory && driver->host_memory);
 }
 
-/* Values go from one device to another through the host. */
-static felloe_status fill(const felloe_tensor *tensor, const fl_copy *copy) {
-    if (tensor->bytes == 0) return FELLOE_OK;
-    if (copy->driver->host_memory) {
-        const felloe_driver *holder = tensor->original.driver;
-        FL_TRY(holder->download(holder, copy->buffer, tensor->original.buffer, tensor->bytes));
-    } else {
-        felloe_buffer values;
-        FL_TRY(fl_tensor_buffer(tensor, fl_cpu_driver(), &values));
-        FL_TRY(copy->driver->upload(copy->driver, copy->buffer, values, tensor->bytes));
-    }
-    atomic_fetch_add(&copied_bytes, tensor->bytes);
-    return FELLOE_OK;
+/* The list only grows, so reading it needs no lock. */
+static const fl_copy *find_copy(const felloe_tensor *tensor, const felloe_driver *driver) {
+    fl_copy *copy = (fl_copy *)&tensor->original;
+    while (copy && !serves(copy, driver)) copy = atomic_load(&copy->next);
+    return copy;
 }
 
 static void discard(const felloe_tensor *tensor, fl_copy *copy) {
@@ -52,7 +45,21 @@ static void discard(const felloe_tensor *tensor, fl_copy *copy) {
     if (copy != &tensor->original) free(copy);
 }
 
-static felloe_status make_copy(const felloe_tensor *tensor, const felloe_driver *driver, fl_copy **made) {
+/* One of the two is in the host's memory. */
+static felloe_status transfer(const fl_copy *to, const fl_copy *from, size_t bytes) {
+    if (bytes == 0) return FELLOE_OK;
+    FL_TRY(to->driver->host_memory ? from->driver->download(from->driver, to->buffer, from->buffer, bytes)
+                                   : to->driver->upload(to->driver, to->buffer, from->buffer, bytes));
+    atomic_fetch_add(&copied_bytes, bytes);
+    return FELLOE_OK;
+}
+
+/* Values go from one device to another through the host. The caller holds the tensor's lock. */
+static felloe_status ensure_copy(felloe_tensor *tensor, const felloe_driver *driver, const fl_copy **result) {
+    if ((*result = find_copy(tensor, driver))) return FELLOE_OK;
+    const fl_copy *source = &tensor->original;
+    if (!driver->host_memory) FL_TRY(ensure_copy(tensor, fl_cpu_driver(), &source));
+
     felloe_buffer buffer;
     FL_TRY(driver->allocate(driver, buffer_bytes(tensor->bytes), &buffer));
     fl_copy *copy = malloc(sizeof *copy);
@@ -60,23 +67,32 @@ static felloe_status make_copy(const felloe_tensor *tensor, const felloe_driver 
         driver->release(driver, buffer, buffer_bytes(tensor->bytes));
         return fl_fail(FELLOE_OUT_OF_MEMORY, "out of memory for a tensor's record; free some tensors");
     }
-    *copy = (fl_copy){.driver = driver, .buffer = buffer};
-    const felloe_status status = fill(tensor, copy);
-    if (status == FELLOE_OK) *made = copy;
-    else discard(tensor, copy);
-    return status;
+    *copy = (fl_copy){.driver = driver, .buffer = buffer, .next = atomic_load(&tensor->original.next)};
+    const felloe_status status = transfer(copy, source, tensor->bytes);
+    if (status != FELLOE_OK) {
+        discard(tensor, copy);
+        return status;
+    }
+    atomic_store(&tensor->original.next, copy);
+    *result = copy;
+    return FELLOE_OK;
 }
 
-/* The list only grows, so it needs no lock. Of two threads that make the same copy, one drops its own. */
+/* Threads that want the same copy wait for the first. Few ever do, so tensors share their locks. */
+static fl_lock *lock_of(const felloe_tensor *tensor) {
+    static fl_lock locks[] = {FL_LOCK_INIT, FL_LOCK_INIT, FL_LOCK_INIT, FL_LOCK_INIT,
+                              FL_LOCK_INIT, FL_LOCK_INIT, FL_LOCK_INIT};
+    return &locks[(uintptr_t)tensor / sizeof *tensor % (sizeof locks / sizeof *locks)];
+}
+
 felloe_status fl_tensor_buffer(const felloe_tensor *tensor, const felloe_driver *driver, felloe_buffer *buffer) {
-    fl_copy *copy = (fl_copy *)&tensor->original, *made = NULL;
-    while (!serves(copy, driver)) {
-        fl_copy *next = atomic_load(&copy->next);
-        if (!next && !made) FL_TRY(make_copy(tensor, driver, &made));
-        if (!next && atomic_compare_exchange_strong(&copy->next, &next, made)) next = made;
-        copy = next;
+    const fl_copy *copy = find_copy(tensor, driver);
+    if (!copy) {
+        fl_lock_take(lock_of(tensor));
+        const felloe_status status = ensure_copy((felloe_tensor *)tensor, driver, &copy);
+        fl_lock_leave(lock_of(tensor));
+        FL_TRY(status);
     }
-    if (made && made != copy) discard(tensor, made);
     *buffer = copy->buffer;
     return FELLOE_OK;
 }

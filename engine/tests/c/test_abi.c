@@ -4,19 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-static int failures;
+#include "expect.h"
+
 static felloe_device *cpu;
-
-static void expect(int holds, const char *text, int line) {
-    if (holds) return;
-    fprintf(stderr, "line %d: %s (last error: %s)\n", line, text, felloe_last_error());
-    failures++;
-}
-
-#define EXPECT(condition) expect(condition, #condition, __LINE__)
-#define EXPECT_OK(call) EXPECT((call) == FELLOE_OK)
-#define EXPECT_ERROR(call, status, words) EXPECT((call) == (status) && strstr(felloe_last_error(), words))
-#define EXPECT_NULL_REFUSED(call, name) EXPECT_ERROR(call, FELLOE_INVALID_ARGUMENT, " " name " is null")
 
 static felloe_tensor *ones(int64_t n, int64_t c, int64_t h, int64_t w) {
     const size_t count = (size_t)(n * c * h * w);
