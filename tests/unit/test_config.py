@@ -2,7 +2,7 @@ import dataclasses
 
 import pytest
 
-from wheelyard.config import ConanConfig, Config, parse_config, parse_python_versions, read_pyproject
+from wheelyard.config import ConanConfig, Config, CudaConfig, parse_config, parse_python_versions, read_pyproject
 from wheelyard.errors import BadInputError
 
 EVERY_KEY = """
@@ -22,6 +22,9 @@ requires = ["zlib/1.3"]
 recipes = ["recipes/zlib"]
 options = ["*:shared=True"]
 remotes = { own = "https://conan.example" }
+[tool.wheelyard.cuda.cu12]
+toolkit = "12.9"
+architectures = "8.6"
 """
 EXPECTED = Config(
     targets=("aarch64", "x86_64"),
@@ -40,6 +43,7 @@ EXPECTED = Config(
         options=("*:shared=True",),
         remotes={"own": "https://conan.example"},
     ),
+    cuda={"cu12": CudaConfig(toolkit="12.9", architectures=("8.6",))},
 )
 
 
