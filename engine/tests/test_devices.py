@@ -33,3 +33,25 @@ def test_convolution_runs_on_the_expected_blas():
 
 def test_the_library_has_the_version_of_the_installed_package():
     assert (Path(felloe.__file__).parent.parent / f"felloe-{felloe.__version__}.dist-info").is_dir()
+
+
+def test_a_result_of_one_device_serves_every_other(device):
+    y = device.relu(felloe.tensor([-1, 2]))
+    for other in felloe.devices():
+        assert other.relu_backward(y, y).tolist() == [0, 2]
+    before = felloe.copied_bytes()
+    for other in felloe.devices():
+        other.relu(y)
+    assert y.tolist() == [0, 2]
+    assert felloe.copied_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("path", "error"),
+    [(__file__, felloe.PluginError), ("absent é", felloe.PluginError), ("a\0", ValueError), (None, TypeError)],
+    ids=["text", "absent", "nul", "none"],
+)
+def test_what_is_not_a_plugin_is_refused(path, error):
+    with pytest.raises(error) as caught:
+        felloe.load_plugin(path)
+    assert isinstance(caught.value, felloe.FelloeError)

@@ -2,9 +2,12 @@
 
 import ctypes
 import sys
+from contextlib import suppress
 from typing import NamedTuple
 
 _LIBRARY = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
+# Not every distribution tells its loader of this folder.
+_UNDER_WSL = "/usr/lib/wsl/lib/libcuda.so.1"
 _LOAD_LIBRARY_SEARCH_SYSTEM32 = 0x800
 _ERROR_NO_DEVICE = 100
 _CAPABILITY_MAJOR, _CAPABILITY_MINOR = 75, 76
@@ -20,15 +23,22 @@ class NoGpuError(Exception):
     """The driver is missing or broken, or sees no GPU. The message has the mend."""
 
 
-def ask_driver() -> Driver:
+def _open() -> ctypes.CDLL:
     try:
-        library = ctypes.CDLL(_LIBRARY, winmode=_LOAD_LIBRARY_SEARCH_SYSTEM32)
+        return ctypes.CDLL(_LIBRARY, winmode=_LOAD_LIBRARY_SEARCH_SYSTEM32)
     except OSError as error:
+        if sys.platform == "linux":
+            with suppress(OSError):
+                return ctypes.CDLL(_UNDER_WSL)
         if isinstance(error, FileNotFoundError) or str(error).startswith(f"{_LIBRARY}: cannot open"):
             raise NoGpuError(
                 f"there is no NVIDIA driver ({_LIBRARY} is not found); install it if this machine has an NVIDIA GPU"
             ) from None
         raise _broken(str(error)) from None
+
+
+def ask_driver() -> Driver:
+    library = _open()
     _call(library, "cuInit", 0)
     version = _read(library, "cuDriverGetVersion")
     gpus = []

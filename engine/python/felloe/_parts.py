@@ -74,33 +74,36 @@ def without_a_part() -> list[tuple[str, str]]:
 
 
 def with_mends(problems: list[tuple[str, str]]) -> list[tuple[str, str]]:
-    """The CUDA plug-ins' complaints: one for each GPU that no installed part fits, ending with what to install."""
-    misfits: dict[str, list[str]] = {}
+    """The CUDA plug-ins' complaints, with what to install. Those that miss the same GPU become one."""
+    misfits: dict[tuple[str, str], list[str]] = {}
     others = []
     for name, reason in problems:
-        if re.fullmatch(r"cuda:\d+", name) and "the installed part" in reason:
-            misfits.setdefault(name, []).append(reason)
+        ending = ""
+        if misfit := re.fullmatch(r"(this GPU is sm_\d+) and the installed part is for (.+)", reason):
+            misfits.setdefault((name, misfit[1]), []).append(misfit[2])
+            continue
+        if "the installed part needs CUDA" in reason and (mend := _mend_for(name)).startswith("pip"):
+            ending = f", or {mend}"
         elif stale := re.search(r"[\\/]parts[\\/](cu\d+-sm\d+)[\\/][^\\/]+ is for felloe ", reason):
-            others.append((name, f"{reason}: {install_command(stale[1], (_abi.felloe_version() or b'').decode())}"))
-        else:
-            others.append((name, reason))
-    return [(name, _merged(reasons) + _mend_for(name)) for name, reasons in misfits.items()] + others
-
-
-def _merged(reasons: list[str]) -> str:
-    """Each installed part gives a reason of its own."""
-    starts, _, ends = zip(*(reason.partition(" the installed part is for ") for reason in reasons), strict=True)
-    if len(reasons) > 1 and len(set(starts)) == 1 and all(ends):
-        return f"{starts[0]} the installed parts are for {' and '.join(ends)}"
-    return "; ".join(reasons)
+            ending = f": {install_command(stale[1], (_abi.felloe_version() or b'').decode())}"
+        others.append((name, reason + ending))
+    return [
+        (
+            name,
+            f"{gpu} and the installed {'parts are' if codes[1:] else 'part is'} for {' and '.join(codes)}: "
+            + _mend_for(name),
+        )
+        for (name, gpu), codes in misfits.items()
+    ] + others
 
 
 def _mend_for(name: str) -> str:
     try:
         driver = ask_driver()
-        return f": {_mend(driver.gpus[int(name.partition(':')[2])], driver.cuda)}"
-    except (NoGpuError, IndexError):
-        return ""
+    except NoGpuError as error:
+        return str(error)
+    gpus = {f"cuda:{index}": gpu for index, gpu in enumerate(driver.gpus)}
+    return _mend(gpus[name], driver.cuda) if name in gpus else "install the part for this GPU"
 
 
 def _mend(gpu: int, cuda: tuple[int, int]) -> str:
