@@ -21,13 +21,16 @@ KERNEL(relu_backward) {
     FOR_EACH(i, p.count) out[i] = x[i] <= 0.0f ? 0.0f : dy[i];
 }
 
+/* OpenCL lets tanh stop just short of 1, which would leave a gradient where there is none. */
+FUNCTION float saturating_tanh(float x) { return fabs(x) > 10.0f ? copysign(1.0f, x) : tanh(x); }
+
 KERNEL(tanh) {
-    FOR_EACH(i, p.count) out[i] = tanh(x[i]);
+    FOR_EACH(i, p.count) out[i] = saturating_tanh(x[i]);
 }
 
 KERNEL(tanh_backward) {
     FOR_EACH(i, p.count) {
-        const float y = tanh(x[i]);
+        const float y = saturating_tanh(x[i]);
         out[i] = dy[i] * (1.0f - y * y);
     }
 }

@@ -7,7 +7,7 @@ from conan import ConanFile
 from conan.tools.cmake import CMake, CMakeDeps, CMakeToolchain, cmake_layout
 from conan.tools.files import copy
 
-SOURCES = ("CMakeLists.txt", "LICENSE", "pyproject.toml", "cmake/*", "core/*", "devices/*", "include/*")
+SOURCES = ("CMakeLists.txt", "LICENSE", "pyproject.toml", "cmake/*", "core/*", "devices/*", "include/*", "kernels/*")
 
 
 class Felloe(ConanFile):

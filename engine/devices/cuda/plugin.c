@@ -58,7 +58,7 @@ static void explain_misfit(char text[FL_TEXT_CAPACITY], int gpu) {
             needed = fl_code_lowest_cuda(&entry.code);
     if (needed != INT_MAX) {
         snprintf(text, FL_TEXT_CAPACITY,
-                 "the NVIDIA driver is too old: it supports CUDA %d.%d and the installed part needs CUDA %d.%d; update it",
+                 "the NVIDIA driver is too old: it supports CUDA %d.%d and the installed part needs CUDA %d.%d",
                  VERSION_PARTS(driver_cuda), VERSION_PARTS(needed));
         return;
     }
