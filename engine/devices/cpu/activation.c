@@ -1,40 +1,42 @@
-#include <math.h>
-
 #include "devices/cpu/kernels.h"
+#include "devices/cpu/vector_math.h"
 
-static inline float sigmoid(float x) { return 1.0f / (1.0f + expf(-x)); }
+INLINE floats sigmoid(floats x) { return 1.0f / (1.0f + exp_each(-x)); }
 
-static inline float sigmoid_gradient(float dy, float x) {
-    const float y = sigmoid(x);
-    return dy * (1.0f - y) * y;
+/* The slope is even, and this form of it neither overflows nor cancels. */
+INLINE floats sigmoid_gradient(floats dy, floats x) {
+    const floats power = exp_bounded((floats)((bits)x | SIGN_BIT));
+    return dy * power / ((1.0f + power) * (1.0f + power));
 }
 
 /* Both comparisons are false for NaN, which so passes through. */
-static inline float relu(float x) { return x < 0.0f ? 0.0f : x; }
-static inline float relu_gradient(float dy, float x) { return x <= 0.0f ? 0.0f : dy; }
+INLINE floats relu(floats x) { return at_least(x, splat(0.0f)); }
+INLINE floats relu_gradient(floats dy, floats x) { return choose(x <= 0.0f, splat(0.0f), dy); }
 
-static inline float tanh_gradient(float dy, float x) {
-    const float y = tanhf(x);
-    return dy * (1.0f - y * y);
+INLINE floats tanh_gradient(floats dy, floats x) { return 4.0f * sigmoid_gradient(dy, x + x); }
+
+INLINE void map(const felloe_job *job, int64_t begin, int64_t end, floats (*function)(floats),
+                floats (*gradient)(floats, floats)) {
+    const float *x = job->x, *dy = job->dy;
+    float *y = job->y, *dx = job->dx;
+    if (job->backward)
+        EACH_VECTOR(begin, end, store(dx + i, lanes, gradient(load(dy + i, lanes), load(x + i, lanes))));
+    else
+        EACH_VECTOR(begin, end, store(y + i, lanes, function(load(x + i, lanes))));
 }
 
-static inline felloe_status map(const felloe_job *job, float (*function)(float)) {
-    const float *x = job->x;
-    float *y = job->y;
-    for (int64_t i = 0, count = job->count; i < count; i++) y[i] = function(x[i]);
+static void activate(const void *context, int64_t begin, int64_t end, int seat) {
+    const felloe_job *job = context;
+    (void)seat;
+    if (job->op == FELLOE_OP_SIGMOID)
+        map(job, begin, end, sigmoid, sigmoid_gradient);
+    else if (job->op == FELLOE_OP_RELU)
+        map(job, begin, end, relu, relu_gradient);
+    else
+        map(job, begin, end, tanh_each, tanh_gradient);
+}
+
+felloe_status FL_TIERED(activation)(const felloe_job *job) {
+    fl_parallel(job->count, fl_grain(1), activate, job);
     return FELLOE_OK;
 }
-
-static inline felloe_status map_gradient(const felloe_job *job, float (*gradient)(float, float)) {
-    const float *dy = job->dy, *x = job->x;
-    float *dx = job->dx;
-    for (int64_t i = 0, count = job->count; i < count; i++) dx[i] = gradient(dy[i], x[i]);
-    return FELLOE_OK;
-}
-
-felloe_status fl_cpu_sigmoid(const felloe_job *job) { return map(job, sigmoid); }
-felloe_status fl_cpu_sigmoid_backward(const felloe_job *job) { return map_gradient(job, sigmoid_gradient); }
-felloe_status fl_cpu_relu(const felloe_job *job) { return map(job, relu); }
-felloe_status fl_cpu_relu_backward(const felloe_job *job) { return map_gradient(job, relu_gradient); }
-felloe_status fl_cpu_tanh(const felloe_job *job) { return map(job, tanhf); }
-felloe_status fl_cpu_tanh_backward(const felloe_job *job) { return map_gradient(job, tanh_gradient); }

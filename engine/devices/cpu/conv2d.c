@@ -1,127 +1,195 @@
-/* Convolution as a matrix product. An image is unfolded into a matrix with a row for each weight of a filter
- * (a tap) and a column for each output position, a tile of columns at a time. */
-#include <stdlib.h>
-#include <string.h>
-
+/* Convolution as a matrix product, a tile of unfolded images at a time. Each thread makes whole products of its
+ * own, and the BLAS starts no threads. */
 #include "devices/cpu/gemm.h"
-#include "devices/cpu/kernels.h"
+#include "devices/cpu/memory.h"
+#include "devices/cpu/unfold.h"
+#include "devices/cpu/vector.h"
 
-/* Bounds the working memory at 4 MiB, or at one filter if that is larger. */
-enum { TILE_VALUES = 1 << 20 };
+enum {
+    /* A tile aims to stay in a core's cache, but to be wide enough to repay the BLAS for packing the weights. */
+    CACHED_VALUES = 1 << 16,
+    GOOD_WIDTH = 448,
+    /* Bounds a tile at 8 MiB, or at one column if that is larger. */
+    MOST_VALUES = 1 << 21,
+    /* Fewer taps than this in a product make it slow. */
+    GOOD_TAPS = 256,
+    /* Multiplications that are worth a thread. */
+    THREAD_WORK = 1 << 20,
+};
 
-typedef struct layout {
-    int64_t filters, taps, positions, image_values, tile_width;
-} layout;
+typedef struct plan {
+    const felloe_job *job;
+    felloe_window window;
+    int64_t filters, area, taps, positions, plane_size, threads;
+    /* The images are their own unfolded matrices. */
+    bool pointwise;
+    /* A tile is either whole images or a part of one. */
+    int64_t tile_images, tile_width;
+    /* Forward cuts the filters into slices. Backward cuts the channels into slices and the batch into groups. */
+    int64_t slices, groups;
+    /* Each seat has a matrix, then a stage for the outputs of several images. Each group but the first has a dw. */
+    int64_t matrix_values, seat_values;
+    float *scratch, *partial_dw;
+} plan;
 
-static layout lay_out(const felloe_window *window) {
-    const int64_t taps = window->in_channels * window->rows.kernel * window->columns.kernel;
-    const int64_t positions = window->rows.output * window->columns.output;
-    return (layout){
-        .filters = window->out_channels,
-        .taps = taps,
-        .positions = positions,
-        .image_values = window->in_channels * window->rows.input * window->columns.input,
-        .tile_width = fl_min(positions, fl_max(TILE_VALUES / taps, 1)),
-    };
+/* Where one of `parts` nearly equal parts begins. */
+static int64_t cut(int64_t count, int64_t parts, int64_t part) { return count * part / parts; }
+
+static bool is_identity(felloe_slide slide) { return slide.kernel == 1 && slide.stride == 1 && slide.padding == 0; }
+
+static plan begin_plan(const felloe_job *job) {
+    const felloe_window window = job->window;
+    plan p = {.job = job, .window = window, .filters = window.out_channels, .slices = 1, .groups = 1};
+    p.area = window.rows.kernel * window.columns.kernel;
+    p.taps = window.in_channels * p.area;
+    p.positions = window.rows.output * window.columns.output;
+    p.plane_size = window.rows.input * window.columns.input;
+    p.threads = fl_min(fl_thread_count(), fl_divide_up(window.batch * p.positions * p.filters * p.taps, THREAD_WORK));
+    p.pointwise = is_identity(window.rows) && is_identity(window.columns);
+    return p;
 }
 
-/* The first output position whose window, at this offset within it, reads input `index` or a later one. */
-static int64_t first_reaching(felloe_slide slide, int64_t offset, int64_t index) {
-    return (fl_max(index + slide.padding - offset, 0) + slide.stride - 1) / slide.stride;
-}
-
-/* Neighbours in a tile that come from one row of the image, a stride apart. */
-typedef struct run {
-    int64_t tile_start, image_start, count, stride;
-} run;
-
-typedef void run_visitor(run part, const float *from, float *to);
-
-/* Visits all but the padding of the tile that holds `width` positions from `first`. */
-static inline void for_each_run(const felloe_window *window, int64_t first, int64_t width, run_visitor *visit,
-                                const float *from, float *to) {
-    const felloe_slide rows = window->rows, columns = window->columns;
-    const int64_t first_row = first / columns.output, end_row = (first + width - 1) / columns.output + 1;
-    for (int64_t down = 0; down < rows.kernel; down++)
-        for (int64_t across = 0; across < columns.kernel; across++) {
-            const int64_t top = fl_max(first_reaching(rows, down, 0), first_row);
-            const int64_t bottom = fl_min(first_reaching(rows, down, rows.input), end_row);
-            const int64_t left = first_reaching(columns, across, 0);
-            const int64_t right = fl_min(first_reaching(columns, across, columns.input), columns.output);
-            for (int64_t channel = 0; channel < window->in_channels; channel++)
-                for (int64_t row = top; row < bottom; row++) {
-                    const int64_t shift = row * columns.output - first;
-                    const int64_t begin = fl_max(left, -shift), end = fl_min(right, width - shift);
-                    if (begin >= end) continue;
-                    const int64_t tap = (channel * rows.kernel + down) * columns.kernel + across;
-                    const int64_t y = row * rows.stride - rows.padding + down;
-                    const int64_t x = begin * columns.stride - columns.padding + across;
-                    const int64_t source = (channel * rows.input + y) * columns.input + x;
-                    visit((run){tap * width + shift + begin, source, end - begin, columns.stride}, from, to);
-                }
-        }
-}
-
-static inline void copy_to_tile(run part, const float *restrict image, float *restrict tile) {
-    for (int64_t i = 0; i < part.count; i++)
-        tile[part.tile_start + i] = image[part.image_start + i * part.stride];
-}
-
-static inline void add_to_image(run part, const float *restrict tile, float *restrict image) {
-    for (int64_t i = 0; i < part.count; i++)
-        image[part.image_start + i * part.stride] += tile[part.tile_start + i];
-}
-
-static void unfold(const felloe_window *window, int64_t first, int64_t width, const float *image, float *tile) {
-    if (window->rows.padding || window->columns.padding)
-        memset(tile, 0, (size_t)(lay_out(window).taps * width) * sizeof *tile);
-    for_each_run(window, first, width, copy_to_tile, image, tile);
+static void plan_tiles(plan *p, int64_t taps, int64_t images) {
+    const int64_t most = fl_max(MOST_VALUES / fl_max(taps, p->filters), 1);
+    const int64_t width = fl_min(fl_max(p->pointwise ? 4 * GOOD_WIDTH : CACHED_VALUES / taps, GOOD_WIDTH), most);
+    const int64_t fitting = p->pointwise && 3 * p->positions > GOOD_WIDTH ? 1 : fl_max(width / p->positions, 1);
+    p->tile_images = fl_divide_up(images, fl_divide_up(images, fitting));
+    p->tile_width = fl_divide_up(p->positions, fl_divide_up(p->positions, width));
+    const int64_t columns = p->tile_images * p->tile_width;
+    p->matrix_values = taps * columns;
+    p->seat_values = p->matrix_values + (p->tile_images > 1 ? p->filters * columns : 0);
 }
 
 static fl_matrix plain(const float *values, int64_t stride) { return (fl_matrix){values, stride, false}; }
-static fl_matrix transposed(const float *values, int64_t stride) { return (fl_matrix){values, stride, true}; }
+static fl_matrix transposed(fl_matrix matrix) { return (fl_matrix){matrix.values, matrix.stride, true}; }
 
-felloe_status fl_cpu_conv2d(const felloe_job *job) {
-    const layout size = lay_out(&job->window);
-    const float *x = job->x;
-    float *y = job->y, *tile;
-    FL_TRY(fl_cpu_scratch(size.taps * size.tile_width, &tile));
-    for (int64_t n = 0; n < job->window.batch; n++) {
-        for (int64_t first = 0; first < size.positions; first += size.tile_width) {
-            const int64_t width = fl_min(size.tile_width, size.positions - first);
-            unfold(&job->window, first, width, x, tile);
-            fl_gemm(size.filters, width, size.taps, plain(job->w, size.taps), plain(tile, width),
-                    FL_OVERWRITE, y + first, size.positions);
-        }
-        x += size.image_values;
-        y += size.filters * size.positions;
-    }
-    free(tile);
-    return FELLOE_OK;
+static bool is_in_place(const plan *p, fl_tile tile) { return p->pointwise && tile.images == 1; }
+
+static int64_t input_start(const plan *p, fl_tile tile) {
+    return (tile.image * p->window.in_channels + tile.channel) * p->plane_size + tile.first;
 }
 
-felloe_status fl_cpu_conv2d_backward(const felloe_job *job) {
-    const layout size = lay_out(&job->window);
-    const float *dy = job->dy, *x = job->x;
-    float *dx = job->dx, *tile;
-    FL_TRY(fl_cpu_scratch(size.taps * size.tile_width, &tile));
-    memset(job->dw, 0, (size_t)(size.filters * size.taps) * sizeof(float));
-    for (int64_t n = 0; n < job->window.batch; n++) {
-        memset(dx, 0, (size_t)size.image_values * sizeof *dx);
-        for (int64_t first = 0; first < size.positions; first += size.tile_width) {
-            const int64_t width = fl_min(size.tile_width, size.positions - first);
-            const fl_matrix gradient = plain(dy + first, size.positions);
-            unfold(&job->window, first, width, x, tile);
-            fl_gemm(size.filters, size.taps, width, gradient, transposed(tile, width), FL_ACCUMULATE, job->dw,
-                    size.taps);
-            fl_gemm(size.taps, width, size.filters, transposed(job->w, size.taps), gradient, FL_OVERWRITE,
-                    tile, width);
-            for_each_run(&job->window, first, width, add_to_image, tile, dx);
-        }
-        x += size.image_values;
-        dx += size.image_values;
-        dy += size.filters * size.positions;
+static int64_t output_start(const plan *p, int64_t image, int64_t filter) {
+    return (image * p->filters + filter) * p->positions;
+}
+
+static fl_matrix unfolded(const plan *p, fl_tile tile, float *matrix) {
+    const float *x = p->job->x;
+    if (is_in_place(p, tile)) return plain(x + input_start(p, tile), p->plane_size);
+    FL_TIERED(unfold)(&p->window, tile, x, matrix);
+    return plain(matrix, tile.images * tile.width);
+}
+
+static void forward_part(const void *context, int64_t part, int64_t end, int seat) {
+    const plan *p = context;
+    const int64_t across = fl_divide_up(p->positions, p->tile_width), slice = part % p->slices;
+    const int64_t image = part / p->slices / across * p->tile_images, first = part / p->slices % across * p->tile_width;
+    const fl_tile tile = {image, fl_min(p->tile_images, p->window.batch - image),
+                          first, fl_min(p->tile_width, p->positions - first), 0, p->window.in_channels};
+    const int64_t filter = cut(p->filters, p->slices, slice), filters = cut(p->filters, p->slices, slice + 1) - filter;
+    const int64_t columns = tile.images * tile.width;
+    float *matrix = p->scratch + seat * p->seat_values, *stage = matrix + p->matrix_values, *y = p->job->y;
+    const fl_matrix w = plain((const float *)p->job->w + filter * p->taps, p->taps), x = unfolded(p, tile, matrix);
+    (void)end;
+    if (tile.images == 1) {
+        fl_gemm(filters, columns, p->taps, w, x, FL_OVERWRITE, y + output_start(p, image, filter) + first,
+                p->positions);
+        return;
     }
-    free(tile);
+    fl_gemm(filters, columns, p->taps, w, x, FL_OVERWRITE, stage, columns);
+    for (int64_t n = 0; n < tile.images; n++)
+        for (int64_t f = 0; f < filters; f++)
+            memcpy(y + output_start(p, image + n, filter + f), stage + f * columns + n * tile.width,
+                   (size_t)tile.width * sizeof *y);
+}
+
+static fl_matrix gather_dy(const plan *p, fl_tile tile, float *stage) {
+    const float *dy = p->job->dy;
+    if (tile.images == 1) return plain(dy + output_start(p, tile.image, 0) + tile.first, p->positions);
+    for (int64_t n = 0; n < tile.images; n++)
+        for (int64_t f = 0; f < p->filters; f++)
+            memcpy(stage + (f * tile.images + n) * tile.width, dy + output_start(p, tile.image + n, f),
+                   (size_t)tile.width * sizeof *dy);
+    return plain(stage, tile.images * tile.width);
+}
+
+static void backward_tile(const plan *p, fl_tile tile, float *matrix, fl_gemm_mode mode, float *dw) {
+    const int64_t tap = tile.channel * p->area, taps = tile.channels * p->area, columns = tile.images * tile.width;
+    const fl_matrix dy = gather_dy(p, tile, matrix + p->matrix_values);
+    const fl_matrix w = transposed(plain((const float *)p->job->w + tap, p->taps));
+    float *dx = p->job->dx;
+    fl_gemm(p->filters, taps, columns, dy, transposed(unfolded(p, tile, matrix)), mode, dw + tap, p->taps);
+    if (is_in_place(p, tile)) {
+        fl_gemm(taps, columns, p->filters, w, dy, FL_OVERWRITE, dx + input_start(p, tile), p->plane_size);
+        return;
+    }
+    fl_gemm(taps, columns, p->filters, w, dy, FL_OVERWRITE, matrix, columns);
+    if (tile.first == 0)
+        for (int64_t n = 0; n < tile.images; n++)
+            memset(dx + input_start(p, tile) + n * p->window.in_channels * p->plane_size, 0,
+                   (size_t)(tile.channels * p->plane_size) * sizeof *dx);
+    FL_TIERED(fold)(&p->window, tile, matrix, dx);
+}
+
+static void backward_part(const void *context, int64_t part, int64_t end, int seat) {
+    const plan *p = context;
+    const int64_t slice = part % p->slices, group = part / p->slices;
+    const int64_t end_image = cut(p->window.batch, p->groups, group + 1);
+    float *dw = group ? p->partial_dw + (group - 1) * p->filters * p->taps : p->job->dw;
+    fl_gemm_mode mode = FL_OVERWRITE;
+    fl_tile tile = {.channel = cut(p->window.in_channels, p->slices, slice)};
+    tile.channels = cut(p->window.in_channels, p->slices, slice + 1) - tile.channel;
+    (void)end;
+    for (tile.image = cut(p->window.batch, p->groups, group); tile.image < end_image; tile.image += tile.images) {
+        tile.images = fl_min(p->tile_images, end_image - tile.image);
+        for (tile.first = 0; tile.first < p->positions; tile.first += tile.width, mode = FL_ACCUMULATE) {
+            tile.width = fl_min(p->tile_width, p->positions - tile.first);
+            backward_tile(p, tile, p->scratch + seat * p->seat_values, mode, dw);
+        }
+    }
+}
+
+/* Always in the order of the groups, so that the sum does not depend on which finished first. */
+static void sum_groups(const void *context, int64_t begin, int64_t end, int seat) {
+    const plan *p = context;
+    float *dw = p->job->dw;
+    (void)seat;
+    for (int64_t group = 1; group < p->groups; group++) {
+        const float *partial = p->partial_dw + (group - 1) * p->filters * p->taps;
+        EACH_VECTOR(begin, end, add(dw + i, lanes, load(partial + i, lanes)));
+    }
+}
+
+/* Both return the number of parts. */
+static int64_t plan_forward(plan *p) {
+    plan_tiles(p, p->taps, p->window.batch);
+    const int64_t tiles = fl_divide_up(p->window.batch, p->tile_images) * fl_divide_up(p->positions, p->tile_width);
+    p->slices = fl_min(fl_divide_up(p->threads, tiles), p->filters);
+    return tiles * p->slices;
+}
+
+static int64_t plan_backward(plan *p) {
+    /* Slices come first, since they need no dw of their own. */
+    const int64_t good_slices = fl_max(fl_min(p->taps / GOOD_TAPS, p->window.in_channels), 1);
+    p->groups = fl_min(fl_divide_up(p->threads, good_slices), p->window.batch);
+    p->slices = fl_min(fl_max(p->threads / p->groups, 1), p->window.in_channels);
+    plan_tiles(p, fl_divide_up(p->window.in_channels, p->slices) * p->area, fl_divide_up(p->window.batch, p->groups));
+    return p->groups * p->slices;
+}
+
+felloe_status FL_TIERED(conv2d)(const felloe_job *job) {
+    plan p = begin_plan(job);
+    const int64_t parts = job->backward ? plan_backward(&p) : plan_forward(&p);
+    const int64_t seated = fl_min(parts, fl_thread_count()) * p.seat_values, weights = p.filters * p.taps;
+    const size_t bytes = (size_t)(seated + (p.groups - 1) * weights) * sizeof(float);
+    felloe_buffer scratch;
+    FL_TRY(fl_cpu_allocate(bytes, &scratch));
+    p.scratch = scratch;
+    p.partial_dw = p.scratch + seated;
+    fl_gemm_begin();
+    fl_parallel(parts, 1, job->backward ? backward_part : forward_part, &p);
+    fl_gemm_end();
+    if (p.groups > 1) fl_parallel(weights, fl_grain(p.groups), sum_groups, &p);
+    fl_cpu_release(scratch, bytes);
     return FELLOE_OK;
 }

@@ -19,10 +19,25 @@ void fl_gemm(int64_t m, int64_t n, int64_t k, fl_matrix a, fl_matrix b, fl_gemm_
                       (int)c_stride);
 }
 
-const char *fl_gemm_provider(void) {
 #ifdef FELLOE_OPENBLAS
-    return BLAS(openblas_get_config)();
-#else
-    return "the system CBLAS";
-#endif
+/* OpenBLAS has one thread count for the process, and others may share the library: it gets its count back. */
+static int users, own_threads;
+
+void fl_gemm_begin(void) {
+    fl_cpu_lock();
+    if (users++ == 0 && (own_threads = BLAS(openblas_get_num_threads)()) > 1) BLAS(openblas_set_num_threads)(1);
+    fl_cpu_unlock();
 }
+
+void fl_gemm_end(void) {
+    fl_cpu_lock();
+    if (--users == 0 && own_threads > 1) BLAS(openblas_set_num_threads)(own_threads);
+    fl_cpu_unlock();
+}
+
+const char *fl_gemm_provider(void) { return BLAS(openblas_get_config)(); }
+#else
+void fl_gemm_begin(void) {}
+void fl_gemm_end(void) {}
+const char *fl_gemm_provider(void) { return "the system CBLAS"; }
+#endif

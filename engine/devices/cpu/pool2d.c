@@ -1,91 +1,142 @@
+/* Along a row of outputs, the windows that have no padding at their sides are taken a vector at a time, and the
+ * others one by one. */
 #include <math.h>
-#include <string.h>
 
 #include "devices/cpu/kernels.h"
+#include "devices/cpu/vector.h"
 
 /* The part of a window that is not padding, as offsets into x. It is never empty. */
 typedef struct patch {
     int64_t start, height, width, row_step;
 } patch;
 
-typedef void patch_visitor(const felloe_job *job, patch part, int64_t output);
+/* Where the maximum is, for the outputs from `first`. Adding to dx at once would hold up the search. */
+enum { WAITING = 1024 };
+typedef struct winners {
+    int64_t first;
+    int32_t offsets[WAITING + 2 * LANES];
+} winners;
 
-static inline felloe_status for_each_patch(const felloe_job *job, patch_visitor *visit) {
+/* `out` is y or dx. */
+typedef struct operands {
+    const float *x, *dy;
+    float *out;
+    winners *found;
+    float area;
+    bool maximum, backward;
+} operands;
+
+#define EACH_OFFSET(at, part)                                                                         \
+    for (int64_t row_ = 0, start_ = part.start; row_ < part.height; row_++, start_ += part.row_step) \
+        for (int64_t at = start_; at < start_ + part.width; at++)
+
+INLINE void pool_one(operands with, patch part, int64_t output) {
+    if (with.maximum) {
+        int64_t winner = part.start;
+        float best = with.x[winner];
+        EACH_OFFSET(at, part) {
+            const float value = with.x[at];
+            const bool wins = (value > best) | (value != value);
+            winner = wins ? at : winner;
+            best = wins ? value : best;
+        }
+        if (with.backward)
+            with.found->offsets[output - with.found->first] = (int32_t)winner;
+        else
+            with.out[output] = best;
+    } else if (with.backward) {
+        const float share = with.dy[output] / with.area;
+        EACH_OFFSET(at, part) with.out[at] += share;
+    } else {
+        double sum = 0.0;
+        EACH_OFFSET(at, part) sum += with.x[at];
+        with.out[output] = (float)sum / with.area;
+    }
+}
+
+/* `part` is the first of LANES windows. The first `done` of them were in the vector before. */
+INLINE void pool_vector(operands with, patch part, int64_t stride, int64_t output, int64_t done) {
+    if (with.maximum) {
+        floats best = splat(-INFINITY);
+        ints winner = (ints){0} + (int32_t)part.start;
+        EACH_OFFSET(at, part) {
+            const floats value = load_strided(with.x + at, stride);
+            const ints wins = (value > best) | (value != value);
+            winner = (wins & (int32_t)at) | (~wins & winner);
+            best = choose(wins, value, best);
+        }
+        if (with.backward)
+            for (int i = 0; i < LANES; i++)
+                with.found->offsets[output - with.found->first + i] = winner[i] + (int32_t)(i * stride);
+        else
+            store(with.out + output, LANES, best);
+    } else if (with.backward) {
+        floats share = load(with.dy + output, LANES) / with.area;
+        for (int64_t i = 0; i < done; i++) share[i] = 0.0f;
+        EACH_OFFSET(at, part) add_strided(with.out + at, stride, share);
+    } else {
+        floats sum = {0};
+        EACH_OFFSET(at, part) sum += load_strided(with.x + at, stride);
+        store(with.out + output, LANES, sum / with.area);
+    }
+}
+
+static void give_to_winners(winners *found, int64_t end, const float *dy, float *dx) {
+    for (int64_t i = 0, first = found->first; i < end - first; i++) dx[found->offsets[i]] += dy[first + i];
+    found->first = end;
+}
+
+INLINE void pool_planes(const felloe_job *job, int64_t begin, int64_t end, bool maximum, bool backward) {
     const felloe_slide rows = job->window.rows, columns = job->window.columns;
-    const int64_t planes = job->window.batch * job->window.in_channels;
-    int64_t output = 0;
-    for (int64_t plane = 0; plane < planes; plane++)
+    const float area = (float)(rows.kernel * columns.kernel);
+    winners found;
+    found.first = begin * rows.output * columns.output;
+    const operands with = {job->x, job->dy, backward ? job->dx : job->y, &found, area, maximum, backward};
+    const int64_t plane_size = rows.input * columns.input;
+    const int64_t first_whole = fl_divide_up(columns.padding, columns.stride);
+    const int64_t end_whole = (columns.input + columns.padding - columns.kernel) / columns.stride + 1;
+    const bool has_vectors = end_whole - first_whole >= LANES;
+    for (int64_t plane = begin; plane < end; plane++) {
+        if (backward) memset(with.out + plane * plane_size, 0, (size_t)plane_size * sizeof(float));
         for (int64_t row = 0; row < rows.output; row++) {
             const int64_t padded_top = row * rows.stride - rows.padding, top = fl_max(padded_top, 0);
             const int64_t height = fl_min(padded_top + rows.kernel, rows.input) - top;
-            for (int64_t column = 0; column < columns.output; column++) {
-                const int64_t padded_left = column * columns.stride - columns.padding;
-                const int64_t left = fl_max(padded_left, 0);
+            const int64_t line = plane * plane_size + top * columns.input;
+            const int64_t outputs = (plane * rows.output + row) * columns.output;
+            for (int64_t column = 0; column < columns.output;) {
+                const bool whole = has_vectors && column >= first_whole && column < end_whole;
+                const int64_t first = whole ? fl_min(column, end_whole - LANES) : column;
+                const int64_t padded_left = first * columns.stride - columns.padding, left = fl_max(padded_left, 0);
                 const int64_t width = fl_min(padded_left + columns.kernel, columns.input) - left;
-                const int64_t start = (plane * rows.input + top) * columns.input + left;
-                visit(job, (patch){start, height, width, columns.input}, output++);
+                const patch part = {line + left, height, width, columns.input};
+                /* Never just before a last vector, which overlaps the one before it. */
+                if (maximum && backward && first == column && outputs + first - found.first >= WAITING)
+                    give_to_winners(&found, outputs + first, with.dy, with.out);
+                if (!whole)
+                    pool_one(with, part, outputs + first);
+                else if (columns.stride == 2) /* The usual stride gets code of its own. */
+                    pool_vector(with, part, 2, outputs + first, column - first);
+                else
+                    pool_vector(with, part, columns.stride, outputs + first, column - first);
+                column = first + (whole ? LANES : 1);
             }
         }
-    return FELLOE_OK;
+    }
+    if (maximum && backward) give_to_winners(&found, end * rows.output * columns.output, with.dy, with.out);
 }
 
-static void clear_dx(const felloe_job *job) {
+static void run_planes(const void *context, int64_t begin, int64_t end, int seat) {
+    const felloe_job *job = context;
+    (void)seat;
+    if (job->op == FELLOE_OP_MAX_POOL2D)
+        job->backward ? pool_planes(job, begin, end, true, true) : pool_planes(job, begin, end, true, false);
+    else
+        job->backward ? pool_planes(job, begin, end, false, true) : pool_planes(job, begin, end, false, false);
+}
+
+felloe_status FL_TIERED(pool2d)(const felloe_job *job) {
     const felloe_window *window = &job->window;
-    const int64_t count = window->batch * window->in_channels * window->rows.input * window->columns.input;
-    memset(job->dx, 0, (size_t)count * sizeof(float));
-}
-
-static inline int64_t find_maximum(const float *x, patch part) {
-    int64_t best = part.start;
-    for (int64_t row = 0, start = part.start; row < part.height; row++, start += part.row_step)
-        for (int64_t i = start; i < start + part.width; i++)
-            if (x[i] > x[best] || isnan(x[i])) best = i;
-    return best;
-}
-
-static inline void take_maximum(const felloe_job *job, patch part, int64_t output) {
-    const float *x = job->x;
-    float *y = job->y;
-    y[output] = x[find_maximum(x, part)];
-}
-
-static inline void give_to_maximum(const felloe_job *job, patch part, int64_t output) {
-    const float *dy = job->dy;
-    float *dx = job->dx;
-    dx[find_maximum(job->x, part)] += dy[output];
-}
-
-static inline double kernel_area(const felloe_job *job) {
-    return (double)(job->window.rows.kernel * job->window.columns.kernel);
-}
-
-static inline void take_average(const felloe_job *job, patch part, int64_t output) {
-    const float *x = job->x;
-    float *y = job->y;
-    double sum = 0.0;
-    for (int64_t row = 0, start = part.start; row < part.height; row++, start += part.row_step)
-        for (int64_t i = start; i < start + part.width; i++) sum += x[i];
-    y[output] = (float)(sum / kernel_area(job));
-}
-
-static inline void give_evenly(const felloe_job *job, patch part, int64_t output) {
-    const float *dy = job->dy;
-    float *dx = job->dx;
-    const float share = (float)(dy[output] / kernel_area(job));
-    for (int64_t row = 0, start = part.start; row < part.height; row++, start += part.row_step)
-        for (int64_t i = start; i < start + part.width; i++) dx[i] += share;
-}
-
-felloe_status fl_cpu_max_pool2d(const felloe_job *job) { return for_each_patch(job, take_maximum); }
-
-felloe_status fl_cpu_max_pool2d_backward(const felloe_job *job) {
-    clear_dx(job);
-    return for_each_patch(job, give_to_maximum);
-}
-
-felloe_status fl_cpu_avg_pool2d(const felloe_job *job) { return for_each_patch(job, take_average); }
-
-felloe_status fl_cpu_avg_pool2d_backward(const felloe_job *job) {
-    clear_dx(job);
-    return for_each_patch(job, give_evenly);
+    const int64_t plane_size = window->rows.input * window->columns.input;
+    fl_parallel(window->batch * window->in_channels, fl_grain(plane_size), run_planes, job);
+    return FELLOE_OK;
 }

@@ -1,0 +1,17 @@
+#ifndef FELLOE_DEVICES_CPU_TIER_H
+#define FELLOE_DEVICES_CPU_TIER_H
+
+#include "felloe_plugin.h"
+
+/* All the kernels, compiled for one set of instructions. */
+typedef struct fl_cpu_tier {
+    const char *name;
+    felloe_status (*run)(const felloe_job *job);
+} fl_cpu_tier;
+
+extern const fl_cpu_tier fl_cpu_tier_baseline, fl_cpu_tier_v3;
+
+/* The fastest one that this processor and its operating system can run. */
+const fl_cpu_tier *fl_cpu_best_tier(void);
+
+#endif
