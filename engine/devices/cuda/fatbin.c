@@ -29,15 +29,16 @@ bool fl_next_entry(fl_entry *entry) {
     const container_header container = read_container();
     if (container.magic != 0xBA55ED50) return false;
     const unsigned char *first = (const unsigned char *)fl_cuda_wrapper.container + container.header_size;
-    const unsigned char *end = first + container.entries_size, *next = entry->bytes ? entry->bytes + entry->size : first;
+    const unsigned char *end = first + container.entries_size;
+    const unsigned char *next = entry->bytes ? entry->bytes + entry->size : first;
     for (entry_header header; (size_t)(end - next) >= sizeof header;) {
         memcpy(&header, next, sizeof header);
         const uint64_t size = header.header_size + header.payload_size;
         if (size < sizeof header || size > (size_t)(end - next)) break;
         if (header.kind == PTX || header.kind == CUBIN) {
             const char suffix = header.flags & A_FLAG ? 'a' : header.flags & F_FLAG ? 'f' : '\0';
-            const fl_code code = {(int)header.sm, fl_cuda_toolkit, suffix, header.kind == PTX, header.flags & ZSTD_FLAG};
-            *entry = (fl_entry){code, next, size};
+            const bool ptx = header.kind == PTX, zstd = header.flags & ZSTD_FLAG;
+            *entry = (fl_entry){{(int)header.sm, fl_cuda_toolkit, suffix, ptx, zstd}, next, size};
             return true;
         }
         next += size;

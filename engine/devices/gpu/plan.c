@@ -13,7 +13,7 @@ enum {
     MANY_LANES = 16384,
     /* dw is small and its sums are long, so they are cut into slices until there are about this many tiles. */
     WANTED_TILES = 512,
-    MIN_SLICE_DEPTH = 256,
+    MIN_SLICE_DEPTH = 128,
 };
 
 typedef struct plan {

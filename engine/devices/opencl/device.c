@@ -30,7 +30,8 @@ static felloe_status start(fl_cl_device *device) {
     int error = 0;
     fl_lock_take(&device->lock);
     if (!device->context) device->context = fl_cl.clCreateContext(properties, 1, &device->handle, NULL, NULL, &error);
-    if (!error && !device->queue) device->queue = fl_cl.clCreateCommandQueue(device->context, device->handle, 0, &error);
+    if (!error && !device->queue)
+        device->queue = fl_cl.clCreateCommandQueue(device->context, device->handle, 0, &error);
     fl_lock_leave(&device->lock);
     return check(device, "start", error);
 }

@@ -50,7 +50,8 @@ static void examine(fl_cl_device *device) {
     ASK(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE, device->largest_buffer);
     fl_cl.clGetPlatformInfo(device->platform, CL_PLATFORM_NAME, sizeof platform, platform, NULL);
     const char *fault = find_fault(device);
-    snprintf(device->description, FL_TEXT_CAPACITY, "%s (%s)%s%s", model, platform, fault ? " " : "", fault ? fault : "");
+    snprintf(device->description, FL_TEXT_CAPACITY, "%s (%s)%s%s", model, platform, fault ? " " : "",
+             fault ? fault : "");
     if (fault) return;
     /* felloe's own code for a CPU is faster, and a GPU with its own memory beats one that is built in. */
     const bool gpu = type & CL_DEVICE_TYPE_GPU && !(type & CL_DEVICE_TYPE_CPU);
