@@ -1,4 +1,4 @@
-"""Prepare a folder that checks splits on a real GPU, then run it. See docs/gpu-check.md."""
+"""Prepare a folder that checks splits and felloe on a real GPU, then run it. See docs/gpu-check.md."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from wheelyard.build.pipeline import build_wheels
 from wheelyard.errors import BadInputError, CheckFailedError, MissingPrerequisiteError, WheelyardError
 from wheelyard.gpu.split import split_wheels
 from wheelyard.toolchain.cuda import provision_nvcc
@@ -20,6 +21,7 @@ from wheelyard.workspace import Workspace, open_workspace
 
 TOOLS = Path(__file__).resolve().parent
 GPUS = (75, 80, 86, 89, 90, 100, 103, 120, 121)
+VARIANTS = ("cu11", "cu12", "cu13")
 _DIST_INFO = "gpu_check-1.0.dist-info"
 _TAG = "py3-none-linux_x86_64"
 
@@ -91,14 +93,43 @@ def require_edited(whole: Path, edited: Path, *, shrunk: bool) -> None:
                 )
 
 
-def prepare(folder: Path) -> None:
+def build_felloe(folder: Path) -> Path:
+    print(f"Building felloe with {', '.join(VARIANTS)}.", flush=True)
+    results = build_wheels(TOOLS.parent / "engine", targets=["linux-x86_64"], cuda=VARIANTS, output=folder, test=False)
+    for result in results:
+        if result.error:
+            raise result.error
+    return folder
+
+
+def add_felloe(wheels: Path, staged: Path) -> dict[str, object]:
+    """Copy the common wheel and its parts, and give their places for the plan."""
+    common = sorted(wheels.rglob("felloe-*linux*_x86_64.whl"))
+    parts = sorted(wheels.rglob("felloe_cu*_sm*linux*_x86_64.whl"))
+    if len(common) != 1 or not parts:
+        raise BadInputError(
+            f"{wheels} must hold one felloe wheel for linux-x86_64, and its CUDA parts.",
+            "Build them into a new folder: wheelyard build engine --target linux-x86_64 --cuda cu12 -o FOLDER",
+        )
+    (staged / "felloe").mkdir()
+    for wheel in (*common, *parts):
+        shutil.copyfile(wheel, staged / "felloe" / wheel.name)
+    variants: dict[str, dict[str, str]] = {}
+    for part in parts:
+        _, variant, architecture = part.name.partition("-")[0].split("_", 2)
+        variants.setdefault(variant, {})[architecture.removeprefix("sm")] = f"felloe/{part.name}"
+    return {"felloe": f"felloe/{common[0].name}", "parts": variants}
+
+
+def prepare(folder: Path, felloe_wheels: Path | None) -> None:
     """A folder that was prepared before is written over."""
     if folder.exists() and not (folder.is_dir() and ((folder / "plan.json").exists() or not any(folder.iterdir()))):
         raise BadInputError(f"{folder} is not a prepared folder, and it is not empty.", "Name a new folder.")
     with open_workspace("gpu-check") as workspace:
         staged = workspace.folder("prepared")
+        plan = add_felloe(felloe_wheels or build_felloe(workspace.folder("felloe")), staged)
         whole = build_whole_wheel(workspace, staged)
-        plan: dict[str, object] = {"whole": whole.name, "control": _CONTROL}
+        plan |= {"whole": whole.name, "control": _CONTROL}
         plan["libraries"] = {
             member: {name: kernel.gpus for name, kernel in kernels.items()}
             for member, (_, kernels) in LIBRARIES.items()
@@ -118,9 +149,10 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, default=TOOLS.parent / "dist/gpu-check")
     parser.add_argument("--prepare", action="store_true", help="only prepare the folder, which needs no GPU")
+    parser.add_argument("--felloe", type=Path, metavar="DIR", help="take felloe's wheel and parts from this folder")
     arguments = parser.parse_args()
     try:
-        prepare(arguments.folder)
+        prepare(arguments.folder, arguments.felloe)
     except WheelyardError as error:
         print(error, file=sys.stderr)
         return error.exit_status

@@ -1,4 +1,4 @@
-"""Run the kernels of whole, split and shrunk libraries on this machine's GPU, and compare the results.
+"""Run the kernels of whole, split and shrunk libraries on this machine's GPU, and felloe's operations.
 
 tools/gpu_check.py copies this file, as run.py, into the folder of the wheels. It needs the standard library alone.
 Exit status: 0 passed on a GPU, 1 failed, 2 the folder is incomplete, 3 no GPU that it can use.
@@ -7,6 +7,7 @@ Exit status: 0 passed on a GPU, 1 failed, 2 the folder is incomplete, 3 no GPU t
 from __future__ import annotations
 
 import ctypes
+import itertools
 import json
 import os
 import subprocess
@@ -91,12 +92,16 @@ def launch_here(library: str, kernels: list[str]) -> dict[str, Outcome]:
     return outcomes
 
 
+def plain_environment() -> dict[str, str]:
+    """A setting like CUDA_FORCE_PTX_JIT or FELLOE_LIBRARY_PATH would change which code runs."""
+    kept, dropped = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER"), ("CUDA_", "FELLOE_")
+    env = {name: value for name, value in os.environ.items() if name in kept or not name.startswith(dropped)}
+    return env | {"CUDA_CACHE_DISABLE": "1"}
+
+
 def launch(wheel: Path, member: str, kernels: list[str], loading: str) -> dict[str, Outcome]:
     """In a process of its own, so that no other library's code can stand in."""
-    # A setting like CUDA_FORCE_PTX_JIT would change which entry runs.
-    kept = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER")
-    env = {name: value for name, value in os.environ.items() if name in kept or not name.startswith("CUDA_")}
-    env |= {"CUDA_MODULE_LOADING": loading, "CUDA_CACHE_DISABLE": "1"}
+    env = plain_environment() | {"CUDA_MODULE_LOADING": loading}
     with tempfile.TemporaryDirectory() as folder, zipfile.ZipFile(wheel) as archive:
         command = [sys.executable, "-I", __file__, "--launch", archive.extract(member, folder), *kernels]
         try:
@@ -130,13 +135,45 @@ def checks(plan: Mapping[str, Any], gpu: int) -> Iterator[tuple[bool, str]]:
             yield outcome.status == NO_KERNEL_IMAGE, f"{loading} {plan['control']}, {form} for sm_{other}: {outcome}"
 
 
+def check_felloe(wheels: list[str]) -> tuple[bool, str]:
+    with tempfile.TemporaryDirectory() as folder:
+        for wheel in wheels:
+            with zipfile.ZipFile(FOLDER / wheel) as archive:
+                archive.extractall(folder)
+        # The first GPU is named too, so that another cannot pass in its place.
+        command = [sys.executable, "-E", "-S", "-m", "felloe", "check", "cuda:0", "cuda"]
+        env = plain_environment()
+        try:
+            result = subprocess.run(
+                command, cwd=folder, env=env, capture_output=True, text=True, timeout=_TIME_LIMIT, check=False
+            )
+        except subprocess.TimeoutExpired:
+            return False, f"no answer in {_TIME_LIMIT} s"
+    return result.returncode == 0, (result.stdout + result.stderr).strip() or f"exit status {result.returncode}"
+
+
+def felloe_checks(plan: Mapping[str, Any], gpu: int) -> Iterator[tuple[bool, str]]:
+    """Each variant that has machine code for the GPU, with all its parts side by side."""
+    fitting = {
+        variant: parts
+        for variant, parts in plan["parts"].items()
+        if any(int(sm) <= gpu and int(sm) // 10 == gpu // 10 for sm in parts)
+    }
+    if not fitting:
+        yield False, f"felloe: the folder has no part for sm_{gpu}"
+    for variant, parts in fitting.items():
+        passed, said = check_felloe([plan["felloe"], *parts.values()])
+        yield passed, f"felloe {variant}: {said}"
+
+
 def read_plan() -> Mapping[str, Any]:
     mend = "Make the folder with `python tools/gpu_check.py --prepare`, and copy all of it."
     try:
         plan: dict[str, Any] = json.loads((FOLDER / "plan.json").read_text())
     except (OSError, ValueError):
         raise CannotCheckError(f"{FOLDER} has no readable plan.json.\n{mend}", 2) from None
-    for wheel in (plan["whole"], *plan["split"].values(), *plan["shrunk"].values()):
+    parts = (part for variant in plan["parts"].values() for part in variant.values())
+    for wheel in (plan["whole"], *plan["split"].values(), *plan["shrunk"].values(), plan["felloe"], *parts):
         if not zipfile.is_zipfile(FOLDER / wheel):
             raise CannotCheckError(f"{FOLDER / wheel} is missing or cut short.\n{mend}", 2)
     return plan
@@ -155,7 +192,7 @@ def main() -> int:
         print(f"NOT RUN. {error}", file=sys.stderr)
         return error.status
     results = []
-    for passed, line in checks(plan, gpu):
+    for passed, line in itertools.chain(checks(plan, gpu), felloe_checks(plan, gpu)):
         print("ok  " if passed else "FAIL", line, flush=True)
         results.append(passed)
     print(f"{'PASSED' if all(results) else 'FAILED'}: {sum(results)} of {len(results)} checks on {description}.")

@@ -12,14 +12,15 @@ import pytest
 
 from support.cuda import listed_codes, needs_host_compiler
 from support.machine import CHECKOUT
+from support.standin_cuda import build_standin_driver, standin_settings
 
 SCRIPT = CHECKOUT / "tools/gpu_check.py"
 # cudaErrorStubLibrary, cudaErrorInsufficientDriver and cudaErrorNoDevice.
 NO_GPU_ERRORS = {34, 35, 100}
 
 
-def python(*arguments):
-    env = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
+def python(*arguments, settings=None):
+    env = os.environ | {"CUDA_VISIBLE_DEVICES": ""} | (settings or {})
     return subprocess.run([sys.executable, *arguments], env=env, capture_output=True, text=True, check=False)
 
 
@@ -32,10 +33,10 @@ def runner():
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
+def folder(tmp_path_factory, felloe_cuda_build):
     needs_host_compiler()
     folder = tmp_path_factory.mktemp("gpu-check")
-    result = python(SCRIPT, folder)
+    result = python(SCRIPT, folder, "--felloe", felloe_cuda_build("linux-x86_64"))
     assert result.returncode == 3, result.stdout + result.stderr
     assert "NOT RUN. There is no GPU" in result.stderr
     return folder
@@ -47,10 +48,40 @@ def plan(folder):
 
 
 def test_a_copy_runs_on_the_standard_library_and_never_passes_with_no_gpu(folder, tmp_path):
-    assert sum(path.stat().st_size for path in folder.rglob("*")) < 32e6
+    assert sum(path.stat().st_size for path in folder.rglob("*")) < 48e6
     result = python("-I", "-S", shutil.copytree(folder, tmp_path / "copy") / "run.py")
     assert (result.returncode, result.stdout) == (3, "")
     assert "NOT RUN. There is no GPU" in result.stderr
+
+
+def test_a_standin_driver_passes_no_check(folder, tmp_path):
+    settings = standin_settings(build_standin_driver(tmp_path), "9.0") | {"CUDA_VISIBLE_DEVICES": "0"}
+    result = python("-I", "-S", folder / "run.py", settings=settings)
+    assert result.returncode == 1
+    assert "FAIL felloe cu12: cuda:0 (Stand-in GPU 0 (sm_90), with CUDA 12.9 machine code for sm_90)" in result.stdout
+    assert "FAILED: 0 of 17 checks" in result.stdout
+
+
+def test_felloe_fails_with_no_gpu_and_with_no_part(folder, plan, runner, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    monkeypatch.setattr(runner, "FOLDER", folder)
+    ((passed, said),) = runner.felloe_checks(plan, 90)
+    assert not passed
+    assert "device 'cuda:0' is unavailable" in said
+    assert list(runner.felloe_checks(plan, 35)) == [(False, "felloe: the folder has no part for sm_35")]
+
+
+def test_a_folder_without_felloe_is_refused(tmp_path):
+    result = python(SCRIPT, "--prepare", tmp_path / "new", "--felloe", tmp_path)
+    assert result.returncode == 2
+    assert "must hold one felloe wheel" in result.stderr
+
+
+@pytest.mark.slow
+def test_by_default_every_variant_of_felloe_is_built(tmp_path):
+    result = python(SCRIPT, "--prepare", tmp_path)
+    assert result.returncode == 0, result.stderr
+    assert list(json.loads((tmp_path / "plan.json").read_text())["parts"]) == ["cu11", "cu12", "cu13"]
 
 
 def test_an_incomplete_copy_is_named(folder, plan, tmp_path):
