@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import tempfile
 from pathlib import Path
 
 import nox
@@ -97,6 +98,16 @@ def bench(session: nox.Session) -> None:
     """Measure the figures of docs/performance.md, and fail if one misses its target."""
     install(session, "bench")
     session.run("python", "-m", "benchmarks", *session.posargs)
+
+
+@nox.session(reuse_venv=True)
+def soak(session: nox.Session) -> None:
+    """Train on felloe's wheel from several threads, and fail if memory grows or the loss does not fall."""
+    install_unless_offline(session)
+    with tempfile.TemporaryDirectory() as output:
+        session.run("wheelyard", "build", "engine", "--no-test", "--output", output)
+        (wheel,) = Path(output).glob("*.whl")
+        session.run("wheelyard", "run", wheel, "--", Path("benchmarks/soak.py").resolve(), *session.posargs)
 
 
 @nox.session(name="gpu-check", reuse_venv=True)

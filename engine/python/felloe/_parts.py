@@ -82,8 +82,9 @@ def with_mends(problems: list[tuple[str, str]]) -> list[tuple[str, str]]:
         if misfit := re.fullmatch(r"(this GPU is sm_\d+) and the installed part is for (.+)", reason):
             misfits.setdefault((name, misfit[1]), []).append(misfit[2])
             continue
-        if "the installed part needs CUDA" in reason and (mend := _mend_for(name)).startswith("pip"):
-            ending = f", or {mend}"
+        if "the installed part needs CUDA" in reason:
+            mend = _mend_for(name)
+            ending = ": update the driver" + (f", or {mend}" if mend.startswith("pip") else "")
         elif stale := re.search(r"[\\/]parts[\\/](cu\d+-sm\d+)[\\/][^\\/]+ is for felloe ", reason):
             ending = f": {install_command(stale[1], (_abi.felloe_version() or b'').decode())}"
         others.append((name, reason + ending))
