@@ -1,4 +1,4 @@
-# Links the felloe target to the BLAS that FELLOE_BLAS asks for, and names it in blas_found.
+# Gives the felloe target its matrix product, as FELLOE_BLAS asks.
 
 set(blas_choices auto openblas system builtin)
 set(FELLOE_BLAS auto CACHE STRING "The BLAS behind convolution: auto, openblas, system or builtin")
@@ -58,3 +58,9 @@ elseif(FELLOE_BLAS STREQUAL "system" AND NOT blas_found STREQUAL "system")
     "FELLOE_BLAS=auto.")
 endif()
 message(STATUS "felloe: BLAS is ${blas_found}")
+
+if(blas_found STREQUAL "builtin")
+  target_sources(felloe PRIVATE devices/cpu/gemm_none.c)
+else()
+  target_sources(felloe PRIVATE devices/cpu/gemm_cblas.c)
+endif()

@@ -19,6 +19,7 @@ endif()
 set(cpu_kernels
   devices/cpu/activation.c
   devices/cpu/conv2d.c
+  devices/cpu/gemm_builtin.c
   devices/cpu/lrn.c
   devices/cpu/pool2d.c
   devices/cpu/softmax.c
@@ -26,19 +27,12 @@ set(cpu_kernels
   devices/cpu/unfold.c
 )
 include(cmake/Blas.cmake)
-if(blas_found STREQUAL "builtin")
-  set(gemm_definitions FELLOE_BUILTIN_GEMM)
-  list(APPEND cpu_kernels devices/cpu/gemm_builtin.c)
-else()
-  target_sources(felloe PRIVATE devices/cpu/gemm_cblas.c)
-endif()
-target_compile_definitions(felloe PRIVATE ${gemm_definitions})
 
 # Compiles the kernels once more, with the flags that follow the tier's name.
 function(felloe_add_cpu_tier tier)
   add_library(felloe_${tier} OBJECT ${cpu_kernels})
   felloe_set_up_target(felloe_${tier})
-  target_compile_definitions(felloe_${tier} PRIVATE FELLOE_BUILDING FL_TIER=${tier} ${gemm_definitions})
+  target_compile_definitions(felloe_${tier} PRIVATE FELLOE_BUILDING FL_TIER=${tier})
   target_compile_options(felloe_${tier} PRIVATE -ffp-contract=fast ${ARGN})
   target_sources(felloe PRIVATE $<TARGET_OBJECTS:felloe_${tier}>)
 endfunction()

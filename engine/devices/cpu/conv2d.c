@@ -19,6 +19,7 @@ enum {
 
 typedef struct plan {
     const felloe_job *job;
+    fl_gemm *gemm;
     felloe_window window;
     int64_t filters, area, taps, positions, plane_size, threads;
     /* The images are their own unfolded matrices. */
@@ -92,11 +93,11 @@ static void forward_part(const void *context, int64_t part, int64_t end, int sea
     const fl_matrix w = plain((const float *)p->job->w + filter * p->taps, p->taps), x = unfolded(p, tile, matrix);
     (void)end;
     if (tile.images == 1) {
-        fl_gemm(filters, columns, p->taps, w, x, FL_OVERWRITE, y + output_start(p, image, filter) + first,
+        p->gemm(filters, columns, p->taps, w, x, FL_OVERWRITE, y + output_start(p, image, filter) + first,
                 p->positions);
         return;
     }
-    fl_gemm(filters, columns, p->taps, w, x, FL_OVERWRITE, stage, columns);
+    p->gemm(filters, columns, p->taps, w, x, FL_OVERWRITE, stage, columns);
     for (int64_t n = 0; n < tile.images; n++)
         for (int64_t f = 0; f < filters; f++)
             memcpy(y + output_start(p, image + n, filter + f), stage + f * columns + n * tile.width,
@@ -118,12 +119,12 @@ static void backward_tile(const plan *p, fl_tile tile, float *matrix, fl_gemm_mo
     const fl_matrix dy = gather_dy(p, tile, matrix + p->matrix_values);
     const fl_matrix w = transposed(plain((const float *)p->job->w + tap, p->taps));
     float *dx = p->job->dx;
-    fl_gemm(p->filters, taps, columns, dy, transposed(unfolded(p, tile, matrix)), mode, dw + tap, p->taps);
+    p->gemm(p->filters, taps, columns, dy, transposed(unfolded(p, tile, matrix)), mode, dw + tap, p->taps);
     if (is_in_place(p, tile)) {
-        fl_gemm(taps, columns, p->filters, w, dy, FL_OVERWRITE, dx + input_start(p, tile), p->plane_size);
+        p->gemm(taps, columns, p->filters, w, dy, FL_OVERWRITE, dx + input_start(p, tile), p->plane_size);
         return;
     }
-    fl_gemm(taps, columns, p->filters, w, dy, FL_OVERWRITE, matrix, columns);
+    p->gemm(taps, columns, p->filters, w, dy, FL_OVERWRITE, matrix, columns);
     if (tile.first == 0)
         for (int64_t n = 0; n < tile.images; n++)
             memset(dx + input_start(p, tile) + n * p->window.in_channels * p->plane_size, 0,
@@ -186,9 +187,9 @@ felloe_status FL_TIERED(conv2d)(const felloe_job *job) {
     FL_TRY(fl_cpu_allocate(bytes, &scratch));
     p.scratch = scratch;
     p.partial_dw = p.scratch + seated;
-    fl_gemm_begin();
+    p.gemm = fl_blas_begin(FL_TIERED(gemm));
     fl_parallel(parts, 1, job->backward ? backward_part : forward_part, &p);
-    fl_gemm_end();
+    fl_blas_end();
     if (p.groups > 1) fl_parallel(weights, fl_grain(p.groups), sum_groups, &p);
     fl_cpu_release(scratch, bytes);
     return FELLOE_OK;

@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
+#include "core/error.h"
 #include "core/lock.h"
 #include "devices/cpu/gemm.h"
 #include "devices/cpu/memory.h"
@@ -32,7 +33,7 @@ static void set_up(void) {
     const fl_cpu_tier *best = fl_cpu_best_tier();
     fl_threads_set_up();
     snprintf(description, sizeof description, "CPU, %s, %d thread%s, convolution on %s", best->name,
-             fl_thread_count(), fl_thread_count() == 1 ? "" : "s", fl_gemm_provider());
+             fl_thread_count(), fl_thread_count() == 1 ? "" : "s", fl_blas_set_up());
     tier = best;
 }
 

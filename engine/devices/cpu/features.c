@@ -1,7 +1,11 @@
 #include "devices/cpu/tier.h"
 
-#ifdef FELLOE_HAS_V3
+#ifdef __x86_64__
 #include <cpuid.h>
+
+typedef struct features {
+    bool v2, v3, avx2_without_fma;
+} features;
 
 static bool has_all(unsigned found, unsigned wanted) { return (found & wanted) == wanted; }
 
@@ -13,19 +17,31 @@ static bool system_saves_avx_registers(void) {
     return has_all(low, XMM | YMM);
 }
 
-static bool runs_v3(void) {
-    const unsigned v2 = bit_SSE3 | bit_SSSE3 | bit_SSE4_1 | bit_SSE4_2 | bit_POPCNT | bit_CMPXCHG16B;
-    const unsigned v3 = bit_AVX | bit_FMA | bit_F16C | bit_MOVBE | bit_OSXSAVE;
-    unsigned a, b, c, d;
-    return __get_cpuid(1, &a, &b, &c, &d) && has_all(c, v2 | v3) && system_saves_avx_registers() &&
-           __get_cpuid_count(7, 0, &a, &b, &c, &d) && has_all(b, bit_AVX2 | bit_BMI | bit_BMI2) &&
-           __get_cpuid(0x80000001, &a, &b, &c, &d) && has_all(c, bit_LAHF_LM | bit_LZCNT);
+static features find_features(void) {
+    /* A leaf that the processor lacks leaves its word zero. */
+    unsigned basic = 0, structured = 0, extended = 0, a, b, c, d;
+    __get_cpuid(1, &a, &b, &basic, &d);
+    __get_cpuid_count(7, 0, &a, &structured, &c, &d);
+    __get_cpuid(0x80000001, &a, &b, &extended, &d);
+    const bool v2 = has_all(basic, bit_SSE3 | bit_SSSE3 | bit_SSE4_1 | bit_SSE4_2 | bit_POPCNT | bit_CMPXCHG16B) &&
+                    has_all(extended, bit_LAHF_LM);
+    const bool v3 = v2 && has_all(basic, bit_AVX | bit_FMA | bit_F16C | bit_MOVBE | bit_OSXSAVE) &&
+                    has_all(structured, bit_AVX2 | bit_BMI | bit_BMI2) && has_all(extended, bit_LZCNT) &&
+                    system_saves_avx_registers();
+    return (features){v2, v3, has_all(structured, bit_AVX2) && !has_all(basic, bit_FMA)};
 }
+
+bool fl_cpu_suits_openblas(void) {
+    const features found = find_features();
+    return found.v2 && !found.avx2_without_fma;
+}
+#else
+bool fl_cpu_suits_openblas(void) { return true; }
 #endif
 
 const fl_cpu_tier *fl_cpu_best_tier(void) {
 #ifdef FELLOE_HAS_V3
-    if (runs_v3()) return &fl_cpu_tier_v3;
+    if (find_features().v3) return &fl_cpu_tier_v3;
 #endif
     return &fl_cpu_tier_baseline;
 }

@@ -1,5 +1,5 @@
-/* The fallback for machines with no BLAS. */
-#include "devices/cpu/gemm.h"
+/* The fallback for machines with no usable BLAS. */
+#include "devices/cpu/kernels.h"
 #include "devices/cpu/vector.h"
 
 /* A block of c is twelve vectors, which stay in registers. A panel of b stays in cache while all of a passes. */
@@ -36,8 +36,8 @@ static void add_block(fl_matrix a, const float *from, int64_t rows, int64_t dept
         EACH_VECTOR(0, width, add(c + r * c_stride + i, lanes, load(block[r] + i, LANES)));
 }
 
-void fl_gemm(int64_t m, int64_t n, int64_t k, fl_matrix a, fl_matrix b, fl_gemm_mode mode, float *c,
-             int64_t c_stride) {
+void FL_TIERED(gemm)(int64_t m, int64_t n, int64_t k, fl_matrix a, fl_matrix b, fl_gemm_mode mode, float *c,
+                     int64_t c_stride) {
     _Alignas(floats) float panel[DEPTH * WIDTH];
     if (mode == FL_OVERWRITE)
         for (int64_t i = 0; i < m; i++) memset(c + i * c_stride, 0, (size_t)n * sizeof *c);

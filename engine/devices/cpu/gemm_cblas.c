@@ -1,6 +1,8 @@
 #include <cblas.h>
 
 #include "devices/cpu/gemm.h"
+#include "devices/cpu/threads.h"
+#include "devices/cpu/tier.h"
 
 /* Some OpenBLAS builds prefix their symbols, to share a process with another BLAS. */
 #ifdef BLAS_SYMBOL_PREFIX
@@ -11,8 +13,8 @@
 #define BLAS(name) name
 #endif
 
-void fl_gemm(int64_t m, int64_t n, int64_t k, fl_matrix a, fl_matrix b, fl_gemm_mode mode, float *c,
-             int64_t c_stride) {
+static void multiply(int64_t m, int64_t n, int64_t k, fl_matrix a, fl_matrix b, fl_gemm_mode mode, float *c,
+                     int64_t c_stride) {
     BLAS(cblas_sgemm)(CblasRowMajor, a.transposed ? CblasTrans : CblasNoTrans,
                       b.transposed ? CblasTrans : CblasNoTrans, (int)m, (int)n, (int)k, 1.0f, a.values,
                       (int)a.stride, b.values, (int)b.stride, mode == FL_ACCUMULATE ? 1.0f : 0.0f, c,
@@ -20,24 +22,34 @@ void fl_gemm(int64_t m, int64_t n, int64_t k, fl_matrix a, fl_matrix b, fl_gemm_
 }
 
 #ifdef FELLOE_OPENBLAS
+static bool usable;
 /* OpenBLAS has one thread count for the process, and others may share the library: it gets its count back. */
 static int users, own_threads;
 
-void fl_gemm_begin(void) {
+const char *fl_blas_set_up(void) {
+    usable = fl_cpu_suits_openblas();
+    return usable ? BLAS(openblas_get_config)() : "the built-in fallback, as OpenBLAS may crash on this processor";
+}
+
+fl_gemm *fl_blas_begin(fl_gemm *fallback) {
     fl_cpu_lock();
     if (users++ == 0 && (own_threads = BLAS(openblas_get_num_threads)()) > 1) BLAS(openblas_set_num_threads)(1);
     fl_cpu_unlock();
+    return usable ? multiply : fallback;
 }
 
-void fl_gemm_end(void) {
+void fl_blas_end(void) {
     fl_cpu_lock();
     if (--users == 0 && own_threads > 1) BLAS(openblas_set_num_threads)(own_threads);
     fl_cpu_unlock();
 }
-
-const char *fl_gemm_provider(void) { return BLAS(openblas_get_config)(); }
 #else
-void fl_gemm_begin(void) {}
-void fl_gemm_end(void) {}
-const char *fl_gemm_provider(void) { return "the system CBLAS"; }
+const char *fl_blas_set_up(void) { return "the system CBLAS"; }
+
+fl_gemm *fl_blas_begin(fl_gemm *fallback) {
+    (void)fallback;
+    return multiply;
+}
+
+void fl_blas_end(void) {}
 #endif

@@ -3,6 +3,7 @@
 #define FELLOE_DEVICES_CPU_KERNELS_H
 
 #include "core/error.h"
+#include "devices/cpu/gemm.h"
 #include "devices/cpu/threads.h"
 #include "felloe_plugin.h"
 
@@ -14,6 +15,7 @@ typedef felloe_status fl_cpu_kernel(const felloe_job *job);
 
 /* Each runs a job in either direction. */
 fl_cpu_kernel FL_TIERED(activation), FL_TIERED(softmax), FL_TIERED(lrn), FL_TIERED(conv2d), FL_TIERED(pool2d);
+fl_gemm FL_TIERED(gemm);
 
 static inline int64_t fl_min(int64_t a, int64_t b) { return a < b ? a : b; }
 static inline int64_t fl_max(int64_t a, int64_t b) { return a > b ? a : b; }

@@ -14,4 +14,8 @@ extern const fl_cpu_tier fl_cpu_tier_baseline, fl_cpu_tier_v3;
 /* The fastest one that this processor and its operating system can run. */
 const fl_cpu_tier *fl_cpu_best_tier(void);
 
+/* OpenBLAS guesses some instructions from the processor's family. On others, such as the default one of QEMU and
+ * KVM, it dies of an illegal instruction. */
+bool fl_cpu_suits_openblas(void);
+
 #endif
