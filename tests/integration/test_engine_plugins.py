@@ -104,7 +104,7 @@ runpy.run_module("felloe", run_name="__main__")
 """
     point = "import os, sys; os.environ['FELLOE_LIBRARY_PATH'] = ';' + os.path.dirname(os.path.abspath(sys.argv[1]))\n"
     script = write_files(tmp_path, {"script.py": point + COPIES + search}) / "script.py"
-    output = wheelyard("run", felloe_build("windows-amd64")[0], "--", script, plugin, env={"PYTHONUTF8": 1}).stdout
+    output = wheelyard("run", felloe_build("windows-amd64")[0], "--", script, plugin).stdout
     assert output.splitlines()[:5] == [*COPIED, "'toy:1'"]
     assert "felloe_text.dll: it is not a DLL that this machine can load" in output
 
