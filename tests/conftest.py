@@ -1,6 +1,7 @@
 """Fixtures that every tier shares. Tests use the real user cache, so that toolchains are fetched once."""
 
 import os
+import signal
 import subprocess
 import sys
 
@@ -9,6 +10,11 @@ import pytest
 from wheelyard.cache import Cache, fingerprint
 from wheelyard.toolchain.pypi import ZIG, provision_wheel
 from wheelyard.workspace import open_workspace
+
+
+def pytest_configure():
+    # A test runner in the background would pass on an ignored SIGINT, and children must hear Ctrl-C.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
