@@ -8,6 +8,19 @@
 
 static void serve(void);
 
+#ifdef __powerpc64__
+/* glibc's fenv functions die of an illegal instruction on QEMU 7.2's POWER8. */
+typedef double float_modes;
+static void read_modes(float_modes *modes) { __asm__ volatile("mffs %0" : "=d"(*modes)); }
+static void adopt_modes(const float_modes *modes) { __asm__ volatile("mtfsf 255, %0" : : "d"(*modes) : "memory"); }
+#else
+#include <fenv.h>
+
+typedef fenv_t float_modes;
+static void read_modes(float_modes *modes) { fegetenv(modes); }
+static void adopt_modes(const float_modes *modes) { fesetenv(modes); }
+#endif
+
 #ifdef _WIN32
 #include <process.h>
 

@@ -1,7 +1,6 @@
 #define _GNU_SOURCE
 #include "devices/cpu/threads.h"
 
-#include <fenv.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,7 +18,7 @@ typedef struct work {
     const void *context;
     int seats, seats_taken;
     /* The caller's rounding and flushing, or a result would depend on the thread that made it. */
-    fenv_t arithmetic;
+    float_modes arithmetic;
     _Atomic int64_t next;
 } work;
 
@@ -84,7 +83,7 @@ static void serve(void) {
             const int seat = job->seats_taken++;
             helping++;
             fl_cpu_unlock();
-            fesetenv(&job->arithmetic);
+            adopt_modes(&job->arithmetic);
             take_pieces(job, seat);
             fl_cpu_lock();
             if (--helping == 0) announce(&finished);
@@ -94,7 +93,7 @@ static void serve(void) {
 }
 
 static bool post(work *job) {
-    fegetenv(&job->arithmetic);
+    read_modes(&job->arithmetic);
     fl_cpu_lock();
     const bool is_free = !current;
     if (is_free) {
