@@ -25,6 +25,9 @@ if TYPE_CHECKING:
     from wheelyard.build.pipeline import build_wheels as build_wheels
     from wheelyard.build.plan import PlannedWheel as PlannedWheel
     from wheelyard.build.plan import plan_wheels as plan_wheels
+    from wheelyard.deploy.choose import Choice as Choice
+    from wheelyard.deploy.install import Installation as Installation
+    from wheelyard.deploy.install import install_packages as install_packages
     from wheelyard.errors import BadInputError as BadInputError
     from wheelyard.errors import CheckFailedError as CheckFailedError
     from wheelyard.errors import MissingPrerequisiteError as MissingPrerequisiteError
@@ -48,6 +51,8 @@ _NAMES_BY_MODULE = {
     "build.kit_import": ("ImportedResults", "import_results"),
     "build.pipeline": ("BuildResult", "build_wheels"),
     "build.plan": ("PlannedWheel", "plan_wheels"),
+    "deploy.choose": ("Choice",),
+    "deploy.install": ("Installation", "install_packages"),
     "errors": ("BadInputError", "CheckFailedError", "MissingPrerequisiteError", "WheelyardError"),
     "gpu.inspection": ("Inspection", "inspect_wheel"),
     "gpu.delivery": ("SplitWheel",),

@@ -30,7 +30,10 @@ def common_members(
             extra = variant.naming.extra(gpus)
             offered.append((f"{project}-{extra}", extra, marker))
             if variant.target == target:
-                parts.append(Part(name=f"{project}-{extra}", extra=extra, gpu=_support(variant, gpus)))
+                together = bool(variant.settings.part_dir)
+                parts.append(
+                    Part(name=f"{project}-{extra}", extra=extra, gpu=_support(variant, gpus), side_by_side=together)
+                )
     required = {"": named_metadata.requirements_of(reader)}
     return {
         f"{reader.dist_info}/METADATA": named_metadata.common_metadata(
@@ -49,4 +52,5 @@ def _support(variant: Variant, gpus: GpuSet) -> GpuSupport:
         runs_on=tuple(dotted(each) for each in KNOWN_GPUS if container_fit(codes, each) > Fit.DOUBTFUL),
         lowest_cuda="{}.{}".format(*cuda),
         lowest_driver=driver_for(cuda, windows=variant.target.system == "Windows"),
+        codes=tuple(sorted(codes)),
     )

@@ -25,6 +25,7 @@ PATH = click.Path(path_type=Path)
 
 source_argument = click.argument("source", type=PATH, default=".")
 wheels_argument = click.argument("wheels", metavar="WHEEL...", type=PATH, nargs=-1, required=True)
+requirements_argument = click.argument("requirements", metavar="REQ...", nargs=-1, required=True)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print data on stdout, as JSON.")
 targets_option = click.option(
     "--target", "-t", "targets", metavar="NAME", multiple=True, help="A target, or `all`. Repeat it for more."
@@ -42,6 +43,20 @@ max_size_option = click.option(
     callback=lambda _context, _option, text: _size(text),
     help="Fail a wheel that is larger, like 100MiB.",
 )
+
+
+def machine_options(action: Action) -> Action:
+    """The arguments of `describe_machine`."""
+    options = (
+        click.option("--for", "profile", metavar="PROFILE", type=PATH, help="Another machine, from `wheelyard probe`."),
+        click.option("--target", "-t", metavar="NAME", help="Another machine's platform."),
+        click.option("--python-version", metavar="VERSION", help="Another machine's Python, like 3.11."),
+        click.option("--gpu", metavar="LIST", help="Its GPUs, like 8.6,12.0, or `none`."),
+        click.option("--driver", metavar="VERSION", help="Its NVIDIA driver, like 580."),
+    )
+    for option in reversed(options):
+        action = option(action)
+    return action
 
 
 class _Command(click.Command):

@@ -137,6 +137,17 @@ def library_fit(containers: Sequence[Sequence[Code]], gpu: int, driver_cuda: Ver
     return fits[(len(fits) - 1) // 2]
 
 
+def summed_up_fit(
+    codes: Iterable[Code], runs_on: Sequence[str], needs: str | None, gpu: int, driver_cuda: Version | None = None
+) -> Fit:
+    """How a wheel runs on a GPU, from the `codes`, `runs_on` and `lowest_cuda` that sum it up in wheelyard.json."""
+    if driver_cuda is not None and needs and driver_cuda < tuple(map(int, needs.split("."))):
+        return Fit.NO
+    how = container_fit(codes, gpu, driver_cuda)
+    listed = f"{gpu // 10}.{gpu % 10}" in runs_on or gpu > max(KNOWN_GPUS)
+    return how if listed else min(how, Fit.DOUBTFUL)
+
+
 def wheel_fit(alternatives: Iterable[Iterable[Fit]]) -> Fit:
     """Every library must run; of libraries that stand in for each other, one is enough."""
     return min((max(fits) for fits in alternatives), default=Fit.NO)

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from typing import Literal
 
 from wheelyard.gpu.arch import dotted
-from wheelyard.gpu.compatibility import KNOWN_GPUS
+from wheelyard.gpu.compatibility import KNOWN_GPUS, Code
 from wheelyard.records import decode
 from wheelyard.report import parse_versioned_json
 from wheelyard.wheel import WheelReader
@@ -24,6 +24,8 @@ class GpuSupport:
     runs_on: tuple[str, ...]
     lowest_cuda: str | None
     lowest_driver: str | None
+    # For each of those GPUs, and for later ones, the code that decides how it runs and with which driver.
+    codes: tuple[Code, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +33,8 @@ class Part:
     name: str
     extra: str
     gpu: GpuSupport
+    # It shares no file with another part.
+    side_by_side: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +65,9 @@ def read_manifest(reader: WheelReader) -> Manifest | None:
     member = f"{reader.dist_info}/{MANIFEST}"
     if member not in reader.members:
         return None
-    where = f"{reader.path.name}: {member}"
-    text = reader.read(member).decode("utf-8-sig", errors="replace")
+    return parse_manifest(reader.read(member), f"{reader.path.name}: {member}")
+
+
+def parse_manifest(data: bytes, where: str) -> Manifest:
+    text = data.decode("utf-8-sig", errors="replace")
     return decode(Manifest, parse_versioned_json(text, where, "manifest", FORMAT_VERSION), where)

@@ -66,7 +66,7 @@ def named_outputs(
     )
     outputs = []
     for platform, own_parts in zip(platforms, parts, strict=True):
-        common = _common_output(platform, project, version, metadata, own_parts)
+        common = _common_output(platform, project, version, metadata, own_parts, side_by_side=bool(naming.folder))
         outputs += [replace(common, verbatim=True, copied={}, added={}) if bases_are_ready else common, *own_parts]
         if not platform.has_base:
             notes += _needed_without_gpu(platform)
@@ -221,7 +221,9 @@ def _placed(copied: dict[str, str], naming: PartNaming, wanted: GpuSet) -> dict[
     return placed
 
 
-def _common_output(platform: _Platform, project: str, version: str, metadata: bytes, parts: list[Output]) -> Output:
+def _common_output(
+    platform: _Platform, project: str, version: str, metadata: bytes, parts: list[Output], *, side_by_side: bool
+) -> Output:
     origin = platform.origin
     name = replace(origin.name, version=version)
     dist_info, copied = _renamed(origin, name, platform.shared, for_part=False)
@@ -230,7 +232,12 @@ def _common_output(platform: _Platform, project: str, version: str, metadata: by
         source=str(origin.name),
         source_sha256=origin.sha256,
         parts=tuple(
-            Part(name=_project_of(part), extra=_project_of(part).removeprefix(f"{project}-"), gpu=part.support)
+            Part(
+                name=_project_of(part),
+                extra=_project_of(part).removeprefix(f"{project}-"),
+                gpu=part.support,
+                side_by_side=side_by_side,
+            )
             for part in parts
             if part.support
         ),

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from email.message import Message
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
 from wheelyard.gpu.arch import GpuSet, dotted
-from wheelyard.gpu.compatibility import KNOWN_GPUS, Code, Fit, container_fit, driver_for
+from wheelyard.gpu.compatibility import KNOWN_GPUS, Fit, container_fit, driver_for
 from wheelyard.gpu.library import GpuLibrary, fit_of_all, lowest_cuda_of_all
 from wheelyard.gpu.manifest import MANIFEST, GpuSupport, Manifest, read_manifest, was_kept_for
 from wheelyard.gpu.scan import ScannedWheel
+from wheelyard.gpu.support import LATER_GPU, deciding_codes
 from wheelyard.wheel import WheelName
 from wheelyard.wheel.record import UNRECORDED_FILES
 
@@ -60,30 +61,36 @@ class Source:
     def support(self, wanted: GpuSet) -> GpuSupport:
         libraries = self.wheel.libraries
         candidates = sorted(filter(self.was_kept_for, {*KNOWN_GPUS, *wanted.gpus}))
-        remaining = [(library, self._codes_before_and_after(library, wanted)) for library in libraries]
+        pruned = [self._pruned(library, wanted) for library in libraries]
+        changes = {
+            pair
+            for whole, rest in zip(libraries, pruned, strict=True)
+            for pair in zip(whole.container_codes, rest.container_codes, strict=True)
+        }
 
         def is_served(gpu: int) -> bool:
             """Nothing that ran on it has stopped running."""
             return fit_of_all(libraries, gpu) > Fit.DOUBTFUL and all(
-                container_fit(after, gpu) >= min(container_fit(before, gpu), Fit.PTX)
-                for _, pairs in remaining
-                for before, after in pairs
+                container_fit(after, gpu) >= min(container_fit(before, gpu), Fit.PTX) for before, after in changes
             )
 
         cuda = max(lowest_cuda_of_all(libraries, gpu) for gpu in wanted.gpus)
         windows = any(library.layout.format == "pe" for library in libraries)
+        served = list(filter(is_served, candidates))
+        later = [LATER_GPU] if is_served(LATER_GPU) and self.was_kept_for(LATER_GPU) else []
         return GpuSupport(
             architectures=tuple(map(dotted, wanted.gpus)),
-            runs_on=tuple(dotted(gpu) for gpu in candidates if is_served(gpu)),
+            runs_on=tuple(map(dotted, served)),
             lowest_cuda="{}.{}".format(*cuda) if any(cuda) else None,
             lowest_driver=driver_for(cuda, windows=windows),
+            codes=deciding_codes(pruned, [*served, *later]),
         )
 
-    def _codes_before_and_after(self, library: GpuLibrary, wanted: GpuSet) -> set[tuple[tuple[Code, ...], ...]]:
+    def _pruned(self, library: GpuLibrary, wanted: GpuSet) -> GpuLibrary:
         if library.member not in self.editable:
-            return set()
-        after = (library.codes(library.kept_entries(container, wanted)) for container in library.containers)
-        return set(zip(library.container_codes, after, strict=True))
+            return library
+        kept = (replace(each, entries=library.kept_entries(each, wanted)) for each in library.containers)
+        return replace(library, containers=tuple(kept))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

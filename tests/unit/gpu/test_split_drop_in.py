@@ -121,6 +121,7 @@ def test_the_manifest_and_the_name_of_a_split_for_two(tmp_path):
             "runs_on": ["7.5", "12.0", "12.1"],
             "lowest_cuda": "12.0",
             "lowest_driver": "525.60.13",
+            "codes": [{"kind": "cubin", "sm": sm, "suffix": "", "toolkit": [12, 9], "zstd": False} for sm in (75, 120)],
         },
         "parts": [],
         "elsewhere": [],

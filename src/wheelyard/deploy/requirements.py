@@ -1,0 +1,26 @@
+"""The requirements that a user types."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from packaging.requirements import InvalidRequirement, Requirement
+
+from wheelyard.errors import BadInputError
+from wheelyard.index.transport import without_secrets
+
+
+def parse_requirements(texts: Iterable[str]) -> list[Requirement]:
+    requirements = []
+    for text in [texts] if isinstance(texts, str) else texts:
+        try:
+            requirements.append(Requirement(text))
+        except InvalidRequirement:
+            raise BadInputError(
+                f"{without_secrets(text)!r} is not a requirement.", 'Give a name, like felloe or "felloe>=0.1".'
+            ) from None
+        if requirements[-1].name.endswith(".whl"):
+            raise BadInputError(f"{text} is a file, not a requirement.", "Give its name, and its folder as --index.")
+    if not requirements:
+        raise BadInputError("No requirement is given.")
+    return requirements

@@ -1,0 +1,63 @@
+"""What a static index stores about its files. docs/publishing.md describes the format."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Literal
+
+from wheelyard.gpu.manifest import GpuSupport, Part
+from wheelyard.records import decode
+from wheelyard.report import Evidence, parse_versioned_json
+
+FORMAT_VERSION = 1
+# Holds `format_version`, and marks a folder or a URL as such an index.
+MARKER = "wheelyard-index.json"
+
+Role = Literal["whole", "drop-in", "part", "common"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class GpuFacts:
+    role: Role = "whole"
+    # None for a file with no GPU code.
+    gpu: GpuSupport | None = None
+    # A common wheel's.
+    parts: tuple[Part, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    filename: str
+    sha256: str
+    size: int
+    requires_python: str | None = None
+    # Of the METADATA that is stored beside a wheel, as PEP 658 has it.
+    metadata_sha256: str | None = None
+    # From the wheel's report; None if it had none.
+    evidence: Evidence | None = None
+    gpu_evidence: Literal["executed", "inspected"] | None = None
+    facts: GpuFacts = GpuFacts()
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProjectRecord:
+    format_version: int = FORMAT_VERSION
+    # Normalised.
+    name: str
+    files: tuple[Entry, ...] = ()
+
+    def encode(self) -> bytes:
+        return (json.dumps(asdict(self), separators=(",", ":")) + "\n").encode()
+
+
+def record_location(project: str) -> str:
+    return f"projects/{project}.json"
+
+
+def file_location(project: str, filename: str) -> str:
+    return f"files/{project}/{filename}"
+
+
+def parse_record(text: str, where: str) -> ProjectRecord:
+    return decode(ProjectRecord, parse_versioned_json(text, where, "index record", FORMAT_VERSION), where)
