@@ -25,6 +25,9 @@ if TYPE_CHECKING:
     from wheelyard.build.pipeline import build_wheels as build_wheels
     from wheelyard.build.plan import PlannedWheel as PlannedWheel
     from wheelyard.build.plan import plan_wheels as plan_wheels
+    from wheelyard.deploy.bundle import Bundle as Bundle
+    from wheelyard.deploy.bundle import BundledWheel as BundledWheel
+    from wheelyard.deploy.bundle import bundle_packages as bundle_packages
     from wheelyard.deploy.choose import Choice as Choice
     from wheelyard.deploy.install import Installation as Installation
     from wheelyard.deploy.install import install_packages as install_packages
@@ -37,6 +40,7 @@ if TYPE_CHECKING:
     from wheelyard.gpu.inspection import inspect_wheel as inspect_wheel
     from wheelyard.gpu.split import SplitResult as SplitResult
     from wheelyard.gpu.split import split_wheels as split_wheels
+    from wheelyard.index.server import serve_index as serve_index
     from wheelyard.progress import Progress as Progress
     from wheelyard.report import Report as Report
     from wheelyard.report import read_report as read_report
@@ -51,12 +55,14 @@ _NAMES_BY_MODULE = {
     "build.kit_import": ("ImportedResults", "import_results"),
     "build.pipeline": ("BuildResult", "build_wheels"),
     "build.plan": ("PlannedWheel", "plan_wheels"),
+    "deploy.bundle": ("Bundle", "BundledWheel", "bundle_packages"),
     "deploy.choose": ("Choice",),
     "deploy.install": ("Installation", "install_packages"),
     "errors": ("BadInputError", "CheckFailedError", "MissingPrerequisiteError", "WheelyardError"),
     "gpu.inspection": ("Inspection", "inspect_wheel"),
     "gpu.delivery": ("SplitWheel",),
     "gpu.split": ("SplitResult", "split_wheels"),
+    "index.server": ("serve_index",),
     "progress": ("Progress",),
     "report": ("Report", "read_report"),
 }

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-import json
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from wheelyard.gpu.choice import judge
-from wheelyard.gpu.compatibility import KNOWN_GPUS
+from wheelyard.gpu.compatibility import KNOWN_GPUS, Fit, Version
 from wheelyard.gpu.manifest import GpuSupport
 from wheelyard.index.store import Row
 from wheelyard.records import decode
+
+Rank = tuple[Fit, Version, int]
 
 
 def simple_location(gpu: int | None = None) -> str:
@@ -25,22 +27,29 @@ def root_rows(rows: Iterable[Row]) -> list[Row]:
     return [row for row in rows if not is_drop_in(row)]
 
 
+def ranks_of(row: Row) -> dict[int, Rank]:
+    """How well the file runs on each known GPU that it runs on."""
+    facts = row["facts"].get("gpu")
+    if not facts:
+        return {}
+    support = decode(GpuSupport, facts, row["filename"])
+    return {gpu: rank for gpu in KNOWN_GPUS if (rank := judge(support, [gpu]).rank)}
+
+
 def best_splits(rows: Sequence[Row]) -> dict[int, list[Row]]:
     """For each known GPU that a drop-in split runs on, the best one of each version and platform."""
-    ranks_of: dict[str, dict[int, tuple[object, ...]]] = {}
-    best: dict[int, dict[tuple[str, ...], tuple[tuple[object, ...], Row]]] = {}
-    for row in rows:
-        if not is_drop_in(row) or not row["facts"].get("gpu"):
-            continue
+    judged: list[tuple[object, dict[int, Rank]]] = []
+    best: dict[int, dict[tuple[str, ...], tuple[tuple[Rank, int, str], Row]]] = defaultdict(dict)
+    for row in filter(is_drop_in, rows):
         # Releases mostly repeat each other's facts, and judging is the slow step.
-        key = json.dumps(row["facts"]["gpu"])
-        if key not in ranks_of:
-            support = decode(GpuSupport, json.loads(key), row["filename"])
-            ranks_of[key] = {gpu: rank for gpu in KNOWN_GPUS if (rank := judge(support, [gpu]).rank)}
+        facts = row["facts"].get("gpu")
+        ranks = next((ranks for known, ranks in reversed(judged) if known == facts), None)
+        if ranks is None:
+            judged.append((facts, ranks := ranks_of(row)))
         words = row["filename"].split("-")
         slot = (words[1], *words[-3:])
-        for gpu, rank in ranks_of[key].items():
-            score, held = (rank, -row["size"], row["filename"]), best.setdefault(gpu, {})
+        for gpu, rank in ranks.items():
+            score, held = (rank, -row["size"], row["filename"]), best[gpu]
             if slot not in held or score > held[slot][0]:
                 held[slot] = (score, row)
     return {gpu: [row for _, row in best[gpu].values()] for gpu in sorted(best)}
