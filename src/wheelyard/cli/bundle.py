@@ -1,0 +1,54 @@
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+import wheelyard
+from wheelyard.cli import common
+from wheelyard.cli.install import show_choices
+from wheelyard.errors import ExitStatus
+from wheelyard.sizes import format_size
+
+if TYPE_CHECKING:
+    from wheelyard.cli.screen import Screen
+
+
+@common.command("bundle")
+@common.requirements_argument
+@click.option("--index", metavar="DIR|URL", help="A private index. Its projects come from it alone.")
+@common.machine_options
+@click.option("--split", is_flag=True, help="Prune fat CUDA wheels for the machine's GPUs.")
+@click.option("--output", "-o", metavar="DIR", type=common.PATH, required=True, help="New, empty, or an earlier kit.")
+@common.json_option
+def command(
+    screen: Screen,
+    *,
+    requirements: tuple[str, ...],
+    index: str | None,
+    profile: Path | None,
+    split: bool,
+    output: Path,
+    as_json: bool,
+    **machine: str | None,
+) -> int:
+    """Make a kit that installs packages on a machine with no network."""
+    kit = wheelyard.bundle_packages(
+        requirements, output, index=index, profile=profile, split=split, progress=screen, **machine
+    )
+    for note in kit.notes:
+        screen.note(f"warning: {note}")
+    if as_json:
+        common.print_json(kit)
+        return ExitStatus.DONE
+    show_choices(screen, (choice for choice in kit.choices if choice.reason))
+    for wheel in kit.wheels:
+        saving = f"  (split from {format_size(wheel.size + wheel.saved)})" if wheel.saved else ""
+        screen.result(f"{format_size(wheel.size):>10}  {wheel.path.name}{saving}")
+    if split:
+        saved = sum(wheel.saved for wheel in kit.wheels)
+        screen.result(f"Splitting saved {format_size(saved)} ({saved:,} bytes).")
+    screen.result(f"Wrote {kit.folder}, with {format_size(sum(wheel.size for wheel in kit.wheels))} of wheels.")
+    screen.result("Copy it to the machine, and there run its install.py with Python.")
+    return ExitStatus.DONE

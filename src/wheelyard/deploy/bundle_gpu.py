@@ -1,0 +1,82 @@
+"""The GPU code of a kit's wheels: whether the machine runs it, and pruning it for that machine."""
+
+from __future__ import annotations
+
+import shutil
+import tempfile
+import zipfile
+from pathlib import Path
+
+from wheelyard.deploy.machine import Machine
+from wheelyard.errors import BadInputError, CheckFailedError
+from wheelyard.gpu.arch import GpuSet
+from wheelyard.gpu.choice import judge
+from wheelyard.gpu.manifest import MANIFEST, GpuSupport, parse_manifest
+from wheelyard.gpu.split import split_wheels
+from wheelyard.gpu.support import support_of_whole
+from wheelyard.index.entries import GpuFacts
+from wheelyard.progress import Progress
+from wheelyard.wheel import WheelReader
+
+_NOTHING_EDITABLE = "Nothing was split.\n"
+
+
+def add_wheel(
+    wheel: Path,
+    known: GpuFacts | None,
+    folder: Path,
+    machine: Machine,
+    *,
+    split: bool,
+    notes: list[str],
+    progress: Progress,
+) -> tuple[Path, GpuFacts]:
+    """Put the wheel, or its split, into `folder`. `known` is what its index says of it."""
+    facts = _facts_of(wheel, known, machine, notes)
+    gpus = machine.capabilities()
+    if facts.gpu and gpus and not (verdict := judge(facts.gpu, gpus, machine.driver_cuda)).rank:
+        notes.append(f"The GPU code of {wheel.name} will not run on the machine: {verdict.reason}.")
+        # The installer holds a machine to a wheel's facts, and the rest of the wheel may be all that is wanted.
+        facts = GpuFacts(role=facts.role) if facts.role == "whole" else facts
+    fat = facts.gpu if facts.role == "whole" else None
+    if split and fat and (pruned := _split(wheel, fat, folder, machine, notes, progress)):
+        return pruned
+    return Path(shutil.copyfile(wheel, folder / wheel.name)), facts
+
+
+def _facts_of(wheel: Path, known: GpuFacts | None, machine: Machine, notes: list[str]) -> GpuFacts:
+    with WheelReader(wheel) as reader:
+        member = f"{reader.dist_info}/{MANIFEST}"
+        is_split = member in reader.members
+    if known:
+        return known
+    if is_split:
+        with zipfile.ZipFile(wheel) as archive:
+            manifest = parse_manifest(archive.read(member), f"{wheel.name}: {MANIFEST}")
+        return GpuFacts(role=manifest.role, gpu=manifest.gpu, parts=manifest.parts)
+    try:
+        return GpuFacts(gpu=support_of_whole(wheel) if machine.capabilities() else None)
+    except BadInputError as error:
+        notes.append(f"The GPU code of {wheel.name} is not checked: {error.cause}")
+        return GpuFacts()
+
+
+def _split(
+    wheel: Path, support: GpuSupport, folder: Path, machine: Machine, notes: list[str], progress: Progress
+) -> tuple[Path, GpuFacts] | None:
+    # A GPU that CUDA_VISIBLE_DEVICES hid from the probe is still the machine's.
+    gpus = [gpu for gpu in machine.capabilities(with_hidden=True) if judge(support, [gpu], machine.driver_cuda).rank]
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        try:
+            result = split_wheels([wheel], scratch, architectures=[str(GpuSet(tuple(gpus)))], progress=progress)
+        except CheckFailedError as error:
+            if not error.cause.startswith(_NOTHING_EDITABLE):
+                raise
+            notes += error.cause.removeprefix(_NOTHING_EDITABLE).splitlines()
+            return None
+        (made,) = result.wheels
+        if made.size >= wheel.stat().st_size:
+            notes.append(f"{wheel.name} is left whole: its split would be no smaller.")
+            return None
+        notes += result.notes
+        return made.path.rename(folder / made.path.name), GpuFacts(role="drop-in", gpu=made.gpu)
