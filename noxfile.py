@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -65,6 +66,17 @@ def add_cuda_build(name: str, targets: str) -> None:
 
 for name, targets in CUDA_BUILDS.items():
     add_cuda_build(name, targets)
+
+
+@nox.session(reuse_venv=True)
+def publish(session: nox.Session) -> None:
+    """Publish wheels/ to the folder index/, or to the --index that is given."""
+    install_unless_offline(session)
+    has_index = any(word.partition("=")[0] == "--index" for word in session.posargs)
+    # nox would show the command, whose URL may hold a password, in its log and in the error of a failure.
+    command = [Path(session.bin, "wheelyard"), "publish", "wheels", *([] if has_index else ["--index", "index"])]
+    if status := subprocess.run([*command, *session.posargs], check=False).returncode:
+        session.error(f"wheelyard publish ended with status {status}.")
 
 
 @nox.session(reuse_venv=True)

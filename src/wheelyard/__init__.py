@@ -40,6 +40,8 @@ if TYPE_CHECKING:
     from wheelyard.gpu.inspection import inspect_wheel as inspect_wheel
     from wheelyard.gpu.split import SplitResult as SplitResult
     from wheelyard.gpu.split import split_wheels as split_wheels
+    from wheelyard.index.publish import PublishedFile as PublishedFile
+    from wheelyard.index.publish import publish_wheels as publish_wheels
     from wheelyard.index.server import serve_index as serve_index
     from wheelyard.progress import Progress as Progress
     from wheelyard.report import Report as Report
@@ -63,6 +65,7 @@ _NAMES_BY_MODULE = {
     "gpu.delivery": ("SplitWheel",),
     "gpu.split": ("SplitResult", "split_wheels"),
     "index.server": ("serve_index",),
+    "index.publish": ("PublishedFile", "publish_wheels"),
     "progress": ("Progress",),
     "report": ("Report", "read_report"),
 }

@@ -1,0 +1,136 @@
+"""Auditing each file before it is published, and reading what the index will say about it."""
+
+from __future__ import annotations
+
+import hashlib
+import tarfile
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from packaging.metadata import parse_email
+from packaging.utils import canonicalize_name, canonicalize_version, parse_sdist_filename
+from twine.exceptions import InvalidDistribution
+from twine.sdist import TarGzSDist
+
+from wheelyard.audit import Finding, audit_wheel
+from wheelyard.errors import CheckFailedError
+from wheelyard.gpu.manifest import Manifest, read_manifest
+from wheelyard.gpu.support import support_of_whole
+from wheelyard.index.entries import Entry, GpuFacts
+from wheelyard.index.gather import Found
+from wheelyard.index.upload_item import Item
+from wheelyard.progress import Progress
+from wheelyard.report import Report, read_report
+from wheelyard.sizes import format_size
+from wheelyard.wheel import WheelReader
+
+# No installer or index could use such a file, whoever made it.
+_UNUSABLE = frozenset({"archive", "dist-info-name", "metadata", "wheel-version", "split-manifest", "max-size"})
+# About what a split never edits: a binary's CPU, system and imports, and the wheel's platform tags.
+_UNTOUCHED_BY_SPLITS = frozenset(
+    {
+        *("wrong-architecture", "wrong-format", "binary-in-pure-wheel", "extension-suffix", "cpu-level"),
+        *("symbol-version", "wrong-libc", "program-loader", "missing-library", "macos-version", "wrong-platform"),
+        *("install-name", "python-dll"),
+    }
+)
+# A drop-in split also keeps every member where it was.
+_UNTOUCHED_BY_DROP_INS = _UNTOUCHED_BY_SPLITS | {"unreachable-library", "missing-symbol", "install-path"}
+_MAX_ERRORS_SHOWN = 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class Admitted:
+    item: Item
+    warnings: tuple[Finding, ...] = ()
+
+
+class _RefusedError(Exception):
+    """Its arguments are the reasons."""
+
+
+def admit_all(files: Sequence[Found], max_size: int | None, progress: Progress) -> list[Admitted]:
+    """Raises CheckFailedError, which names every file that fails."""
+    admitted, refusals = [], []
+    for found in files:
+        progress.output("publish", f"checking {found.path}")
+        try:
+            is_wheel = found.path.suffix == ".whl"
+            admitted.append(_admit_wheel(found, max_size, progress) if is_wheel else _admit_sdist(found, max_size))
+        except _RefusedError as refusal:
+            reasons = list(refusal.args[:_MAX_ERRORS_SHOWN])
+            reasons += [f"and {more} more"] if (more := len(refusal.args) - len(reasons)) else []
+            refusals.append("\n  ".join([f"{found.path}:", *reasons]))
+    if refusals:
+        raise CheckFailedError(
+            "\n".join([f"Nothing was published: the checks refuse {len(refusals)} of {len(files)} files.", *refusals]),
+            "Mend them, or leave them out.",
+        )
+    return admitted
+
+
+def _admit_wheel(found: Found, max_size: int | None, progress: Progress) -> Admitted:
+    path = found.path
+    audit = audit_wheel(path, max_size=max_size)
+    errors = [finding for finding in audit.findings if finding.severity == "error"]
+    if any(finding.rule in _UNUSABLE for finding in errors):
+        raise _RefusedError(*map(_describe, errors))
+    with WheelReader(path) as reader:
+        manifest, metadata = read_manifest(reader), reader.read(f"{reader.dist_info}/METADATA")
+        project = canonicalize_name(reader.name.distribution)
+    report = read_report(path)
+    if own := [
+        finding for finding in errors if not found.mirrored and finding.rule not in _inherited(manifest, report)
+    ]:
+        lacks_report = manifest and manifest.source and not report
+        hint = ["Without the split's report beside it, no error counts as inherited."] if lacks_report else []
+        raise _RefusedError(*hint, *map(_describe, own))
+    origin = "as its makers published it" if found.mirrored else "inherited from the wheel that was split"
+    for finding in errors:
+        progress.message("publish", f"warning: {path.name}, {origin}: [{finding.rule}] {finding.message}")
+    if manifest:
+        facts = GpuFacts(role=manifest.role, gpu=manifest.gpu, parts=manifest.parts)
+    else:
+        facts = GpuFacts(gpu=support_of_whole(path) if audit.binaries else None)
+    entry = Entry(
+        filename=path.name,
+        sha256=found.sha256,
+        size=path.stat().st_size,
+        requires_python=parse_email(metadata)[0].get("requires_python"),
+        metadata_sha256=hashlib.sha256(metadata).hexdigest(),
+        evidence=report.evidence if report else None,
+        gpu_evidence=report.gpu_evidence if report else None,
+        facts=facts,
+    )
+    return Admitted(
+        item=Item(path=path, project=project, entry=entry, metadata=metadata),
+        warnings=tuple(replace(finding, severity="warning") for finding in audit.findings),
+    )
+
+
+def _inherited(manifest: Manifest | None, report: Report | None) -> frozenset[str]:
+    """The rules that the wheel's source broke too. The report's SHA-256 shows that it is as the split wrote it."""
+    if not (manifest and report and report.split_from and report.split_from.sha256 == manifest.source_sha256):
+        return frozenset()
+    return _UNTOUCHED_BY_DROP_INS if manifest.role == "drop-in" else _UNTOUCHED_BY_SPLITS
+
+
+def _describe(finding: Finding) -> str:
+    return f"[{finding.rule}] {finding.message} {finding.mend or ''}".rstrip()
+
+
+def _admit_sdist(found: Found, max_size: int | None) -> Admitted:
+    path, size = found.path, found.path.stat().st_size
+    if max_size is not None and size > max_size:
+        raise _RefusedError(f"It is {format_size(size)}, over the limit of {format_size(max_size)}.")
+    try:
+        fields = parse_email(TarGzSDist(str(path)).read())[0]
+    except (InvalidDistribution, tarfile.TarError, zlib.error, EOFError, OSError, ValueError) as error:
+        raise _RefusedError(f"It is not a readable sdist: {error}") from error
+    project, version = parse_sdist_filename(path.name)
+    name, stated = fields.get("name", ""), fields.get("version", "")
+    if (canonicalize_name(name), canonicalize_version(stated)) != (project, canonicalize_version(version)):
+        raise _RefusedError(f"Its PKG-INFO is that of {name} {stated}.")
+    entry = Entry(filename=path.name, sha256=found.sha256, size=size, requires_python=fields.get("requires_python"))
+    return Admitted(item=Item(path=path, project=project, entry=entry, metadata=None))

@@ -1,0 +1,112 @@
+"""Publishing wheels and sdists to a folder or a server."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from wheelyard.audit import Finding
+from wheelyard.errors import BadInputError, CheckFailedError
+from wheelyard.index.admission import admit_all
+from wheelyard.index.client import ARCH_PLACEHOLDER, Index
+from wheelyard.index.entries import MARKER
+from wheelyard.index.folder import add_to_folder
+from wheelyard.index.gather import gather
+from wheelyard.index.releases import check_common_metadata, in_publishing_order
+from wheelyard.index.transport import local_path
+from wheelyard.index.upload_item import Item
+from wheelyard.progress import Progress, timed_step
+
+# Mistyped ones too, which would else become folders with a password in their name.
+_MEANT_AS_URL = re.compile(r"\s*(https?:|\w[\w+.-]+://|[^/\\]{2,}:.*@)", re.IGNORECASE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PublishedFile:
+    path: Path
+    # A folder, or a URL without credentials.
+    index: str
+    sha256: str
+    size: int
+    # False if the index already had these bytes.
+    new: bool
+    # The audit's, with the errors that a split inherited or that a kit's wheel came with.
+    warnings: tuple[Finding, ...]
+
+
+def publish_wheels(
+    paths: Iterable[str | Path],
+    index: str | Path,
+    *,
+    dry_run: bool = False,
+    max_size: int | None = None,
+    simple_url: str | None = None,
+    progress: Progress | None = None,
+) -> list[PublishedFile]:
+    """Check wheels, sdists and folders of them, add them to the index, and read their hashes back.
+
+    `index` is a folder, or the URL that takes uploads; `{arch}` in it sends each drop-in split to its GPU's index.
+    `simple_url` is where pip reads that index, if that cannot be derived. Nothing is sent unless every file passes,
+    and a published file never changes, so it is safe to call this again after a failure.
+    """
+    progress = progress or Progress()
+    folder = _folder_of(index)
+    if folder and simple_url:
+        raise BadInputError("--simple-url is for a server, and the index is a folder.", "Leave it out.")
+    with timed_step(progress, "publish", "check", []):
+        found = gather([paths] if isinstance(paths, str | Path) else paths, leave_out=folder)
+        warnings = {each.item: each.warnings for each in admit_all(found, max_size, progress)}
+    items = in_publishing_order(warnings)
+    with timed_step(progress, "publish", "compare" if dry_run else "send", []):
+        if folder:
+            outcomes = _publish_to_folder(folder, items, dry_run, progress)
+        else:
+            # twine's keyring is slow to import.
+            from wheelyard.index.upload import upload_items
+
+            outcomes = upload_items(str(index).strip(), simple_url, items, dry_run=dry_run, progress=progress)
+    return [
+        PublishedFile(
+            path=item.path,
+            index=place,
+            sha256=item.entry.sha256,
+            size=item.entry.size,
+            new=new,
+            warnings=warnings[item],
+        )
+        for item, place, new in outcomes
+    ]
+
+
+def _folder_of(index: str | Path) -> Path | None:
+    text = str(index)
+    if text.lower().startswith("file:"):
+        return (local_path(text) or Path(text)).resolve()
+    if _MEANT_AS_URL.match(text):
+        return None
+    if not text.strip():
+        raise BadInputError("The index is empty text.", "Give a folder or a URL.")
+    if ARCH_PLACEHOLDER in text:
+        raise BadInputError(f"{ARCH_PLACEHOLDER} is for a URL: a folder has an index for each GPU.", "Leave it out.")
+    return Path(text).resolve()
+
+
+def _publish_to_folder(
+    folder: Path, items: Sequence[Item], dry_run: bool, progress: Progress
+) -> list[tuple[Item, str, bool]]:
+    check_common_metadata(items, Index(folder) if (folder / MARKER).is_file() else None)
+    new = add_to_folder(folder, items, dry_run=dry_run, progress=progress)
+    if not dry_run:
+        _read_back(Index(folder), items)
+    return [(item, str(folder), new[item.entry.filename]) for item in items]
+
+
+def _read_back(index: Index, items: Sequence[Item]) -> None:
+    for item in items:
+        listed = [file for file in index.files(item.project) if file.sha256 == item.entry.sha256]
+        if not listed:
+            raise CheckFailedError(f"{index.location} does not list {item.entry.filename}.", "Publish it again.")
+        # In a folder, this hashes the file where it lies.
+        index.download(listed[0])
