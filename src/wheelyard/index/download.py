@@ -11,7 +11,6 @@ from wheelyard.files import sha256_of
 from wheelyard.index.transport import Transport, UnreachableError, local_path
 
 _CHUNK_SIZE = 2**16
-_ATTEMPTS = 4
 
 OnProgress = Callable[[int, int], None]
 
@@ -30,13 +29,14 @@ def download(transport: Transport, url: str, filename: str, sha256: str | None, 
         if not sha256:
             # Nothing would show if the file had changed in between.
             unfinished.unlink(missing_ok=True)
-        for attempts_left in reversed(range(_ATTEMPTS)):
+        while True:
             before = _size(unfinished)
             try:
                 _continue(transport, url, unfinished, filename, on_progress)
                 break
             except UnreachableError:
-                if not attempts_left or _size(unfinished) == before:
+                # It goes on only while the file grows, so it ends.
+                if _size(unfinished) <= before:
                     raise
         _verify(unfinished.rename(folder / filename), filename, sha256)
 
