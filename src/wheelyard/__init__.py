@@ -29,8 +29,11 @@ if TYPE_CHECKING:
     from wheelyard.deploy.bundle import BundledWheel as BundledWheel
     from wheelyard.deploy.bundle import bundle_packages as bundle_packages
     from wheelyard.deploy.choose import Choice as Choice
+    from wheelyard.deploy.describe import describe_machine as describe_machine
     from wheelyard.deploy.install import Installation as Installation
     from wheelyard.deploy.install import install_packages as install_packages
+    from wheelyard.deploy.machine import Machine as Machine
+    from wheelyard.deploy.probe_script import probe_script as probe_script
     from wheelyard.errors import BadInputError as BadInputError
     from wheelyard.errors import CheckFailedError as CheckFailedError
     from wheelyard.errors import MissingPrerequisiteError as MissingPrerequisiteError
@@ -59,7 +62,10 @@ _NAMES_BY_MODULE = {
     "build.plan": ("PlannedWheel", "plan_wheels"),
     "deploy.bundle": ("Bundle", "BundledWheel", "bundle_packages"),
     "deploy.choose": ("Choice",),
+    "deploy.describe": ("describe_machine",),
     "deploy.install": ("Installation", "install_packages"),
+    "deploy.machine": ("Machine",),
+    "deploy.probe_script": ("probe_script",),
     "errors": ("BadInputError", "CheckFailedError", "MissingPrerequisiteError", "WheelyardError"),
     "gpu.inspection": ("Inspection", "inspect_wheel"),
     "gpu.delivery": ("SplitWheel",),

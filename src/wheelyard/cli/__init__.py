@@ -8,7 +8,22 @@ import sys
 
 import click
 
-from wheelyard.cli import audit, build, bundle, conan, doctor, inspect, install, plan, publish, run, serve, split, test
+from wheelyard.cli import (
+    audit,
+    build,
+    bundle,
+    conan,
+    doctor,
+    inspect,
+    install,
+    plan,
+    probe,
+    publish,
+    run,
+    serve,
+    split,
+    test,
+)
 from wheelyard.errors import Terminated
 
 
@@ -18,7 +33,7 @@ def wheelyard() -> None:
     """Build, repair, audit and test native wheels for every platform from one Linux machine."""
 
 
-for module in (audit, build, bundle, conan, doctor, inspect, install, plan, publish, run, serve, split, test):
+for module in (audit, build, bundle, conan, doctor, inspect, install, plan, probe, publish, run, serve, split, test):
     wheelyard.add_command(module.command)
 
 

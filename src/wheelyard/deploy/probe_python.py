@@ -1,0 +1,113 @@
+"""What the running Python can install. Part of the probe script: standard library only, Python 3.8 or later."""
+
+from __future__ import annotations
+
+import os
+import platform
+import re
+import subprocess
+import sys
+import sysconfig
+from collections.abc import Sequence
+from pathlib import Path
+
+_MANYLINUX_ALIASES = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
+
+
+def glibc_platforms(cpu: str, glibc_minor: int) -> list[str]:
+    names = ["linux"]
+    for minor in range(glibc_minor, 4 if cpu in ("x86_64", "i686") else 16, -1):
+        names += filter(None, (f"manylinux_2_{minor}", _MANYLINUX_ALIASES.get(minor)))
+    return [f"{name}_{cpu}" for name in names]
+
+
+def macos_platforms(cpu: str, major: int, minor: int) -> list[str]:
+    intel = cpu == "x86_64"
+    formats = [cpu, "intel", "fat64", "fat3", "universal2", "universal"] if intel else [cpu, "universal2"]
+    since_11 = [f"macosx_{each}_0_{name}" for each in range(major, 10, -1) for name in formats]
+    tens = range(minor if major == 10 else 16, 3, -1)
+    return since_11 + [f"macosx_10_{each}_{name}" for each in tens for name in (formats if intel else formats[1:])]
+
+
+def wheel_tags(minor: int, platforms: Sequence[str], abis: Sequence[str] = (), implementation: str = "cp") -> list[str]:
+    """The tags of Python 3.`minor`, best first. By default it is a usual CPython."""
+    own = f"{implementation}3{minor}"
+    pairs = [f"{own}-{abi}" for abi in abis or [own]]
+    if implementation == "cp":
+        stable = "abi3t" if pairs[-1].endswith("t") else "abi3"
+        pairs += [f"{own}-{stable}", f"{own}-none", *(f"cp3{older}-{stable}" for older in range(minor - 1, 1, -1))]
+    else:
+        pairs.append(f"{own}-none")
+    generic = [f"py3{minor}", "py3", *(f"py3{older}" for older in range(minor - 1, -1, -1))]
+    pure = {"cp": [own], "pp": ["pp3"]}.get(implementation, []) + generic
+    pairs += [f"{name}-none" for name in generic]
+    return [f"{pair}-{each}" for pair in pairs for each in platforms] + [f"{name}-none-any" for name in pure]
+
+
+def running_libc() -> str | None:
+    """Like "glibc 2.28" or "musl 1.2"; None off Linux."""
+    if platform.system() != "Linux":
+        return None
+    try:
+        return os.confstr("CS_GNU_LIBC_VERSION") or _musl()
+    except (OSError, ValueError):
+        return _musl()
+
+
+def _musl() -> str | None:
+    for loader in Path("/lib").glob("ld-musl-*.so.1"):
+        said = subprocess.run([loader], capture_output=True, text=True, check=False).stderr
+        if version := re.search(r"Version (\d+\.\d+)", said):
+            return f"musl {version[1]}"
+    return None
+
+
+def _macos_version() -> list[int]:
+    version = platform.mac_ver()[0]
+    if version.startswith("10.16"):
+        # What macOS 11 and later tell a Python that was built before them.
+        ask = ["/usr/bin/sw_vers", "-productVersion"]
+        version = subprocess.check_output(ask, env={"SYSTEM_VERSION_COMPAT": "0"}, text=True)
+    return [int(number) for number in f"{version.strip()}.0".split(".")[:2]]
+
+
+def _running_platforms() -> list[str]:
+    if platform.system() == "Darwin":
+        return macos_platforms(platform.machine(), *_macos_version())
+    own = re.sub(r"[-. ]", "_", sysconfig.get_platform())
+    libc = re.match(r"(glibc|musl) \d+\.(\d+)", running_libc() or "")
+    if not libc:
+        return [own]
+    cpu = own.partition("_")[2]
+    if sys.maxsize < 2**32:
+        cpu = {"x86_64": "i686", "aarch64": "armv7l"}.get(cpu, cpu)
+    if libc[1] == "glibc":
+        return glibc_platforms(cpu, int(libc[2]))
+    return [f"linux_{cpu}", *(f"musllinux_1_{minor}_{cpu}" for minor in range(int(libc[2]), -1, -1))]
+
+
+def running_tags() -> list[str]:
+    minor, name = sys.version_info[1], sys.implementation.name
+    if name != "cpython":
+        words = sysconfig.get_config_var("EXT_SUFFIX").split(".")[1].split("-")
+        abi = "_".join(words[: 2 if name == "pypy" else 3])
+        return wheel_tags(minor, _running_platforms(), [abi], "pp" if name == "pypy" else name)
+    abi = f"cp3{minor}{'t' if sysconfig.get_config_var('Py_GIL_DISABLED') else ''}"
+    return wheel_tags(minor, _running_platforms(), [f"{abi}d", abi] if hasattr(sys, "gettotalrefcount") else [abi])
+
+
+def running_markers() -> dict[str, str]:
+    major, minor, micro, level, serial = sys.implementation.version
+    return {
+        "implementation_name": sys.implementation.name,
+        "implementation_version": f"{major}.{minor}.{micro}" + ("" if level == "final" else f"{level[0]}{serial}"),
+        "os_name": os.name,
+        "platform_machine": platform.machine(),
+        "platform_python_implementation": platform.python_implementation(),
+        "platform_release": platform.release(),
+        "platform_system": platform.system(),
+        "platform_version": platform.version(),
+        "python_full_version": platform.python_version(),
+        "python_version": "{}.{}".format(*sys.version_info),
+        "sys_platform": sys.platform,
+    }
