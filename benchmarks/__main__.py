@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import building, engine, splitting
+from benchmarks import building, engine, publishing, splitting
 from benchmarks.measure import CHECKOUT
 from wheelyard.errors import suggest
 
@@ -16,6 +16,7 @@ BENCHMARKS = {
     "split-sizes": splitting.sizes,
     "split-speed": splitting.speed,
     "split-scale": splitting.scale,
+    "publish-scale": publishing.scale,
     "engine": engine.operations,
 }
 

@@ -89,5 +89,8 @@ def _platform_of(row: Row) -> str:
     if not name.endswith(".whl"):
         return SOURCE
     tags = name.removesuffix(".whl").rpartition("-")[2].split(".")
-    target = target_of_wheel(tags)
-    return target.name if target else ANY_PLATFORM if tags == ["any"] else tags[0]
+    if "any" in tags:
+        return ANY_PLATFORM
+    # A universal2 wheel is for two targets.
+    target = None if "universal2" in name else target_of_wheel(tags)
+    return target.name if target else tags[0]
