@@ -28,7 +28,8 @@ section{margin:1.5rem 0;padding:1.25rem;background:var(--card);border:1px solid 
 .scroll{overflow-x:auto;margin-top:.8rem}table{width:100%;border-collapse:collapse}
 th,td{padding:.45rem .9rem .45rem 0;text-align:left;border-top:1px solid var(--rule)}
 thead th{border:0;color:var(--dim);font-size:.85rem;white-space:nowrap}tbody th{min-width:4.5rem;max-width:10rem}
-th small{display:block}.file{white-space:nowrap}.file small{display:block;font-size:.75rem}
+th small{display:block}.file{white-space:nowrap}.file small{display:block;font-size:.75rem;white-space:normal}
+.word,small span{display:inline-block}
 .tag{padding:.05rem .45rem;border-radius:1rem;background:var(--rule);color:var(--dim);font-size:.75rem}
 .native{background:var(--ran-back);color:var(--ran)}.emulated{background:var(--emulated-back);color:var(--emulated)}
 .command{display:flex;gap:.6rem;align-items:center;justify-content:space-between;min-width:17rem;
@@ -89,7 +90,7 @@ def project_page(project: str, version: str, summary: str, lines: Sequence[Line]
     automatic = _command(f'wheelyard install {project} --index "{_ROOT}"') if any(each.gpus for each in lines) else ""
     section = (
         f'<section id="{project}"><h2>{project} <span>{escape(version)}</span></h2>'
-        f'<p>{escape(summary)} <a href="simple/{project}/index.html">All versions</a></p>{automatic}'
+        f"<p>{escape(summary)}</p>{automatic}"
         f'<div class="scroll"><table><thead><tr>{headings}</tr></thead><tbody>\n{table}\n</tbody></table></div>'
         "</section>"
     )
@@ -110,7 +111,7 @@ def _line(line: Line, platforms: Sequence[str]) -> str:
         files = line.cells.get(platform, [])
         cells.append("".join(_file(*file, one_of_many=len(files) > 1) for file in files) or "<small>&ndash;</small>")
     # An extra's name comes from a wheel, and must not reach a shell as anything else.
-    command = f'pip install --index-url "{_ROOT}/{line.simple}" "{line.requirement}"'
+    command = f'pip install --index-url "{_ROOT}/{line.simple}" <span class="word">"{line.requirement}"</span>'
     cells.append(_command(command) if _PLAIN_REQUIREMENT.fullmatch(line.requirement) else "")
     heading = f'<th scope="row" title="{escape(", ".join(line.gpus))}">{escape(gpus)}{note}</th>'
     return f"<tr>{heading}{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>"
@@ -125,10 +126,12 @@ def _file(project: str, row: Row, *, one_of_many: bool) -> str:
         notes.append(f"GPU code {row['gpu_evidence']}")
     if gpu and gpu.get("lowest_driver"):
         notes.append(f"driver {gpu['lowest_driver']}+")
+    # A part comes on top of its common wheel.
+    size = "+" * (row["facts"].get("role") == "part") + format_size(row["size"])
     return (
         f'<div class="file"><a href="{quote(file_location(project, name))}" title="{escape(name)}">'
-        f'{format_size(row["size"])}</a> <span class="tag {evidence}">{evidence or "no report"}</span>'
-        f"<small>{escape(', '.join(notes))}</small></div>"
+        f'{size}</a> <span class="tag {evidence}">{evidence or "no report"}</span>'
+        f"<small>{', '.join(f'<span>{escape(note)}</span>' for note in notes)}</small></div>"
     )
 
 
