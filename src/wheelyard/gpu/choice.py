@@ -15,7 +15,7 @@ class Verdict:
     # How it runs, or why it does not.
     reason: str
     # None if it does not run. Higher is better: machine code, then the newest toolkit, then the closest architecture.
-    rank: tuple[Fit, Version, int] | None = None
+    rank: tuple[Fit, Version, tuple[int, int]] | None = None
 
 
 def judge(support: GpuSupport, gpus: Iterable[int], driver_cuda: Version | None = None) -> Verdict:
@@ -34,7 +34,8 @@ def judge(support: GpuSupport, gpus: Iterable[int], driver_cuda: Version | None 
     rank = (
         min(Fit.MACHINE_CODE if code.kind == "cubin" else Fit.PTX for code in used.values()),
         min(code.toolkit for code in used.values()),
-        -sum(gpu - code.sm for gpu, code in used.items()),
+        # Of two with the same code, the one that was made for these GPUs.
+        (-sum(gpu - code.sm for gpu, code in used.items()), sum(dotted(gpu) in support.architectures for gpu in used)),
     )
     return Verdict(reason="; ".join(hows), rank=rank)
 

@@ -73,6 +73,11 @@ def test_the_newest_version_that_runs(offer, choose):
     assert names(choose("8.6", wanted="demo<2")) == ["demo-1.0-1sm86"]
 
 
+def test_of_two_with_the_same_code_the_one_made_for_the_gpu(offer, choose):
+    offer("sm_80", arch=["8.0,8.6"])
+    assert (names(choose("8.0")), names(choose("8.6"))) == (["demo-1.0-1sm80"], ["demo-1.0-1sm86"])
+
+
 def test_the_smallest_of_equals(offer, choose):
     offer("sm_75", "sm_86", arch=["7.5/8.6", "8.6"])
     assert names(choose("8.6")) == ["demo-1.0-1sm86"]
