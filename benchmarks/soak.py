@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import argparse
 import math
-import os
 import random
 import statistics
 import sys
@@ -110,7 +109,9 @@ def cross_entropy(probabilities: felloe.Tensor, labels: list[int]) -> tuple[floa
 
 
 def resident_bytes() -> int:
-    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+    """Swapped pages count and libraries' pages do not, or the system's reclaiming them would hide a leak."""
+    fields = (line.split() for line in Path("/proc/self/status").read_text().splitlines())
+    return 1024 * sum(int(field[1]) for field in fields if field[0] in ("RssAnon:", "VmSwap:"))
 
 
 def run_round(networks: list[Network], batches: list[Batch], seconds: float) -> Sample:
