@@ -89,6 +89,8 @@ def bundle_packages(
                 path, facts[path] = add_wheel(
                     source, offer.file.facts, kit / WHEELS, machine, split=split, notes=notes, progress=progress
                 )
+                if facts[path].parts and machine.capabilities() and not offer.release:
+                    notes.append(f"{offer.project} has GPU parts, and they are chosen only from what --index names.")
                 size = path.stat().st_size
                 wheels.append(
                     BundledWheel(path=folder / WHEELS / path.name, size=size, saved=source.stat().st_size - size)

@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
+import re
 import shutil
 import tempfile
-import zipfile
 from pathlib import Path
 
 from wheelyard.deploy.machine import Machine
 from wheelyard.errors import BadInputError, CheckFailedError
 from wheelyard.gpu.arch import GpuSet
 from wheelyard.gpu.choice import judge
-from wheelyard.gpu.manifest import MANIFEST, GpuSupport, parse_manifest
+from wheelyard.gpu.manifest import GpuSupport, read_manifest
 from wheelyard.gpu.split import split_wheels
 from wheelyard.gpu.support import support_of_whole
 from wheelyard.index.entries import GpuFacts
-from wheelyard.progress import Progress
+from wheelyard.progress import Progress, timed_step
 from wheelyard.wheel import WheelReader
 
 _NOTHING_EDITABLE = "Nothing was split.\n"
+# Flags that only `split` has.
+_OVERRIDE_HINT = re.compile(r" \([^()]*--modify-[^()]*\)")
 
 
 def add_wheel(
@@ -46,13 +48,10 @@ def add_wheel(
 
 def _facts_of(wheel: Path, known: GpuFacts | None, machine: Machine, notes: list[str]) -> GpuFacts:
     with WheelReader(wheel) as reader:
-        member = f"{reader.dist_info}/{MANIFEST}"
-        is_split = member in reader.members
+        manifest = read_manifest(reader)
     if known:
         return known
-    if is_split:
-        with zipfile.ZipFile(wheel) as archive:
-            manifest = parse_manifest(archive.read(member), f"{wheel.name}: {MANIFEST}")
+    if manifest:
         return GpuFacts(role=manifest.role, gpu=manifest.gpu, parts=manifest.parts)
     try:
         return GpuFacts(gpu=support_of_whole(wheel) if machine.capabilities() else None)
@@ -66,17 +65,17 @@ def _split(
 ) -> tuple[Path, GpuFacts] | None:
     # A GPU that CUDA_VISIBLE_DEVICES hid from the probe is still the machine's.
     gpus = [gpu for gpu in machine.capabilities(with_hidden=True) if judge(support, [gpu], machine.driver_cuda).rank]
-    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+    with tempfile.TemporaryDirectory(dir=folder) as scratch, timed_step(progress, "bundle", "split", []):
         try:
-            result = split_wheels([wheel], scratch, architectures=[str(GpuSet(tuple(gpus)))], progress=progress)
+            result = split_wheels([wheel], scratch, architectures=[str(GpuSet(tuple(gpus)))])
         except CheckFailedError as error:
             if not error.cause.startswith(_NOTHING_EDITABLE):
                 raise
-            notes += error.cause.removeprefix(_NOTHING_EDITABLE).splitlines()
+            notes += _OVERRIDE_HINT.sub("", error.cause.removeprefix(_NOTHING_EDITABLE)).splitlines()
             return None
         (made,) = result.wheels
         if made.size >= wheel.stat().st_size:
             notes.append(f"{wheel.name} is left whole: its split would be no smaller.")
             return None
-        notes += result.notes
+        notes += (_OVERRIDE_HINT.sub("", note) for note in result.notes)
         return made.path.rename(folder / made.path.name), GpuFacts(role="drop-in", gpu=made.gpu)

@@ -107,7 +107,9 @@ class Catalogue:
         platforms = {tag.rpartition("-")[2] for tag in self.machine.tags}
         if pythons := sorted({tag.interpreter for tag in tags if tag.platform in platforms}):
             return f"its wheels for this platform are for {', '.join(pythons)}"
-        return f"its wheels are for {_shortened(sorted({tag.platform for tag in tags}))}"
+        others = sorted({tag.platform for tag in tags})
+        of_this_system = [other for other in others if other[:3] in {platform[:3] for platform in platforms}]
+        return f"its wheels {'for this OS ' if of_this_system else ''}are for {_shortened(of_this_system or others)}"
 
     def why_none(self, project: str, specifier: SpecifierSet) -> list[str]:
         """What exists, for a requirement that has no offer."""

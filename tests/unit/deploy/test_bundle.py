@@ -94,7 +94,7 @@ def test_the_best_tag_that_the_machine_takes_wins(publish, bundle):
     publish("dep", "2.0", tag="cp311-cp311-manylinux_2_39_ppc64le")
     kit = bundle("dep", target="linux-ppc64le")
     assert [wheel.path.name for wheel in kit.wheels] == [fitting.name]
-    assert kit.notes == ("dep 1.0 is taken, not 2.0: its wheels are for manylinux_2_39_ppc64le.",)
+    assert kit.notes == ("dep 1.0 is taken, not 2.0: its wheels for this OS are for manylinux_2_39_ppc64le.",)
 
 
 def test_it_backtracks(publish, bundle):
@@ -181,6 +181,15 @@ def test_the_private_index_wins_for_gpu_parts_too(publish, bundle, set_pip, tmp_
         bundle("demo", index=private, gpu="7.5")
 
 
+def test_a_common_wheel_from_another_index_is_not_quietly_left_without_parts(bundle, public, tmp_path):
+    made = split_wheels([gpu_wheel(tmp_path / "fat")], tmp_path / "split", layout="named", architectures=["8.6"])
+    for wheel in made.wheels:
+        public.publish(wheel.path)
+    assert bundle("demo", gpu="8.6").notes == ("demo has GPU parts, and they are chosen only from what --index names.",)
+    kit = bundle("demo", gpu="8.6", index=public.url)
+    assert (pins(kit), kit.notes) == (["demo-1.0", "demo_sm86-1.0"], ())
+
+
 def test_pips_find_links_no_index_and_constraints(publish, bundle, set_pip, public, tmp_path):
     publish("a", "3")
     for version in "12":
@@ -255,7 +264,7 @@ def test_a_licensed_wheel_is_left_whole(bundle, public, tmp_path):
     public.publish(fat := gpu_wheel(tmp_path / "fat", files={"demo-1.0.dist-info/METADATA": metadata}))
     kit = bundle("demo", gpu="8.6", split=True)
     assert kit.wheels[0].path.read_bytes() == fat.read_bytes()
-    assert "is left whole" in kit.notes[0]
+    assert kit.notes[0].endswith("is left whole: its licence forbids modification.")
 
 
 @pytest.mark.parametrize("split", [False, True])
@@ -265,3 +274,12 @@ def test_a_fat_wheel_that_does_not_run_is_said_so(bundle, public, tmp_path, spli
     assert "will not run on the machine: it does not run on 6.1" in note
     (note,) = bundle("demo", gpu="8.6", driver="470", split=split).notes
     assert "the driver supports 11.4" in note
+
+
+def test_pips_indexes_are_merged(publish, bundle, set_pip, public, monkeypatch):
+    with file_server() as extra:
+        set_pip(index_url=f"{public.url}/simple/", extra_index_url=f"{extra.url}/simple")
+        monkeypatch.delenv("UV_DEFAULT_INDEX")
+        for name, version, place in [("a", "1", extra), ("a", "2", public), ("b", "2", extra), ("b", "1", public)]:
+            publish(name, version, to=place)
+        assert pins(bundle("a", "b")) == ["a-2", "b-2"]
