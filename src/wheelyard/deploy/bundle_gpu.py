@@ -36,6 +36,9 @@ def add_wheel(
     """Put the wheel, or its split, into `folder`. `known` is what its index says of it."""
     facts = _facts_of(wheel, known, machine, notes)
     gpus = machine.capabilities()
+    if facts.gpu and facts.role == "part":
+        # Parts may lie side by side, one for each GPU.
+        gpus = tuple(gpu for gpu in gpus if judge(facts.gpu, [gpu], machine.driver_cuda).rank) or gpus
     if facts.gpu and gpus and not (verdict := judge(facts.gpu, gpus, machine.driver_cuda)).rank:
         notes.append(f"The GPU code of {wheel.name} will not run on the machine: {verdict.reason}.")
         # The installer holds a machine to a wheel's facts, and the rest of the wheel may be all that is wanted.

@@ -283,3 +283,10 @@ def test_pips_indexes_are_merged(publish, bundle, set_pip, public, monkeypatch):
         for name, version, place in [("a", "1", extra), ("a", "2", public), ("b", "2", extra), ("b", "1", public)]:
             publish(name, version, to=place)
         assert pins(bundle("a", "b")) == ["a-2", "b-2"]
+
+
+def test_two_gpus_get_a_part_each_and_no_warning(bundle, tmp_path):
+    naming = {"layout": "named", "variant": "cu12", "part_dir": "demo/parts"}
+    split_wheels([gpu_wheel(tmp_path / "fat")], tmp_path / "private", architectures=["8.6", "12.0"], **naming)
+    kit = bundle("demo", index=tmp_path / "private", gpu="8.6,12.0")
+    assert (pins(kit), kit.notes) == (["demo-1.0", "demo_cu12_sm120-1.0", "demo_cu12_sm86-1.0"], ())
