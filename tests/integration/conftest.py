@@ -1,31 +1,43 @@
-import functools
+import json
+import os
+from pathlib import Path
 
+import filelock
 import pytest
 
 from support.machine import CHECKOUT
-from support.projects import build, build_one
+from support.projects import build
 
 
 @pytest.fixture(scope="session")
-def felloe_build(tmp_path_factory):
-    """The engine's wheel and its report, built once for each target. Do not change either."""
+def engine_results(tmp_path_factory):
+    """Builds the engine once for each set of arguments, for all of pytest's workers."""
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
 
-    @functools.cache
-    def build_once(target):
-        output = tmp_path_factory.mktemp(f"felloe-{target}")
-        return build_one(CHECKOUT / "engine", output, "--target", target)
+    def results(*arguments):
+        name = "-".join(["felloe", *arguments])
+        saved = shared / f"{name}.json"
+        with filelock.FileLock(shared / f"{name}.lock"):
+            if not saved.exists():
+                saved.write_text(json.dumps(build(CHECKOUT / "engine", shared / name, *arguments)))
+        return json.loads(saved.read_text())
 
-    return build_once
+    return results
 
 
 @pytest.fixture(scope="session")
-def felloe_cuda_build(tmp_path_factory):
-    """A folder with the engine's common wheel and its cu12 parts, built once for each target. Do not change it."""
+def felloe_build(engine_results):
+    """The engine's wheel and its report, for a target. Do not change the wheel."""
 
-    @functools.cache
-    def build_once(target):
-        output = tmp_path_factory.mktemp(f"felloe-cu12-{target}")
-        build(CHECKOUT / "engine", output, "--target", target, "--cuda", "cu12")
-        return output
+    def wheel_and_report(target):
+        (result,) = engine_results("--target", target)
+        return Path(result["wheel"]), result["report"]
 
-    return build_once
+    return wheel_and_report
+
+
+@pytest.fixture(scope="session")
+def felloe_cuda_build(engine_results):
+    """A folder with the engine's common wheel and its cu12 parts, for a target. Do not change it."""
+    return lambda target: Path(engine_results("--target", target, "--cuda", "cu12")[0]["wheel"]).parent
