@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import json
 import os
 import shutil
@@ -55,10 +56,12 @@ class Changes:
         """Put back what an unfinished `apply` moved. It may itself be cut short and run again."""
         if not self._journal.exists():
             return False
-        for source, destination in reversed(json.loads(self._journal.read_bytes())):
-            if os.path.lexists(destination) and not os.path.lexists(source):
-                _move(Path(destination), Path(source))
-                self._prune(Path(destination))
+        for move in reversed(json.loads(self._journal.read_bytes())):
+            source, destination = map(Path, move)
+            is_old_file = destination.parent == self.folder
+            if os.path.lexists(destination) and (is_old_file or not os.path.lexists(source)):
+                _move(destination, source)
+            self._prune(destination)
         self._journal.unlink()
         return True
 
@@ -87,10 +90,19 @@ class Changes:
 
 def _move(source: Path, destination: Path) -> None:
     destination.parent.mkdir(parents=True, exist_ok=True)
-    if source.lstat().st_dev == destination.parent.stat().st_dev:
-        source.rename(destination)
-    else:
-        shutil.move(source, destination)
+    try:
+        source.replace(destination)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        # Between file systems too, a name never stands for half a file.
+        partial = destination.with_name(f"{WORK_FOLDER}.partial")
+        try:
+            shutil.copy2(source, partial, follow_symlinks=False)
+            partial.replace(destination)
+        finally:
+            partial.unlink(missing_ok=True)
+        source.unlink()
 
 
 def _lock(descriptor: int) -> None:
