@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from email.parser import HeaderParser
+from itertools import groupby
 from typing import Any
 
 from wheelyard.index.entries import FORMAT_VERSION, file_location
@@ -73,8 +74,10 @@ def _write_project(store: Store, name: str, rows: list[Row], splits: dict[int, l
     pages = project_pages(name, listed)
     _write(store, pages, [f"{simple_location()}/{name}"])
     if len(listed) < len(rows):
-        for gpu in gpus:
-            _write(store, one_level_down(project_pages(name, splits.get(gpu, []))), [f"{simple_location(gpu)}/{name}"])
+        # Neighbouring GPUs often run the same splits.
+        for chosen, sharing in groupby(gpus, lambda gpu: splits.get(gpu, [])):
+            folders = (f"{simple_location(gpu)}/{name}" for gpu in sharing)
+            _write(store, one_level_down(project_pages(name, chosen)), folders)
     elif gpus:
         _write(store, one_level_down(pages), (f"{simple_location(gpu)}/{name}" for gpu in gpus))
 

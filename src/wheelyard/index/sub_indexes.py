@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from wheelyard.gpu.choice import judge
-from wheelyard.gpu.compatibility import KNOWN_GPUS, Fit, Version
+from wheelyard.gpu.compatibility import KNOWN_GPUS
 from wheelyard.gpu.manifest import GpuSupport
 from wheelyard.index.store import Row
 from wheelyard.records import decode
 
-Rank = tuple[Fit, Version, int]
+# As `Verdict` has it.
+Rank = tuple[Any, ...]
 
 
 def simple_location(gpu: int | None = None) -> str:
