@@ -74,7 +74,7 @@ def publish(session: nox.Session) -> None:
     install_unless_offline(session)
     has_index = any(word.partition("=")[0] == "--index" for word in session.posargs)
     # nox would show the command, whose URL may hold a password, in its log and in the error of a failure.
-    command = [Path(session.bin, "wheelyard"), "publish", "wheels", *([] if has_index else ["--index", "index"])]
+    command = [f"{session.bin}/wheelyard", "publish", "wheels", *([] if has_index else ["--index", "index"])]
     if status := subprocess.run([*command, *session.posargs], check=False).returncode:
         session.error(f"wheelyard publish ended with status {status}.")
 
@@ -83,7 +83,9 @@ def publish(session: nox.Session) -> None:
 def tests(session: nox.Session) -> None:
     """Run the unit and integration tests."""
     install(session, "test")
-    session.run("pytest", "-m", "not slow", "--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile", *session.posargs)
+    session.run(
+        "pytest", "-m", "not slow", "--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile", *session.posargs
+    )
 
 
 @nox.session(name="tests-slow", reuse_venv=True)

@@ -71,7 +71,10 @@ class UploadTarget:
         return self._holds(item, self.index)
 
     def upload(self, item: Item, package: PackageFile) -> bool:
-        """Returns once the index lists the file with its hash. False if it says that it already had it."""
+        """Returns once the index lists the file with its hash. False if it already had it."""
+        # Earlier files may have taken long, and some servers would overwrite what has come since.
+        if self._arrived(item):
+            return False
         name, failure = item.entry.filename, ""
         for attempt, pause in enumerate(UPLOAD_PAUSES, 1):
             time.sleep(pause)
