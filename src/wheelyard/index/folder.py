@@ -7,8 +7,10 @@ which follow from the records alone. Whoever finds the note of an ended run writ
 from __future__ import annotations
 
 import functools
+import gc
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -33,7 +35,7 @@ def add_to_folder(
     _check_names(items)
     if dry_run:
         return _merge(store, items, functools.cache(store.read_rows))
-    with explaining_write_errors(folder), store.locked(progress):
+    with explaining_write_errors(folder), store.locked(progress), _without_cycle_collection():
         rows_of = functools.cache(store.read_rows)
         is_new = _merge(store, items, rows_of)
         pending = store.begin(item.project for item in items)
@@ -48,7 +50,20 @@ def add_to_folder(
             store.write_rows(project, rows_of(project))
         update_pages(store, pending, rows_of)
         store.finish()
+        rows_of.cache_clear()
     return is_new
+
+
+@contextmanager
+def _without_cycle_collection() -> Iterator[None]:
+    """Records have no cycles, and looking for some takes a third of the time on a project of 10,000 files."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _check_names(items: Iterable[Item]) -> None:
