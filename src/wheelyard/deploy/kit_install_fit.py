@@ -30,7 +30,7 @@ def check_python(kit: Kit, profile: Mapping[str, Any]) -> None:
         raise KitError(
             f"The kit was made for {_summary(kit.markers)}, and does not fit this {_summary(markers)}{libc}:",
             *(f"  {fault}" for fault in faults),
-            f"Run install.py with the Python that was probed. Or: {_NEW_KIT}",
+            f"{_NEW_KIT} If this is the machine that was probed, use the same Python.",
         )
 
 
@@ -46,15 +46,23 @@ def _lacking(kit: Kit, markers: dict[str, str]) -> Iterator[str]:
     while waiting:
         texts, extra = waiting.pop()
         for each in _parsed(texts):
-            if each.marker and not each.marker.evaluate({**markers, "extra": extra}):
+            if not _applies(each, markers, extra):
                 continue
             wheel = wheels.get(canonicalize_name(each.name))
             if wheel and each.specifier.contains(parse_wheel_filename(wheel.path.name)[1], prereleases=True):
                 more = {(wheel.requires, name) for name in each.extras} - seen
                 seen |= more
                 waiting += more
-            elif each.marker and not each.marker.evaluate({**kit.markers, "extra": extra}):
+            elif not _applies(each, kit.markers, extra):
                 yield f"it lacks {each.name}{each.specifier}, which is needed here"
+
+
+def _applies(requirement: Requirement, markers: dict[str, str], extra: str) -> bool:
+    try:
+        return not requirement.marker or requirement.marker.evaluate({**markers, "extra": extra})
+    except ValueError:
+        # Some versions of packaging cannot compare a Linux kernel's release with a version.
+        return False
 
 
 def _parsed(texts: Iterable[str]) -> Iterator[Requirement]:
