@@ -14,7 +14,6 @@ from support.wheels import MANYLINUX, library, make_wheel
 from wheelyard import BadInputError, CheckFailedError, audit_wheel, publish_wheels, split_wheels
 from wheelyard.index.client import Index
 from wheelyard.index.entries import parse_record, record_location
-from wheelyard.index.folder import add_to_folder
 
 
 @pytest.fixture
@@ -111,14 +110,10 @@ def test_a_rerun_mends_a_file_that_was_damaged_in_the_index(tmp_path, index):
 
 
 def test_reading_back_finds_a_file_that_was_stored_wrongly(tmp_path, index, monkeypatch):
-    def add_and_damage(*arguments, **options):
-        added = add_to_folder(*arguments, **options)
-        next(index.rglob("*.whl")).write_text("damaged")
-        return added
-
-    monkeypatch.setattr("wheelyard.index.publish.add_to_folder", add_and_damage)
-    with pytest.raises(CheckFailedError, match="has the SHA-256"):
+    monkeypatch.setattr("shutil.copyfile", lambda _source, copy: copy.write_text("damaged"))
+    with pytest.raises(CheckFailedError, match="does not have the SHA-256"):
         publish_wheels([make_wheel(tmp_path)], index)
+    assert not list(index.rglob("*.whl"))
 
 
 def test_gpu_facts_and_evidence_reach_the_index(tmp_path, index):

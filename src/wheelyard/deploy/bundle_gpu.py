@@ -8,17 +8,17 @@ import tempfile
 from pathlib import Path
 
 from wheelyard.deploy.machine import Machine
-from wheelyard.errors import BadInputError, CheckFailedError
+from wheelyard.errors import BadInputError
 from wheelyard.gpu.arch import GpuSet
 from wheelyard.gpu.choice import judge
 from wheelyard.gpu.manifest import GpuSupport, read_manifest
+from wheelyard.gpu.selection import NothingEditableError
 from wheelyard.gpu.split import split_wheels
 from wheelyard.gpu.support import support_of_whole
 from wheelyard.index.entries import GpuFacts
 from wheelyard.progress import Progress, timed_step
 from wheelyard.wheel import WheelReader
 
-_NOTHING_EDITABLE = "Nothing was split.\n"
 # Flags that only `split` has.
 _OVERRIDE_HINT = re.compile(r" \([^()]*--modify-[^()]*\)")
 
@@ -71,10 +71,8 @@ def _split(
     with tempfile.TemporaryDirectory(dir=folder) as scratch, timed_step(progress, "bundle", "split", []):
         try:
             result = split_wheels([wheel], scratch, architectures=[str(GpuSet(tuple(gpus)))])
-        except CheckFailedError as error:
-            if not error.cause.startswith(_NOTHING_EDITABLE):
-                raise
-            notes += _OVERRIDE_HINT.sub("", error.cause.removeprefix(_NOTHING_EDITABLE)).splitlines()
+        except NothingEditableError as error:
+            notes += (_OVERRIDE_HINT.sub("", note) for note in error.notes)
             return None
         (made,) = result.wheels
         if made.size >= wheel.stat().st_size:

@@ -9,12 +9,13 @@ from dataclasses import dataclass, field
 
 from packaging.metadata import parse_email
 from packaging.requirements import InvalidRequirement, Requirement
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from wheelyard.deploy.choose import Chooser, Release
 from wheelyard.deploy.configured import ConfiguredIndexes
+from wheelyard.deploy.installable import installable, python_refusal
 from wheelyard.deploy.machine import Machine
 from wheelyard.errors import CheckFailedError
 from wheelyard.index.client import Index, IndexFile
@@ -56,8 +57,7 @@ class Catalogue:
             for name in (canonicalize_name(each.name) for each in wanted)
             if (owner := self._owner_of_part(name))
         ]
-        # Judging tags takes no index, so with no private one any will do.
-        self.chooser = Chooser(private or Index("."), machine, [*wanted, *as_extras])
+        self.chooser = Chooser(private, machine, [*wanted, *as_extras]) if private else None
         self._listings: dict[str, Future[dict[IndexFile, Index]]] = {}
         self._wheels: dict[str, dict[Version, list[IndexFile]]] = {}
         self._offers: dict[IndexFile, Offer | None] = {}
@@ -101,7 +101,7 @@ class Catalogue:
             return "it is yanked" if all(file.yanked for file in fitting) else self._refused.get((project, version))
         if not wheels:
             return "it has only an sdist"
-        if refusal := self._python_refusal(wheels[0].requires_python):
+        if refusal := python_refusal(wheels[0].requires_python, self.machine):
             return refusal
         tags = {tag for file in wheels if file.wheel for tag in file.wheel.tags}
         platforms = {tag.rpartition("-")[2] for tag in self.machine.tags}
@@ -142,7 +142,7 @@ class Catalogue:
 
     def _installable(self, project: str) -> dict[Version, list[IndexFile]]:
         if project not in self._wheels:
-            wheels = self.chooser.installable(self._files(project))
+            wheels = installable(self._files(project), self.machine)
             self._wheels[project] = {}
             for wheel in wheels:
                 self._wheels[project].setdefault(wheel.version, []).append(wheel)
@@ -150,13 +150,13 @@ class Catalogue:
 
     def _examine(self, project: str, wheel: IndexFile) -> Offer | None:
         key, index = (project, wheel.version), self._files(project)[wheel]
-        release = self.chooser.release(*key) if index is self._private and not wheel.yanked else None
+        release = self.chooser.release(*key) if self.chooser and index is self._private and not wheel.yanked else None
         if release and not release.wheel:
             self._refused[key] = "".join(f"\n  {name}: {why}" for name, why in release.passed_over).lstrip(" ")
             return None
         wheel = (release and release.wheel) or wheel
         fields, _unparsed = parse_email(index.metadata(wheel))
-        if refusal := self._python_refusal(fields.get("requires_python")):
+        if refusal := python_refusal(fields.get("requires_python"), self.machine):
             self._refused[key] = refusal
             return None
         try:
@@ -168,14 +168,6 @@ class Catalogue:
             raise CheckFailedError(f"The METADATA of {wheel.filename} in {index.location} is not {project}'s.")
         extras = frozenset(map(canonicalize_name, fields.get("provides_extra", ())))
         return Offer(project=project, file=wheel, index=index, requires=requires, extras=extras, release=release)
-
-    def _python_refusal(self, requires_python: str | None) -> str | None:
-        try:
-            allowed = SpecifierSet(requires_python or "")
-        except InvalidSpecifier:
-            return None
-        python = self.machine.markers["python_full_version"].rstrip("+")
-        return None if allowed.contains(python, prereleases=True) else f"it needs Python {allowed}, not {python}"
 
 
 def _shortened(words: Sequence[str]) -> str:

@@ -5,14 +5,14 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 
 from packaging.requirements import Requirement
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from packaging.utils import canonicalize_name, parse_wheel_filename
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from wheelyard.deploy.installable import installable
 from wheelyard.deploy.machine import Machine
 from wheelyard.errors import CheckFailedError
 from wheelyard.gpu.arch import GpuSet, dotted
@@ -127,33 +127,12 @@ class Chooser:
             f"Publish a build for it.{for_both}" + (" For the CPU alone, pass --gpu none." if gpus else ""),
         )
 
-    def installable(self, files: Iterable[IndexFile]) -> list[IndexFile]:
-        """The wheels that the machine's Python takes, in an installer's order: best tags, then build tag."""
-        fitting = [file for file in files if self._tag_rank(file) is not None and self._takes_python(file)]
-        fitting.sort(key=lambda file: parse_wheel_filename(file.filename)[2], reverse=True)
-        return sorted(fitting, key=lambda file: self._tag_rank(file) or 0)
-
-    @cached_property
-    def _tag_ranks(self) -> dict[str, int]:
-        return {tag: rank for rank, tag in enumerate(dict.fromkeys(self.machine.tags))}
-
-    def _tag_rank(self, file: IndexFile) -> int | None:
-        tags = map(str, file.wheel.tags) if file.wheel else ()
-        return min((self._tag_ranks[tag] for tag in tags if tag in self._tag_ranks), default=None)
-
-    def _takes_python(self, file: IndexFile) -> bool:
-        try:
-            allowed = SpecifierSet(file.requires_python or "")
-        except InvalidSpecifier:
-            return True
-        return allowed.contains(self.machine.markers["python_full_version"].rstrip("+"), prereleases=True)
-
     def _files_of(self, project: str, version: Version) -> list[IndexFile]:
         return [file for file in self.index.files(project) if file.version == version and not file.yanked]
 
     def _choose(self, project: str, version: Version) -> Release:
         files = self._files_of(project, version)
-        wheels = self.installable(files)
+        wheels = installable(files, self.machine)
         if not wheels:
             others = tuple((file.filename, _why_not_installable(file)) for file in files)
             return Release(version=version, wheel=None, passed_over=others)
@@ -175,7 +154,7 @@ class Chooser:
         return replace(release, reason=f"{release.reason}. Without CUDA_VISIBLE_DEVICES, {otherwise} would fit")
 
     def _with_named_parts(self, wheel: IndexFile, names: Sequence[str]) -> Release:
-        found = {name: self.installable(self._files_of(name, wheel.version)) for name in names}
+        found = {name: installable(self._files_of(name, wheel.version), self.machine) for name in names}
         if lacking := [(f"{name} {wheel.version}", "it is not published") for name in names if not found[name]]:
             return Release(version=wheel.version, wheel=None, passed_over=tuple(lacking))
         parts = tuple(files[0] for files in found.values())
@@ -194,7 +173,7 @@ class Chooser:
             yield _Build(wheel=wheel, support=facts.gpu)
         # A common wheel lists what its config promises, and not all of that need have been published.
         for part in facts.parts:
-            for file in self.installable(self._files_of(part.name, wheel.version))[:1]:
+            for file in installable(self._files_of(part.name, wheel.version), self.machine)[:1]:
                 support = (file.facts and file.facts.gpu) or part.gpu
                 yield _Build(wheel=wheel, support=support, part=file, side_by_side=part.side_by_side)
 

@@ -13,6 +13,12 @@ from wheelyard.gpu.licence import reason_to_keep_whole
 from wheelyard.gpu.outputs import Source
 
 
+class NothingEditableError(CheckFailedError):
+    def __init__(self, notes: Sequence[str]) -> None:
+        super().__init__("\n".join(["Nothing was split.", *notes]))
+        self.notes = notes
+
+
 def select(
     sources: Sequence[Source], requested: Sequence[GpuSet], notes: list[str], *, signed: bool, licensed: bool
 ) -> list[Source]:
@@ -21,7 +27,7 @@ def select(
         _require_gpu_code(source)
     editable = [each for source in sources if (each := _with_editable(source, notes, signed, licensed)).editable]
     if not editable:
-        raise CheckFailedError("\n".join(["Nothing was split.", *notes]))
+        raise NothingEditableError(notes)
     for wanted in requested:
         if not any(_takes(source, wanted) for source in editable):
             raise CheckFailedError("\n".join(_unsupported(source, wanted) for source in editable))

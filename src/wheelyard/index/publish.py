@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wheelyard.audit import Finding
-from wheelyard.errors import BadInputError, CheckFailedError
+from wheelyard.errors import BadInputError
 from wheelyard.index.admission import admit_all
 from wheelyard.index.client import ARCH_PLACEHOLDER, Index
 from wheelyard.index.entries import MARKER
@@ -98,15 +98,4 @@ def _publish_to_folder(
 ) -> list[tuple[Item, str, bool]]:
     check_common_metadata(items, Index(folder) if (folder / MARKER).is_file() else None)
     new = add_to_folder(folder, items, dry_run=dry_run, progress=progress)
-    if not dry_run:
-        _read_back(Index(folder), items)
     return [(item, str(folder), new[item.entry.filename]) for item in items]
-
-
-def _read_back(index: Index, items: Sequence[Item]) -> None:
-    for item in items:
-        listed = [file for file in index.files(item.project) if file.sha256 == item.entry.sha256]
-        if not listed:
-            raise CheckFailedError(f"{index.location} does not list {item.entry.filename}.", "Publish it again.")
-        # In a folder, this hashes the file where it lies.
-        index.download(listed[0])

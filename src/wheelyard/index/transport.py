@@ -92,7 +92,7 @@ class Transport:
                 response = send(following, allow_redirects=False)
             with response:
                 if response.status_code in (401, 403):
-                    raise CheckFailedError(
+                    raise RefusedError(
                         f"{shown} refused the request ({response.status_code}).",
                         "Give a user name and password that may read it, in ~/.netrc or in the index's URL.",
                     )
@@ -104,6 +104,10 @@ class Transport:
                 f"Cannot read {shown}: {without_secrets(str(error))}",
                 "Check the URL and the network, then run it again.",
             ) from None
+
+
+class RefusedError(CheckFailedError):
+    """The server wants other credentials."""
 
 
 class UnreachableError(CheckFailedError):

@@ -20,7 +20,7 @@ from twine.repository import WAREHOUSE, WAREHOUSE_WEB, Repository
 from wheelyard.errors import BadInputError, CheckFailedError
 from wheelyard.index.client import Index, IndexFile
 from wheelyard.index.login import Login, take_login
-from wheelyard.index.transport import Transport, UnreachableError
+from wheelyard.index.transport import RefusedError, Transport, UnreachableError
 from wheelyard.index.upload_item import Item
 from wheelyard.progress import Progress
 from wheelyard.sizes import format_size
@@ -152,9 +152,7 @@ class UploadTarget:
             raise BadInputError(
                 error.cause, "Check the URL, or give the one that pip reads with --simple-url."
             ) from None
-        except CheckFailedError as error:
-            if "refused the request" not in error.cause:
-                raise
+        except RefusedError as error:
             raise CheckFailedError(error.cause, f"The index must be readable too. {_CREDENTIALS_MEND}") from None
         listed = next((file for file in files if file.filename.lower() == item.entry.filename.lower()), None)
         if listed and (sha256 := self._sha256_of(listed)) != item.entry.sha256:
