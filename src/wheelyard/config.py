@@ -9,7 +9,7 @@ import tomllib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from packaging.requirements import InvalidRequirement, Requirement
 
@@ -20,6 +20,8 @@ from wheelyard.sizes import parse_size
 from wheelyard.targets import BUILD_MACHINE, find_targets
 
 PYTHON_VERSIONS = ("3.10", "3.11", "3.12", "3.13", "3.14")
+BuilderName = Literal["cross", "docker", "cibuildwheel"]
+BUILDERS: tuple[BuilderName, ...] = get_args(BuilderName)
 RUNNING_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 
 
@@ -46,6 +48,7 @@ class CudaConfig:
 
 @dataclass(frozen=True, kw_only=True)
 class Config:
+    builder: BuilderName | None = None
     targets: tuple[str, ...] = ()
     python: tuple[str, ...] = ()
     environment: Mapping[str, str] = field(default_factory=dict)

@@ -6,6 +6,7 @@ import os
 import shlex
 import signal
 import subprocess
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -158,6 +159,9 @@ def _child(
 
 def _end_descendants(child: subprocess.Popen[bytes]) -> None:
     """Terminate, wait, then kill everything in the child's POSIX session: Ninja makes process groups of its own."""
+    if sys.platform != "linux":
+        _end_tree(child)
+        return
     sessions = {child.pid}
     for request in (signal.SIGTERM, signal.SIGKILL):
         asked: set[int] = set()
@@ -171,6 +175,21 @@ def _end_descendants(child: subprocess.Popen[bytes]) -> None:
         if not alive:
             break
     child.kill()
+    child.wait()
+
+
+def _end_tree(child: subprocess.Popen[bytes]) -> None:
+    """Where there is no /proc. It cannot find what an ended child has left behind."""
+    import psutil
+
+    with suppress(psutil.Error):
+        root = psutil.Process(child.pid)
+        alive = [root, *root.children(recursive=True)] if child.poll() is None else []
+        for request in (psutil.Process.terminate, psutil.Process.kill):
+            for process in alive:
+                with suppress(psutil.Error):
+                    request(process)
+            alive = psutil.wait_procs(alive, timeout=_GRACE_SECONDS)[1]
     child.wait()
 
 

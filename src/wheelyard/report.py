@@ -42,6 +42,7 @@ class Inputs:
     # Names only: values may be secrets.
     environment: tuple[str, ...]
     conan_packages: tuple[str, ...]
+    builder: str = "cross"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import platform
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -175,6 +176,12 @@ def find_target(text: str) -> Target:
     if closest := difflib.get_close_matches(_spelling(text), _BY_SPELLING, n=1, cutoff=0.8):
         mend = f"Did you mean {_BY_SPELLING[closest[0]].name!r}? {mend}"
     raise BadInputError(f"Unknown target {text!r}.", mend)
+
+
+def host_target() -> Target | None:
+    """The platform that this Python runs on, if it is a target."""
+    here = (platform.system(), platform.machine())
+    return next((target for target in TARGETS if (target.system, target.machine) == here), None)
 
 
 def find_targets(texts: Iterable[str]) -> tuple[Target, ...]:

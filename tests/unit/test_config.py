@@ -7,6 +7,7 @@ from wheelyard.errors import BadInputError
 
 EVERY_KEY = """
 [tool.wheelyard]
+builder = "docker"
 targets = ["aarch64", "x86_64"]
 python = "3.10"
 environment = { NAME = "café" }
@@ -27,6 +28,7 @@ toolkit = "12.9"
 architectures = "8.6"
 """
 EXPECTED = Config(
+    builder="docker",
     targets=("aarch64", "x86_64"),
     python=("3.10",),
     environment={"NAME": "café"},

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -15,16 +16,14 @@ from wheelyard.gpu.toolkit import UNKNOWN
 from wheelyard.gpu.workers import Workers
 from wheelyard.report import ReportedFinding
 
+_VENDORED = re.compile(r"[^/]+\.libs/")
 _MEND = "Let the build take its list from CMAKE_CUDA_ARCHITECTURES, CUDAARCHS or TORCH_CUDA_ARCH_LIST."
 
 
 def check_built_code(wheel: Path, variant: Variant) -> list[ReportedFinding]:
-    """Missing code fails. More than was asked for only warns: static libraries bring their own, and parts drop it.
-
-    `wheel` is from before repair, so that it holds no one else's libraries.
-    """
+    """Missing code fails. More than was asked for only warns: static libraries bring their own, and parts drop it."""
     with Workers() as workers, scan_wheel(wheel, workers, scratch=wheel.parent) as scanned:
-        groups = alternatives(scanned.libraries)
+        groups = alternatives(each for each in scanned.libraries if not _VENDORED.match(each.member))
     if not groups:
         raise CheckFailedError(
             f"The build of {variant.name} made no library with CUDA code.",

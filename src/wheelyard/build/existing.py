@@ -49,11 +49,11 @@ def check_wheel(
         open_workspace(target.name, progress) as workspace,
     ):
         with workspace.step("audit"):
-            audit = require_passing(audit_wheel(wheel))
+            audits = [require_passing(audit_wheel(each)) for each in wheels]
         with workspace.step("provision"):
             runner = provision_runner(workspace, target, versions)
-        trial = try_wheels(workspace, runner, wheels, audit.binaries, config=config, project=folder)
-    report = with_trial(with_audit(stored, audit, target.name), trial)
+        trial = try_wheels(workspace, runner, audits, config=config, project=folder)
+    report = with_trial(with_audit(stored, audits[-1], target.name), trial)
     if stored:
         write_report(wheel, report)
     return report

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from wheelyard.audit import AuditResult, audit_wheel
-from wheelyard.build.job import BuildOptions, Built, deliver, describe_wheel, require_passing, with_progress
-from wheelyard.build.trial import try_wheels
+from wheelyard.build.builders.interface import BuildOptions
+from wheelyard.build.job import Built, deliver, describe_wheel, require_passing, with_progress
 from wheelyard.build.variants import Variant
 from wheelyard.errors import BadInputError, CheckFailedError
 from wheelyard.files import replacing
@@ -23,13 +22,15 @@ def finish_parts(
     workspace: Workspace, fat: Built, variant: Variant, common: Path, options: BuildOptions
 ) -> list[tuple[Path, Report]]:
     with workspace.step("split"):
-        _keep(workspace, fat.wheel)
-        paths = _split(workspace, fat.wheel, variant, common, options)
+        _keep(workspace, fat.product.wheel)
+        paths = _split(workspace, fat.product.wheel, variant, common, options)
     with workspace.step("audit parts"):
         audits = [require_passing(audit_wheel(path, max_size=options.max_size, own_build=True)) for path in paths]
+        common_audit = audit_wheel(common)
     reports = {audit.path: _describe(audit, fat) for audit in audits}
     for group in [audits] if variant.settings.part_dir else [[audit] for audit in audits]:
-        if trial := _try(workspace, fat, common, group):
+        if try_wheels := fat.product.try_wheels:
+            trial = try_wheels([common_audit, *group])
             for audit in group:
                 reports[audit.path] = with_trial(reports[audit.path], _own_share(trial, audit))
     return [deliver(path, with_progress(report, workspace), options.output) for path, report in reports.items()]
@@ -72,14 +73,6 @@ def _describe(audit: AuditResult, fat: Built) -> Report:
         inputs=fat.report.inputs,
         split_from=SplitOrigin(wheel=fat.report.wheel, sha256=fat.report.sha256),
     )
-
-
-def _try(workspace: Workspace, fat: Built, common: Path, parts: Sequence[AuditResult]) -> Trial | None:
-    if not fat.runner:
-        return None
-    binaries = {member: facts for part in parts for member, facts in part.binaries.items()}
-    wheels = [common, *(part.path for part in parts)]
-    return try_wheels(workspace, fat.runner, wheels, binaries, config=fat.config, project=fat.sources)
 
 
 def _own_share(trial: Trial, part: AuditResult) -> Trial:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import threading
 import time
 from collections.abc import Iterable
@@ -10,13 +9,15 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from wheelyard.build.job import BuildOptions, build_wheel, finish_whole
+from wheelyard.build.builders import load_builder
+from wheelyard.build.builders.interface import BuildOptions
+from wheelyard.build.job import build_wheel, finish_whole
 from wheelyard.build.parts import finish_parts
 from wheelyard.build.plan import Job, plan_jobs
 from wheelyard.build.project import Project, open_project
-from wheelyard.build.requirements import require_build_support
 from wheelyard.errors import BadInputError, CheckFailedError, WheelyardError, explain
 from wheelyard.files import make_output_folder
+from wheelyard.gpu.workers import core_count
 from wheelyard.progress import Progress
 from wheelyard.report import Report
 from wheelyard.sizes import parse_size
@@ -47,6 +48,7 @@ def build_wheels(
     targets: Iterable[str] = (),
     pythons: Iterable[str] = (),
     cuda: Iterable[str] = (),
+    builder: str | None = None,
     output: str | Path = "wheels",
     test: bool = True,
     require_run: bool = False,
@@ -58,13 +60,15 @@ def build_wheels(
 
     Empty `targets` and `pythons` mean those of the project's config. Up to `jobs` run at once, by default one
     for each core. A failed job is a result with an `error`; only what stops all jobs is raised.
-    Each variant named in `cuda` adds a result for each of its parts.
+    Each variant named in `cuda` adds a result for each of its parts. `builder` is "cross", "docker" or
+    "cibuildwheel"; by default it follows from this machine and the target.
     """
     if require_run and not test:
         raise BadInputError("--require-run and --no-test contradict each other.", "Pass one of them.")
     with open_project(source) as project:
-        planned = plan_jobs(project, targets, pythons, cuda)
-        require_build_support()
+        planned = plan_jobs(project, targets, pythons, cuda, builder)
+        for job in planned:
+            load_builder(job.builder).check(job.view_of(project), job)
         if max_size is None and project.config.max_size:
             max_size = parse_size(project.config.max_size)
         options = BuildOptions(
@@ -75,7 +79,7 @@ def build_wheels(
             max_size=max_size,
         )
         cancelled = threading.Event()
-        with ThreadPoolExecutor(jobs or len(os.sched_getaffinity(0))) as pool:
+        with ThreadPoolExecutor(jobs or core_count()) as pool:
             try:
                 # A base comes before its variants in the plan, so it has a thread before they wait for it.
                 futures: dict[str, Future[list[BuildResult]]] = {}

@@ -9,13 +9,13 @@ from pathlib import Path
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name, canonicalize_version
 
+from wheelyard.build.builders import choose_builder, load_builder
 from wheelyard.build.project import Project, open_project
 from wheelyard.build.variants import Variant, choose_variants, require_cuda
-from wheelyard.config import PYTHON_VERSIONS, RUNNING_PYTHON, parse_python_versions
+from wheelyard.config import PYTHON_VERSIONS, RUNNING_PYTHON, BuilderName, parse_python_versions
 from wheelyard.errors import BadInputError
 from wheelyard.report import Evidence
-from wheelyard.targets import BUILD_MACHINE, Target, find_targets
-from wheelyard.toolchain.readiness import forecast_run
+from wheelyard.targets import BUILD_MACHINE, Target, find_targets, host_target
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +24,7 @@ class Job:
 
     label: str
     target: Target
+    builder: BuilderName
     # The version to compile against; None for a wheel that does not use Python's C API.
     python: str | None
     # The wheel is tested on the first of these that the target has.
@@ -34,12 +35,16 @@ class Job:
     # The label of the CPU job whose wheel a variant is split on.
     base: str | None = None
 
+    def view_of(self, project: Project) -> Project:
+        return replace(project, config=self.variant.laid_over(project.config)) if self.variant else project
+
 
 @dataclass(frozen=True, kw_only=True)
 class PlannedWheel:
     target: str
     python: str | None
     cuda: str | None = None
+    builder: str = "cross"
     file_name: str
     # The evidence that a passing build on this machine will have.
     evidence: Evidence
@@ -47,18 +52,35 @@ class PlannedWheel:
 
 
 def plan_wheels(
-    source: str | Path = ".", *, targets: Iterable[str] = (), pythons: Iterable[str] = (), cuda: Iterable[str] = ()
+    source: str | Path = ".",
+    *,
+    targets: Iterable[str] = (),
+    pythons: Iterable[str] = (),
+    cuda: Iterable[str] = (),
+    builder: str | None = None,
 ) -> list[PlannedWheel]:
     """What `build_wheels` would build with these arguments. Nothing is downloaded or built."""
     with open_project(source) as project:
-        return [wheel for job in plan_jobs(project, targets, pythons, cuda) for wheel in _describe(project, job)]
+        return [
+            wheel for job in plan_jobs(project, targets, pythons, cuda, builder) for wheel in _describe(project, job)
+        ]
 
 
-def plan_jobs(project: Project, targets: Iterable[str], pythons: Iterable[str], cuda: Iterable[str] = ()) -> list[Job]:
+def plan_jobs(
+    project: Project,
+    targets: Iterable[str],
+    pythons: Iterable[str],
+    cuda: Iterable[str] = (),
+    builder: str | None = None,
+) -> list[Job]:
     """The CPU jobs, then those of the variants."""
     names = list(cuda)
     variants = choose_variants(project.variants, names)
-    defaults = [variant.target.name for variant in variants] or project.config.targets or [BUILD_MACHINE.name]
+    defaults = (
+        [variant.target.name for variant in variants]
+        or project.config.targets
+        or [(host_target() or BUILD_MACHINE).name]
+    )
     chosen = find_targets(targets) or find_targets(defaults)
     fitting = [variant for variant in variants if variant.target in chosen]
     for variant in variants:
@@ -68,7 +90,7 @@ def plan_jobs(project: Project, targets: Iterable[str], pythons: Iterable[str], 
                 f"The variant {variant.name} is not for {' or '.join(target.name for target in chosen)}.",
                 f"Its targets are: {', '.join(each.target.name for each in variants if each.name == variant.name)}.",
             )
-    bases = _cpu_jobs(project, chosen, pythons)
+    bases = _cpu_jobs(project, chosen, pythons, builder or project.config.builder)
     return bases + [
         job for base in bases for each in fitting if each.target == base.target for job in _cuda_jobs(base, each)
     ]
@@ -80,7 +102,7 @@ def _cuda_jobs(base: Job, variant: Variant) -> list[Job]:
     return [replace(base, label=f"{base.label} {name}", variant=each, base=base.label) for name, each in builds.items()]
 
 
-def _cpu_jobs(project: Project, chosen: Iterable[Target], pythons: Iterable[str]) -> list[Job]:
+def _cpu_jobs(project: Project, chosen: Iterable[Target], pythons: Iterable[str], builder: str | None) -> list[Job]:
     supported = supported_pythons(project.setting("project", "requires-python"))
     versions = parse_python_versions(pythons) or parse_python_versions(project.config.python)
     api = _python_api(project)
@@ -112,6 +134,7 @@ def _cpu_jobs(project: Project, chosen: Iterable[Target], pythons: Iterable[str]
         Job(
             label=f"{target.name} {python}" if len(tags) > 1 else target.name,
             target=target,
+            builder=choose_builder(builder, target),
             python=python,
             test_pythons=(python,) if python else tuple(dict.fromkeys([*versions, *supported])),
             file_name=f"{name}-{version}-{tag}-{target.platform_tag}.whl",
@@ -145,12 +168,17 @@ def _has_api(version: str, api: str) -> bool:
 
 
 def _describe(project: Project, job: Job) -> list[PlannedWheel]:
-    evidence, how = forecast_run(job.target, job.test_pythons)
+    evidence, how = load_builder(job.builder).forecast(job)
     if evidence != "inspected":
         command = project.config.test_command
         how = f"{how}: load every binary" + (f", then run `{command}`" if command else "")
     whole = PlannedWheel(
-        target=job.target.name, python=job.python, file_name=job.file_name, evidence=evidence, how_tested=how
+        target=job.target.name,
+        python=job.python,
+        builder=job.builder,
+        file_name=job.file_name,
+        evidence=evidence,
+        how_tested=how,
     )
     if not job.variant:
         return [whole]

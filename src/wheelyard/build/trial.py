@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from wheelyard.audit import is_driver_library
+from wheelyard.audit import AuditResult, is_driver_library
 from wheelyard.binary import BinaryFacts
 from wheelyard.build import trial_runner
 from wheelyard.config import Config
@@ -52,17 +52,17 @@ def plan_loading(binaries: Mapping[str, BinaryFacts]) -> LoadPlan:
 def try_wheels(
     workspace: Workspace,
     runner: Runner,
-    wheels: Sequence[Path],
-    binaries: Mapping[str, BinaryFacts],
+    audits: Sequence[AuditResult],
     *,
     config: Config,
     project: Path | None,
 ) -> Trial:
     """Load every binary, then run the test command. Raises CheckFailedError if either fails.
 
-    The first of `wheels` is the project's own, and the rest are its parts.
+    The first of the audited wheels is the project's own, and the rest are its parts.
     """
-    wheel, *parts = wheels
+    wheel, *parts = (audit.path for audit in audits)
+    binaries = {member: facts for audit in audits for member, facts in audit.binaries.items()}
     with workspace.step("install"):
         for earlier in ("environment", "test"):
             shutil.rmtree(workspace.root / earlier, ignore_errors=True)

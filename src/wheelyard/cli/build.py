@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 @common.targets_option
 @common.pythons_option
 @common.cuda_option
+@common.builder_option
 @click.option("--output", "-o", type=common.PATH, default="wheels", show_default=True, help="Where wheels go.")
 @click.option("--no-test", is_flag=True, help="Build and audit only.")
 @click.option("--require-run", is_flag=True, help="Fail a target whose code cannot run on this machine.")
@@ -31,6 +32,7 @@ def command(
     targets: tuple[str, ...],
     pythons: tuple[str, ...],
     cuda: tuple[str, ...],
+    builder: str | None,
     output: Path,
     no_test: bool,
     require_run: bool,
@@ -47,6 +49,7 @@ def command(
         targets=targets,
         pythons=pythons,
         cuda=cuda,
+        builder=builder,
         output=output,
         test=not no_test,
         require_run=require_run,

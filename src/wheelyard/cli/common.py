@@ -33,6 +33,9 @@ targets_option = click.option(
 pythons_option = click.option(
     "--python", "pythons", metavar="VERSION", multiple=True, help="Like 3.11; the running one by default."
 )
+builder_option = click.option(
+    "--builder", metavar="NAME", help="cross, docker or cibuildwheel. By default, what suits this machine."
+)
 cuda_option = click.option(
     "--cuda", metavar="VARIANT", multiple=True, help="A CUDA variant of the config, or `all`. Repeat it for more."
 )

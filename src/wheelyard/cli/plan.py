@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 @common.targets_option
 @common.pythons_option
 @common.cuda_option
+@common.builder_option
 @common.json_option
 def command(
     screen: Screen,
@@ -24,13 +25,14 @@ def command(
     targets: tuple[str, ...],
     pythons: tuple[str, ...],
     cuda: tuple[str, ...],
+    builder: str | None,
     as_json: bool,
 ) -> int:
     """Show the wheels that `build` would make, and how each would be tested."""
-    wheels = wheelyard.plan_wheels(source, targets=targets, pythons=pythons, cuda=cuda)
+    wheels = wheelyard.plan_wheels(source, targets=targets, pythons=pythons, cuda=cuda, builder=builder)
     if as_json:
         common.print_json({"jobs": wheels})
     else:
-        rows = ((wheel.target, wheel.file_name, wheel.evidence, wheel.how_tested) for wheel in wheels)
-        screen.table(("target", "file", "evidence", "test"), rows)
+        rows = ((wheel.target, wheel.file_name, wheel.builder, wheel.evidence, wheel.how_tested) for wheel in wheels)
+        screen.table(("target", "file", "builder", "evidence", "test"), rows)
     return ExitStatus.DONE

@@ -17,11 +17,15 @@ Result = TypeVar("Result")
 _MAX_THREADS = 16
 
 
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 class Workers:
     """`map` runs long tasks, which may wait for the short ones that they give to `pool`."""
 
     def __init__(self) -> None:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        cores = core_count()
         self.pool = ThreadPoolExecutor(min(cores, _MAX_THREADS))
         self._leaders = ThreadPoolExecutor(min(cores, _MAX_THREADS // 2))
         self._stopped = threading.Event()

@@ -1,0 +1,142 @@
+"""The cross builder: zig on an x86_64 Linux machine, with QEMU and Wine to test."""
+
+from __future__ import annotations
+
+import importlib.metadata
+import os
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from wheelyard.build.backend import (
+    architecture_variables,
+    backend_environment,
+    provision_build_environment,
+    run_backend,
+)
+from wheelyard.build.builders.interface import BuildOptions, Product
+from wheelyard.build.conan import install_dependencies, require_cached_dependencies
+from wheelyard.build.cross_python import extension_environment
+from wheelyard.build.finish import finish_wheel
+from wheelyard.build.job import describe_inputs
+from wheelyard.build.plan import Job
+from wheelyard.build.project import Project
+from wheelyard.build.repair import REPAIR_TOOLS, repair
+from wheelyard.build.requirements import require_build_support
+from wheelyard.build.sources import copy_sources
+from wheelyard.build.trial import try_wheels
+from wheelyard.cache import gather_lacking
+from wheelyard.report import Evidence
+from wheelyard.targets import BUILD_MACHINE
+from wheelyard.toolchain.cross import CrossToolchain, provision_toolchain, running_python
+from wheelyard.toolchain.cuda_toolkits import provision_toolkit
+from wheelyard.toolchain.pythons import provision_python
+from wheelyard.toolchain.qemu import CannotRunError
+from wheelyard.toolchain.readiness import forecast_run
+from wheelyard.toolchain.runners import Runner, provision_runner, require_cached_requirements
+from wheelyard.workspace import Workspace
+
+
+@dataclass(frozen=True, kw_only=True)
+class Provisions:
+    toolchain: CrossToolchain
+    backend_python: Path
+    python_variables: dict[str, str]
+    toolkit_variables: dict[str, str]
+    runner: Runner | None
+    not_run_because: str | None
+
+
+def check(project: Project, job: Job) -> None:
+    require_build_support()
+
+
+def forecast(job: Job) -> tuple[Evidence, str]:
+    return forecast_run(job.target, job.test_pythons)
+
+
+def build(workspace: Workspace, project: Project, job: Job, options: BuildOptions) -> Product:
+    with workspace.step("provision"):
+        provisions = _provision(workspace, project, job, options)
+    with workspace.step("dependencies"):
+        dependencies = install_dependencies(workspace, provisions.toolchain, project.config.conan, project.folder)
+    for name in ("wheelyard", "build", "uv", *(["conan"] if dependencies.packages else [])):
+        workspace.tools[name] = importlib.metadata.version(name)
+    with workspace.step("build"):
+        leave_out = (options.output, workspace.cache.root)
+        sources = copy_sources(project.folder, workspace.folder("source"), leave_out=leave_out)
+        env = backend_environment(workspace, provisions.toolchain, dependencies, options.epoch)
+        env |= provisions.python_variables | provisions.toolkit_variables
+        if job.variant:
+            env["PATH"] = os.pathsep.join([f"{env['CUDA_HOME']}/bin", env["PATH"]])
+            env |= architecture_variables(env, job.variant.archs)
+        built = run_backend(workspace, project, sources.folder, provisions.backend_python, env)
+    with workspace.step("repair"):
+        repaired = repair(workspace, job.target, built, dependencies.library_folders)
+        wheel = finish_wheel(
+            repaired,
+            workspace.folder("finished"),
+            target=job.target,
+            packages=dependencies.packages,
+            tools=workspace.tools,
+            epoch=options.epoch,
+            offered=() if job.variant else project.variants,
+        )
+    runner, packages = provisions.runner, [package.reference for package in dependencies.packages]
+    return Product(
+        wheel=wheel,
+        inputs=describe_inputs(project, job, options, sources.sha256, packages),
+        try_wheels=partial(try_wheels, workspace, runner, config=project.config, project=sources.folder)
+        if runner
+        else None,
+        not_run_because=provisions.not_run_because,
+    )
+
+
+def _provision(workspace: Workspace, project: Project, job: Job, options: BuildOptions) -> Provisions:
+    """Fetch everything first, so that a job fails before its long steps, and names all that it lacks."""
+    runner: Runner | None = None
+    not_run_because: str | None = None if options.test else "Tests were turned off."
+    backend_python = running_python()
+    toolkit: dict[str, str] = {}
+    with gather_lacking() as attempt:
+        with attempt():
+            try:
+                if options.test:
+                    runner = provision_runner(workspace, job.target, job.test_pythons)
+            except CannotRunError as error:
+                if options.require_run:
+                    raise
+                not_run_because = f"{error.cause} {error.mend}"
+                workspace.say(f"the wheel will be inspected, not run: {not_run_because}")
+        with attempt():
+            toolchain = provision_toolchain(workspace, job.target)
+        with attempt():
+            REPAIR_TOOLS[job.target.repair_tool].provision(workspace)
+        if job.variant:
+            with attempt():
+                toolkit = provision_toolkit(workspace, job.variant.toolkit, job.variant.settings.compiler)
+        if job.python:
+            with attempt():
+                python = provision_python(workspace, job.target, [job.python])
+            with attempt():
+                # Unlike the running interpreter, this one is sure to have headers, which backends look for.
+                host = provision_python(workspace, BUILD_MACHINE, [job.python])
+                backend_python = host.executable
+        with attempt():
+            provision_build_environment(workspace, backend_python, project.build_requirements)
+        if workspace.cache.offline:
+            # Later steps fetch these, and would name them one run at a time.
+            with attempt():
+                require_cached_dependencies(workspace, job.target, project.config.conan)
+            with attempt():
+                if not not_run_because:
+                    require_cached_requirements(workspace, project.config.test_requires)
+    return Provisions(
+        toolchain=toolchain,
+        backend_python=backend_python,
+        python_variables=extension_environment(workspace, toolchain, host=host, python=python) if job.python else {},
+        toolkit_variables=toolkit,
+        runner=runner,
+        not_run_because=not_run_because,
+    )
