@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import os
 import re
 import sys
 import tomllib
@@ -17,7 +18,7 @@ from wheelyard.errors import BadInputError
 from wheelyard.files import read_text
 from wheelyard.records import decode
 from wheelyard.sizes import parse_size
-from wheelyard.targets import BUILD_MACHINE, find_targets
+from wheelyard.targets import BUILD_MACHINE, Target, find_target, find_targets
 
 PYTHON_VERSIONS = ("3.10", "3.11", "3.12", "3.13", "3.14")
 BuilderName = Literal["cross", "docker", "cibuildwheel"]
@@ -47,6 +48,25 @@ class CudaConfig:
 
 
 @dataclass(frozen=True, kw_only=True)
+class DockerConfig:
+    """Read it through its methods, in which the environment comes first."""
+
+    base: str | None = None
+    bases: Mapping[str, str] = field(default_factory=dict)
+    network: str | None = None
+
+    def cross_base(self) -> str | None:
+        return os.environ.get("WHEELYARD_DOCKER_BASE") or self.base
+
+    def base_for(self, target: Target) -> str | None:
+        configured = next((image for name, image in self.bases.items() if find_target(name) == target), None)
+        return os.environ.get(f"WHEELYARD_DOCKER_BASE_{target.cpu.upper()}") or configured
+
+    def chosen_network(self) -> str | None:
+        return os.environ.get("WHEELYARD_DOCKER_NETWORK") or self.network
+
+
+@dataclass(frozen=True, kw_only=True)
 class Config:
     builder: BuilderName | None = None
     targets: tuple[str, ...] = ()
@@ -61,6 +81,7 @@ class Config:
     test_timeout: float = 3600
     conan: ConanConfig = field(default_factory=ConanConfig)
     cuda: Mapping[str, CudaConfig] = field(default_factory=dict)
+    docker: DockerConfig = field(default_factory=DockerConfig)
 
 
 def read_pyproject(path: Path) -> dict[str, Any]:
@@ -91,6 +112,7 @@ def parse_config(pyproject: Mapping[str, Any], origin: Path) -> Config:
         "test-sources": (_check_inside_project, config.test_sources),
         "test-timeout": (_check_positive, [config.test_timeout]),
         "environment": (_check_variable_name, config.environment),
+        "docker.bases": (find_target, config.docker.bases),
         "conan.requires": (_check_conan_reference, config.conan.requires),
         **{f"cuda.{name}.environment": (_check_variable_name, each.environment) for name, each in config.cuda.items()},
     }

@@ -36,6 +36,7 @@ class Workspace:
         self.log = self.root / "log.txt"
         self._commands = Commands(self.log, functools.partial(self.progress.output, label), cancelled)
         self.run = self._commands.run
+        self.stop_if_cancelled = self._commands.stop_if_cancelled
         # Ends the servers that the job started.
         self.at_end = ExitStack()
 
