@@ -23,7 +23,7 @@ from wheelyard.build.plan import Job
 from wheelyard.build.project import Project
 from wheelyard.build.repair import REPAIR_TOOLS, repair
 from wheelyard.build.requirements import require_build_support
-from wheelyard.build.sources import copy_sources
+from wheelyard.build.sources import SourceCopy, copy_sources
 from wheelyard.build.trial import try_wheels
 from wheelyard.cache import gather_lacking
 from wheelyard.report import Evidence
@@ -55,7 +55,10 @@ def forecast(job: Job) -> tuple[Evidence, str]:
     return forecast_run(job.target, job.test_pythons)
 
 
-def build(workspace: Workspace, project: Project, job: Job, options: BuildOptions) -> Product:
+def build(
+    workspace: Workspace, project: Project, job: Job, options: BuildOptions, sources: SourceCopy | None = None
+) -> Product:
+    """In a container, the `sources` are in the job's folder already."""
     with workspace.step("provision"):
         provisions = _provision(workspace, project, job, options)
     with workspace.step("dependencies"):
@@ -64,7 +67,7 @@ def build(workspace: Workspace, project: Project, job: Job, options: BuildOption
         workspace.tools[name] = importlib.metadata.version(name)
     with workspace.step("build"):
         leave_out = (options.output, workspace.cache.root)
-        sources = copy_sources(project.folder, workspace.folder("source"), leave_out=leave_out)
+        sources = sources or copy_sources(project.folder, workspace.folder("source"), leave_out=leave_out)
         env = backend_environment(workspace, provisions.toolchain, dependencies, options.epoch)
         env |= provisions.python_variables | provisions.toolkit_variables
         if job.variant:
