@@ -97,7 +97,7 @@ def tests_slow(session: nox.Session) -> None:
 
 @nox.session(reuse_venv=True)
 def lint(session: nox.Session) -> None:
-    """Run ruff on everything, and mypy --strict on the source."""
+    """Run ruff on everything, mypy --strict on the source, and actionlint and zizmor on the workflows."""
     install(session, "lint")
     session.run("ruff", "check", *session.posargs)
     session.run("ruff", "format", "--check")
@@ -105,6 +105,7 @@ def lint(session: nox.Session) -> None:
     # Every recipe is a module named conanfile, so each is checked alone.
     for recipe in sorted(Path("recipes").glob("**/conanfile.py")):
         session.run("mypy", "--follow-imports=skip", "--ignore-missing-imports", "--allow-subclassing-any", recipe)
+    session.run("python", "tools/lint_workflows.py")
 
 
 @nox.session(reuse_venv=True)

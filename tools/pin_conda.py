@@ -33,6 +33,8 @@ def environments() -> Iterator[tuple[str, str, list[str]]]:
     yield LLVM_TOOLS, "linux-64", [f"llvm-tools-{LLVM_VERSION}"]
     yield HOST_COMPILER, "linux-64", ["gxx_impl_linux-64 13.*", "sysroot_linux-64 2.28.*"]
     yield NVCC_12, "linux-64", ["cuda-nvcc-impl 12.9.*"]
+    # For tools/lint_workflows.py.
+    yield "actionlint-linux-64", "linux-64", ["actionlint", "shellcheck"]
     for target in TARGETS:
         if target.conda_subdir:
             sysroot = [f"sysroot_{target.conda_subdir} 2.28.*"] if target.emulation else []

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from wheelyard.build.doctor import diagnose as diagnose
     from wheelyard.build.existing import check_wheel as check_wheel
     from wheelyard.build.existing import run_python as run_python
+    from wheelyard.build.init import InitialisedFile as InitialisedFile
+    from wheelyard.build.init import init_project as init_project
     from wheelyard.build.kit_export import ExportedKit as ExportedKit
     from wheelyard.build.kit_export import export_kit as export_kit
     from wheelyard.build.kit_import import ImportedResults as ImportedResults
@@ -56,6 +58,7 @@ _NAMES_BY_MODULE = {
     "build.conan_command": ("run_conan",),
     "build.doctor": ("Diagnosis", "diagnose"),
     "build.existing": ("check_wheel", "run_python"),
+    "build.init": ("InitialisedFile", "init_project"),
     "build.kit_export": ("ExportedKit", "export_kit"),
     "build.kit_import": ("ImportedResults", "import_results"),
     "build.pipeline": ("BuildResult", "build_wheels"),

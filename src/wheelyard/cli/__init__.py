@@ -14,6 +14,7 @@ from wheelyard.cli import (
     bundle,
     conan,
     doctor,
+    init,
     inspect,
     install,
     plan,
@@ -33,7 +34,8 @@ def wheelyard() -> None:
     """Build, repair, audit and test native wheels for every platform from one Linux machine."""
 
 
-for module in (audit, build, bundle, conan, doctor, inspect, install, plan, probe, publish, run, serve, split, test):
+_MODULES = (audit, build, bundle, conan, doctor, init, inspect, install, plan, probe, publish, run, serve, split, test)
+for module in _MODULES:
     wheelyard.add_command(module.command)
 
 
