@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import platform
 import shutil
 import tempfile
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 
+from wheelyard.build.builders import choose_builder
 from wheelyard.build.plan import preferred_first
 from wheelyard.build.requirements import require_build_extra
 from wheelyard.cache import Cache, OfflineError
 from wheelyard.config import PYTHON_VERSIONS
 from wheelyard.errors import MissingPrerequisiteError, WheelyardError
 from wheelyard.sizes import format_size
-from wheelyard.targets import TARGETS, Target
-from wheelyard.toolchain.cross import PINNED_TOOLS, require_build_machine
+from wheelyard.targets import BUILD_MACHINE, TARGETS, Target, host_target
+from wheelyard.toolchain.container_engine import connect, engine_errors, require_binfmt
+from wheelyard.toolchain.cross import PINNED_TOOLS
 from wheelyard.toolchain.pypi import PATCHELF, PinnedWheel
 from wheelyard.toolchain.readiness import check_can_run
 
@@ -25,7 +29,7 @@ _LEAST_FREE_SPACE = 2 * 10**9
 class Diagnosis:
     subject: str
     works: bool
-    # Without it nothing can be built. Without the others, wheels are built and inspected.
+    # Without it nothing can be built. Without the others, a test or another builder is lost.
     required: bool
     detail: str
     mend: str | None = None
@@ -34,12 +38,31 @@ class Diagnosis:
 def diagnose() -> list[Diagnosis]:
     """Look at this machine. Nothing is downloaded."""
     cache = Cache.from_environment()
+    target = host_target() or BUILD_MACHINE
+    builder = choose_builder(None, target)
     return [
-        _examine("build machine", _build_machine),
+        _examine("build machine", _build_machine, builder),
         _examine("build packages", _build_packages),
         _examine("cache", _cache, cache),
+        *(_examine_cross(cache) if builder == "cross" else ()),
+        # cibuildwheel builds for Linux in containers, and for macOS and Windows without.
+        *_examine_containers(target if builder != "cross" and target.system == "Linux" else None),
+    ]
+
+
+def _examine_cross(cache: Cache) -> list[Diagnosis]:
+    return [
         *(_examine(pin.project, _tool, cache, pin) for pin in (*PINNED_TOOLS, PATCHELF)),
         *(_examine(f"tests on {target.name}", _runner, target, required=False) for target in TARGETS if target.runner),
+    ]
+
+
+def _examine_containers(needed: Target | None) -> list[Diagnosis]:
+    engine = _examine("Docker engine", _engine, required=needed is not None)
+    targets = [target for target in TARGETS if target.system == "Linux" and engine.works]
+    return [
+        engine,
+        *(_examine(f"containers for {each.name}", _binfmt, each, required=each == needed) for each in targets),
     ]
 
 
@@ -50,9 +73,21 @@ def _examine(subject: str, check: Callable[..., str], *arguments: object, requir
         return Diagnosis(subject=subject, works=False, required=required, detail=error.cause, mend=error.mend)
 
 
-def _build_machine() -> str:
-    require_build_machine()
-    return "x86_64 Linux"
+def _build_machine(builder: str) -> str:
+    if builder == "cross":
+        return "x86_64 Linux"
+    others = ", and docker for other targets" if builder != "docker" else ""
+    return f"{platform.machine()} {platform.system()}: the builder is {builder}{others}"
+
+
+def _engine() -> str:
+    with closing(connect()) as client, engine_errors("describe itself"):
+        return "{Version}, on {Arch}".format_map(client.version())
+
+
+def _binfmt(target: Target) -> str:
+    with closing(connect()) as client, engine_errors("describe itself"):
+        return require_binfmt(client, target)
 
 
 def _build_packages() -> str:
@@ -82,5 +117,4 @@ def _tool(cache: Cache, pin: PinnedWheel) -> str:
 
 
 def _runner(target: Target) -> str:
-    require_build_machine()
     return check_can_run(target, preferred_first(PYTHON_VERSIONS))[1]
