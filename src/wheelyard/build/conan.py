@@ -58,13 +58,17 @@ def bundled_recipes() -> list[Path]:
     return [folder / "openblas"]
 
 
+def recipes_for(config: ConanConfig, project: Path) -> list[Path]:
+    return bundled_recipes() + [recipe for name in config.recipes for recipe in _recipes_in(project / name)]
+
+
 def install_dependencies(
     workspace: Workspace, toolchain: CrossToolchain, config: ConanConfig, project: Path
 ) -> NativeDependencies:
     """Conan takes seconds to start, so its answer is kept for as long as its inputs stay the same."""
     if not config.requires:
         return NativeDependencies()
-    recipes = bundled_recipes() + [recipe for name in config.recipes for recipe in _recipes_in(project / name)]
+    recipes = recipes_for(config, project)
     contents = [files_sha256(recipe, list(source_files(recipe))) for recipe in recipes]
     key = fingerprint(config.requires, config.options, config.remotes, contents, toolchain.folder, _own_source())
 

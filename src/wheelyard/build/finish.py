@@ -23,12 +23,15 @@ def finish_wheel(
     tools: Mapping[str, str],
     epoch: int,
     offered: Sequence[Variant],
+    cross_built: bool = True,
 ) -> Path:
+    """A wheel that is not `cross_built` keeps the tags that its repair gave it."""
     with WheelReader(wheel) as reader:
-        name = replace(reader.name, platform_tags=(target.platform_tag,))
+        name = replace(reader.name, platform_tags=(target.platform_tag,)) if cross_built else reader.name
+        compiler_target = target.zig_triple if cross_built else target.name
         added = {
             f"{reader.dist_info}/WHEEL": _retagged(reader, name),
-            f"{reader.dist_info}/sboms/wheelyard.cdx.json": software_bill(name, target, packages, tools),
+            f"{reader.dist_info}/sboms/wheelyard.cdx.json": software_bill(name, compiler_target, packages, tools),
             **{f"{reader.dist_info}/licenses/{path}": text for path, text in _licenses(packages)},
             **common_members(reader, name, target, offered),
         }

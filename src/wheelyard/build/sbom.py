@@ -10,7 +10,6 @@ from packaging.licenses import InvalidLicenseExpression, canonicalize_license_ex
 from packaging.utils import canonicalize_name
 
 from wheelyard.build.conan import NativePackage
-from wheelyard.targets import Target
 from wheelyard.toolchain.cuda import NVCC
 from wheelyard.toolchain.cuda_toolkits import TOOLKITS
 from wheelyard.wheel import WheelName
@@ -21,12 +20,13 @@ _TOOLCHAIN = {
     **dict.fromkeys(("ziglang", "cmake", "ninja", "auditwheel", "patchelf", "delocate", "delvewheel"), "pypi"),
     **{pin.project: "pypi" for toolkit in TOOLKITS for pin in (*toolkit.libraries, NVCC)},
     **dict.fromkeys(("llvm-tools", "cuda-nvcc", "gcc"), "conda"),
+    "cibuildwheel": "pypi",
     "wheelyard": "generic",
 }
 
 
 def software_bill(
-    name: WheelName, target: Target, packages: Sequence[NativePackage], tools: Mapping[str, str]
+    name: WheelName, compiler_target: str, packages: Sequence[NativePackage], tools: Mapping[str, str]
 ) -> bytes:
     """It has no time and no serial number, so that builds stay reproducible."""
     wheel = _component("library", "pypi", canonicalize_name(name.distribution), name.version, file_name=str(name))
@@ -44,7 +44,7 @@ def software_bill(
         "metadata": {
             "component": wheel,
             "tools": {"components": toolchain},
-            "properties": [{"name": "wheelyard:compiler-target", "value": target.zig_triple}],
+            "properties": [{"name": "wheelyard:compiler-target", "value": compiler_target}],
         },
         "components": libraries,
         "dependencies": [{"ref": wheel["bom-ref"], "dependsOn": [library["bom-ref"] for library in libraries]}],
