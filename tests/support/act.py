@@ -1,6 +1,6 @@
 """Running a workflow on this machine with act: no Docker, and no call to GitHub.
 
-Stand-ins: a virtual environment for the container, a folder for the artifact actions, and nothing for the cache.
+Stand-ins: a virtual environment for the container and setup-python, a folder for artifacts, nothing for the cache.
 """
 
 import os
@@ -11,6 +11,7 @@ import yaml
 
 _STAND_INS = {
     "actions/cache": "true",
+    "actions/setup-python": "true",
     "actions/upload-artifact": 'to="$ARTIFACTS/$NAME"; mkdir "$to"; [ -f "$PLACE" ] || PLACE+=/.; cp -r "$PLACE" "$to"',
     "actions/download-artifact": 'shopt -s nullglob; for one in "$ARTIFACTS"/$NAME/; do cp -rT "$one" "$PLACE"; done',
 }

@@ -19,8 +19,9 @@ from wheelyard.report import read_report
 from wheelyard.targets import target_of_wheel
 from wheelyard.wheel import WheelName, WheelReader
 
-# GitHub's machines for the targets that a build only emulates or inspects. It has none for ppc64le.
+# GitHub's machines to test on. It has none for ppc64le. x86_64 Linux gets a second system, apart from the build's.
 RUNNERS = {
+    "linux-x86_64": "ubuntu-24.04",
     "linux-aarch64": "ubuntu-24.04-arm",
     "macos-arm64": "macos-15",
     "macos-x86_64": "macos-15-intel",

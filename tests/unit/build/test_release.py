@@ -98,7 +98,7 @@ def test_the_tag_must_be_the_version(tmp_path, wheels, tag):
 
 def test_kits_are_made_of_cpu_wheels_that_have_a_runner(tmp_path, wheels):
     assert list(wheels_to_export(PLAN, tmp_path, "macos-arm64")) == [("3.11", wheels[2])]
-    assert list(wheels_to_export(PLAN, tmp_path, "linux-x86_64")) == []
+    assert list(wheels_to_export(PLAN, tmp_path, "linux-x86_64")) == [("3.11", wheels[0])]
 
 
 def test_felloes_matrices():
@@ -107,7 +107,8 @@ def test_felloes_matrices():
     assert {"target": "windows-amd64", "cuda": "cu11,cu12,cu13", "kits": True} in rows["build"]
     assert {"target": "linux-ppc64le", "cuda": "", "kits": False} in rows["build"]
     assert [(row["target"], row["python"]) for row in rows["hardware"]] == [
-        (target, RUNNING_PYTHON) for target in ("linux-aarch64", "macos-arm64", "macos-x86_64", "windows-amd64")
+        (target, RUNNING_PYTHON)
+        for target in ("linux-x86_64", "linux-aarch64", "macos-arm64", "macos-x86_64", "windows-amd64")
     ]
 
 
@@ -122,7 +123,7 @@ def test_the_steps_read_what_plan_prints(tmp_path):
     plan = tmp_path / "plan.json"
     plan.write_text(wheelyard("plan", CHECKOUT / "tests/samples/tiny", "--json").stdout)
     outputs = dict(line.split("=", 1) for line in step("matrix", plan).stdout.splitlines())
-    assert (json.loads(outputs["build"])[0]["target"], outputs["hardware"]) == ("linux-x86_64", "[]")
+    assert [json.loads(outputs[name])[0]["target"] for name in ("build", "hardware")] == ["linux-x86_64"] * 2
     failed = step("check", plan, tmp_path)
     assert (failed.returncode, "is missing" in failed.stderr) == (1, True)
     deliver(tmp_path, "py3-none-manylinux_2_28_x86_64", name="tiny")
