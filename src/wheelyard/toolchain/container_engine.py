@@ -193,7 +193,7 @@ def _build(workspace: Workspace, client: docker.DockerClient, files: Mapping[str
             for each in reversed(layers):
                 # The engine refuses to remove a layer that a finished image stands on.
                 with suppress(docker.errors.APIError, OSError):
-                    if not client.api.inspect_image(each)["RepoTags"]:
+                    if not client.images.get(each).tags:
                         client.api.remove_image(each, noprune=True)
 
 

@@ -55,7 +55,7 @@ class JobContainer:
 
         with suppress(docker.errors.APIError):
             # Those of a host that was killed before it started them.
-            self._api.prune_containers({"label": _LABEL, "until": "1h"})
+            client.containers.prune({"label": _LABEL, "until": "1h"})
         self._id: str = self._api.create_container(
             image,
             entrypoint=_COMMAND,
@@ -139,7 +139,7 @@ class JobContainer:
         from docker.utils.socket import frames_iter
 
         unfinished: dict[int, bytes] = {}
-        for channel, data in frames_iter(self._stream, tty=False):
+        for channel, data in frames_iter(self._stream, tty=False):  # type: ignore[no-untyped-call]
             *lines, unfinished[channel] = (unfinished.get(channel, b"") + data).split(b"\n")
             yield from ((channel == _STDOUT, line.decode(errors="replace")) for line in lines)
 
