@@ -119,6 +119,25 @@ def test_no_container_outlives_ctrl_c(client, native, tmp_path):
     assert client.containers.list(all=True) == []
 
 
+def test_cpp_finds_a_conan_package_in_an_image_with_no_conan(client, tmp_path):
+    container = client.containers.create(builder_image(client, "x86_64"), ["rm", "/usr/local/bin/conan"])
+    container.start()
+    assert container.wait()["StatusCode"] == 0
+    image = container.commit("wheelyard-test-no-conan").tags[0]
+    container.remove()
+    body = 'float x = std::stof("6"), y = 7; return PyLong_FromLong(scipy_cblas_sdot(1, &x, 1, &y, 1));'
+    project = extension_project(
+        tmp_path / "demo",
+        source=c_module(body, "#include <string>\n#include <cblas.h>"),
+        options='libraries=["scipy_openblas"]',
+        config=f'{CHECK_ANSWER}conan.requires = ["openblas/0.3.34"]\n',
+    )
+    (project / "native.c").rename(project / "native.cpp")
+    (project / "setup.py").write_text((project / "setup.py").read_text().replace("native.c", "native.cpp"))
+    _, report = build_one(project, tmp_path / "out", *BUILDER, env={"WHEELYARD_DOCKER_BASE_X86_64": image})
+    assert any(member.startswith("demo.libs/libscipy_openblas") for member in report["trials"][0]["loaded"])
+
+
 def test_the_dockerfile_builds_on_bare_debian_and_on_an_image_with_pythons(client, tmp_path):
     image = builder_image(client, "x86_64", builder_image(client, "x86_64", debian_base(client)))
     project = extension_project(tmp_path / "demo")

@@ -103,6 +103,9 @@ def prepare(
         _offer_dependencies(settings, folder, windows)
         repair = repair and _chain(_FIND_LIBRARIES[own.platform], repair)
     settings.options["repair-wheel-command"] = repair
+    if own.value("audit-command") is None:
+        # wheelyard's own audit follows, whichever builder made the wheel.
+        settings.options["audit-command"] = ""
 
     settings.options |= {"test-skip": "", "test-command": ""}
     if test:
