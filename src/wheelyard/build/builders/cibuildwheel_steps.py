@@ -92,14 +92,16 @@ def test(request: dict[str, Any], wheel: Path) -> None:
         project = _HERE.parent / request["package"]
         places = {"wheel": str(wheel), "project": str(project), "package": str(project)}
         command = trial_runner.fill_placeholders(request["command"], places, sys.platform == "win32")
-        folder = Path(tempfile.mkdtemp(dir=_HERE))
-        for name in request["sources"]:
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            if (project / name).is_dir():
-                shutil.copytree(project / name, folder / name, dirs_exist_ok=True)
-            else:
-                shutil.copy(project / name, folder / name)
-        _run(command, shell=True, cwd=folder, timeout=request["timeout"])
+        # Away from the sources, whose config a test runner would find by looking upwards.
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+            folder = Path(scratch)
+            for name in request["sources"]:
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                if (project / name).is_dir():
+                    shutil.copytree(project / name, folder / name, dirs_exist_ok=True)
+                else:
+                    shutil.copy(project / name, folder / name)
+            _run(command, shell=True, cwd=folder, timeout=request["timeout"])
     answer(python=platform.python_version())
 
 
