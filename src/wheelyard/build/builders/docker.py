@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
 from packaging.requirements import Requirement
@@ -21,7 +21,7 @@ from wheelyard.build.builders.interface import BuildOptions, Product
 from wheelyard.build.plan import Job
 from wheelyard.build.project import Project
 from wheelyard.build.sources import copy_sources
-from wheelyard.config import DockerConfig
+from wheelyard.config import DockerConfig, read_pyproject
 from wheelyard.report import Evidence, Trial
 from wheelyard.targets import BUILD_MACHINE
 from wheelyard.toolchain.container_engine import (
@@ -43,7 +43,7 @@ if TYPE_CHECKING:
 
     from wheelyard.audit import AuditResult
 
-_ONLY_FOR_THE_HOST = ("cibuildwheel", "docker")
+_ONLY_FOR_THE_HOST = ("bracex", "cibuildwheel", "docker")
 
 
 def check(project: Project, job: Job) -> None:
@@ -99,13 +99,22 @@ def build(workspace: Workspace, project: Project, job: Job, options: BuildOption
 def image_requirements() -> list[str]:
     """wheelyard's dependencies at the versions installed here, as they shape a wheel's bytes."""
     wanted = []
-    for requirement in map(Requirement, importlib.metadata.requires("wheelyard") or ()):
+    for requirement in map(Requirement, _declared_requirements()):
         if requirement.name not in _ONLY_FOR_THE_HOST:
             try:
                 wanted.append(f"{requirement.name}=={Version(importlib.metadata.version(requirement.name)).public}")
             except importlib.metadata.PackageNotFoundError:
                 wanted.append(f"{requirement.name}{requirement.specifier}")
     return sorted(wanted)
+
+
+def _declared_requirements() -> list[str]:
+    """An editable install's metadata is as old as the install, and its code is not."""
+    pyproject = Path(__file__).parents[4] / "pyproject.toml"
+    if Path(__file__).parents[3].name == "src" and pyproject.is_file():
+        project = read_pyproject(pyproject)["project"]
+        return [*project["dependencies"], *project["optional-dependencies"]["build"]]
+    return importlib.metadata.requires("wheelyard") or []
 
 
 def _provision_image(workspace: Workspace, client: docker.DockerClient, config: DockerConfig, job: Job) -> str:

@@ -26,7 +26,7 @@ def pack_job(project: Project, sources: Path, archive: tarfile.TarFile) -> None:
         if path.name != ".git":
             _pack_source(archive, path, SOURCE / path.name)
         elif project.declared("version") is None:
-            _pack_history(archive, Path(os.fsdecode(path.read_bytes()).removeprefix("gitdir: ")))
+            _pack_history(archive, Path(os.fsdecode(path.read_bytes()).removeprefix("gitdir: ").rstrip("\r\n")))
     if bundle := certificate_bundle():
         add_bytes(archive, _name(CA_BUNDLE), bundle)
 
