@@ -9,8 +9,8 @@ import zipfile
 import pytest
 
 from support.cibuildwheel_images import builder_image, toolchain_base
-from support.docker_engine import binfmt_entry, debian_base, private_engine
-from support.machine import CHECKOUT, WHEELYARD
+from support.docker_engine import BINFMT, binfmt_entry, debian_base, private_engine
+from support.machine import CHECKOUT, WHEELYARD, wheelyard
 from support.projects import CHECK_ANSWER, build_one, c_module, extension_project, failed_build, members
 from wheelyard.targets import find_target
 
@@ -59,6 +59,14 @@ def test_an_extension_is_built_and_tested_on_ppc64le(client, tmp_path):
     assert wheel.name.endswith("_ppc64le.whl")
     assert report["evidence"] == "emulated"
     assert report["trials"][0]["loaded"] == ["demo/_native.cpython-311-powerpc64le-linux-gnu.so"]
+
+
+def test_a_missing_binfmt_entry_is_a_prerequisite(client, tmp_path):
+    if any(BINFMT.glob("*ppc64le*")):
+        pytest.skip("this machine has an entry for ppc64le")
+    project = extension_project(tmp_path / "demo")
+    result = wheelyard("build", project, *BUILDER, "--target", "ppc64le", "-o", tmp_path / "out", status=3)
+    assert "qemu-user-static" in result.stderr
 
 
 def test_felloe_has_the_metadata_of_the_cross_build(native, tmp_path):

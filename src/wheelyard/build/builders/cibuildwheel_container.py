@@ -56,12 +56,16 @@ def use(
             arguments.append(f"--network={network}")
         arguments += _share_git_folder(workspace.root / "source", settings)
         _carry_network_settings(settings)
+        emulated = engine.engine_emulates(client, job.target)
+        if emulated and job.target.emulation and job.target.cpu == "aarch64":
+            # On QEMU 7.2's default CPU, OpenBLAS picks SME code and gets wrong answers.
+            # POWER keeps the default, as newer images need more than its baseline.
+            settings.carried["QEMU_CPU"] = os.environ.get("QEMU_CPU") or job.target.emulation.baseline_cpu
         # Without a value, docker takes it from its own environment, and no command line shows it.
         arguments += [f"--env={name}" for name in settings.carried]
         settings.options["container-engine"] = "; ".join(
             ["docker; disable_host_mount: true", *_own_engine_fields(own), f"create_args: {shlex.join(arguments)}"]
         )
-        emulated = engine.engine_emulates(client, job.target)
         try:
             yield ("emulated", f"{image}, under QEMU") if emulated else ("native", image)
         finally:
@@ -83,7 +87,7 @@ def _choose_image(
 
     with engine.engine_errors(f"look for {image}"):
         try:
-            return image, bool(client.api.inspect_image(image))
+            return image, bool(client.images.get(image))
         except docker.errors.NotFound:
             return image, False
 
