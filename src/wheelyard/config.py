@@ -35,6 +35,13 @@ class ConanConfig:
 
 
 @dataclass(frozen=True, kw_only=True)
+class CompilerConfig:
+    cc: str
+    cxx: str | None = None
+    fc: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class CudaConfig:
     toolkit: str
     architectures: tuple[str, ...]
@@ -82,6 +89,10 @@ class Config:
     conan: ConanConfig = field(default_factory=ConanConfig)
     cuda: Mapping[str, CudaConfig] = field(default_factory=dict)
     docker: DockerConfig = field(default_factory=DockerConfig)
+    compilers: Mapping[str, CompilerConfig] = field(default_factory=dict)
+
+    def compiler_for(self, target: Target) -> CompilerConfig | None:
+        return next((compiler for name, compiler in self.compilers.items() if find_target(name) == target), None)
 
 
 def read_pyproject(path: Path) -> dict[str, Any]:
@@ -112,6 +123,7 @@ def parse_config(pyproject: Mapping[str, Any], origin: Path) -> Config:
         "test-sources": (_check_inside_project, config.test_sources),
         "test-timeout": (_check_positive, [config.test_timeout]),
         "environment": (_check_variable_name, config.environment),
+        "compilers": (find_target, config.compilers),
         "docker.bases": (find_target, config.docker.bases),
         "conan.requires": (_check_conan_reference, config.conan.requires),
         **{f"cuda.{name}.environment": (_check_variable_name, each.environment) for name, each in config.cuda.items()},

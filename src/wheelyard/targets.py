@@ -47,6 +47,10 @@ class Target:
     module_link_flags: str = "-shared"
     no_cuda_because: str | None = None
 
+    @property
+    def sys_platform(self) -> str:
+        return {"Linux": "linux", "Darwin": "darwin", "Windows": "win32"}[self.system]
+
 
 def _linux(
     machine: str,

@@ -4,7 +4,7 @@ import ctypes
 from collections.abc import Sequence
 from pathlib import Path
 
-LIBRARIES = {path.stem.rpartition("_")[2]: path for path in sorted(Path(__file__).parent.glob("libsaxpy_*"))}
+LIBRARIES = {path.stem.rpartition("_")[2]: path for path in sorted(Path(__file__).parent.glob("*saxpy_*"))}
 
 
 def saxpy(a: float, x: Sequence[float], y: Sequence[float], device: str = "cpu") -> list[float]:

@@ -4,19 +4,23 @@ from __future__ import annotations
 
 import os
 import re
+import warnings
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from wheelyard.build.conan import NativeDependencies
+from wheelyard.build.meson import with_cross_file
+from wheelyard.build.native_requirements import target_copies
 from wheelyard.build.project import Project
 from wheelyard.cache import fingerprint
 from wheelyard.errors import BadInputError, CheckFailedError, WheelyardError
 from wheelyard.gpu.arch import Arch, cmake_spelling, pytorch_spelling
 from wheelyard.process import Command
-from wheelyard.toolchain.cross import CrossToolchain
+from wheelyard.toolchain.cross import CrossToolchain, folder_pairs
 from wheelyard.toolchain.installer import run_uv
 from wheelyard.workspace import Workspace
 
+_SWAPS = "WHEELYARD_SWAP_FOLDERS"
 _PINNED = re.compile(r"^([\w.-]+)==(\S+)", re.MULTILINE)
 
 
@@ -76,22 +80,44 @@ def provision_build_environment(workspace: Workspace, python: Path, requirements
     return workspace.cached(f"build-environments/{fingerprint(python, versions)}", fill) / "bin/python"
 
 
-def run_backend(workspace: Workspace, project: Project, source: Path, python: Path, env: Mapping[str, str]) -> Path:
+def run_backend(
+    workspace: Workspace,
+    project: Project,
+    source: Path,
+    python: Path,
+    env: Mapping[str, str],
+    toolchain: CrossToolchain | None = None,
+) -> Path:
     """Build the wheel as the backend makes it, before repair. `source` is the job's copy of the project."""
     # Imported here, so that an install without the build extra can still explain itself.
     import build
+    import pyproject_hooks
 
+    # What a backend warns of is for its project's authors.
+    warnings.filterwarnings("ignore", category=pyproject_hooks.BuildBackendWarning)
     config, requirements = project.config, project.build_requirements
     settings = {key: value if isinstance(value, str) else list(value) for key, value in config.config_settings.items()}
+    if toolchain and project.setting("build-system", "build-backend") == "mesonpy":
+        settings = with_cross_file(workspace, toolchain, env, settings)
 
     def builder(requirements: Collection[str]) -> build.ProjectBuilder:
         interpreter = provision_build_environment(workspace, python, requirements)
         path = f"{interpreter.parent}{os.pathsep}{env['PATH']}"
+        swaps = [
+            env.get(_SWAPS),
+            folder_pairs(target_copies(workspace, interpreter, toolchain.target)) if toolchain else None,
+        ]
 
         def run_hook(
             cmd: Sequence[str], cwd: str | None = None, extra_environ: Mapping[str, str] | None = None
         ) -> None:
-            variables = {**env, "PATH": path, **config.environment, **(extra_environ or {})}
+            variables = {
+                **env,
+                "PATH": path,
+                _SWAPS: "".join(filter(None, swaps)),
+                **config.environment,
+                **(extra_environ or {}),
+            }
             variables |= with_cmake_arguments(env, config.environment.get("CMAKE_ARGS", ""))
             workspace.run(cmd, env=variables, cwd=source)
 

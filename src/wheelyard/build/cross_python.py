@@ -2,15 +2,50 @@
 
 from __future__ import annotations
 
+import json
 import runpy
+import shutil
+import sys
 from pathlib import Path
 
+from wheelyard.build.plan import Job
 from wheelyard.process import quote_command
+from wheelyard.targets import BUILD_MACHINE
 from wheelyard.toolchain.cross import CrossToolchain, folder_pairs
+from wheelyard.toolchain.pypi import ZIG_CLANG_VERSION
 from wheelyard.toolchain.pythons import TargetPython
+from wheelyard.toolchain.readiness import forecast_run
+from wheelyard.toolchain.scripts import write_script
 from wheelyard.workspace import Workspace
 
 _MODULE = "_sysconfigdata_wheelyard"
+_FOLDER = "sysconfig"
+
+
+def script_environment(workspace: Workspace, job: Job, module_suffix: str | None) -> dict[str, str]:
+    """The variables with which the project's scripts see the target, and run what they compile."""
+    target, folder = job.target, workspace.folder(_FOLDER)
+    versions = ",".join(job.test_pythons)
+    on_target = [sys.executable, "-I", "-m", "wheelyard.build.on_target", target.name, versions]
+    other_suffixes = [".pyd"] if target.system == "Windows" else [".abi3.so", ".so"]
+    answers = {
+        "system": target.system,
+        "machine": target.machine,
+        "sys_platform": target.sys_platform,
+        "macos": dict(target.build_variables).get("MACOSX_DEPLOYMENT_TARGET", ""),
+        "compiler": f"Clang {ZIG_CLANG_VERSION}.0.0",
+        "sources": str(workspace.folder("source")),
+        "work": str(workspace.root),
+        "suffixes": [module_suffix, *other_suffixes] if module_suffix and target != BUILD_MACHINE else [],
+        "on_target": on_target,
+    }
+    (folder / "answers.json").write_text(json.dumps(answers), encoding="utf-8")
+    shutil.copyfile(Path(__file__).with_name("target_answers.py"), folder / "sitecustomize.py")
+    if forecast_run(target, job.test_pythons)[0] == "inspected":
+        return {"PYTHONPATH": str(folder)}
+    command = ["env"] if target == BUILD_MACHINE else [*on_target, "program"]
+    write_script(folder / "emulator", f'exec {quote_command(command)} "$@"')
+    return {"PYTHONPATH": str(folder), "WHEELYARD_EMULATOR": str(folder / "emulator")}
 
 
 def extension_environment(
@@ -22,13 +57,15 @@ def extension_environment(
     flags = "-DNDEBUG -O3 -fwrapv"
     # Under the old policy, FindPython gives a cross build's modules a bare `.so` suffix.
     cmake = ["-DCMAKE_POLICY_DEFAULT_CMP0190=NEW"]
+    variables = {}
     if python.windows:
-        # pyconfig.h defines the first, and links the second, only for Microsoft's compiler.
+        # pyconfig.h defines it only for Microsoft's compiler.
         flags += " -DMS_WIN64"
-        library = python.prefix / f"libs/python{python.version.replace('.', '')}.lib"
-        link += " " + quote_command([library])
+        stable, library = (python.prefix / f"libs/python{each}.lib" for each in (3, python.version.replace(".", "")))
+        variables["WHEELYARD_PYTHON_LIBRARIES"] = f"{stable}\n{library}"
         for package in ("Python", "Python3"):
-            cmake += [f"-D{package}_LIBRARY={library}", f"-D{package}_INCLUDE_DIR={python.include}"]
+            cmake += [f"-D{package}_LIBRARY={library}", f"-D{package}_SABI_LIBRARY={stable}"]
+            cmake.append(f"-D{package}_INCLUDE_DIR={python.include}")
     settings = {
         **(_windows_settings(host, python) if python.windows else _build_settings(python.standard_library)),
         "CC": cc,
@@ -44,11 +81,13 @@ def extension_environment(
         "INCLUDEPY": str(python.include),
         "CONFINCLUDEPY": str(python.include),
         "Py_ENABLE_SHARED": 0,
+        "LIBPC": None,
+        "LIBPYTHON": "",
     }
-    folder = workspace.folder("sysconfig")
+    folder = workspace.folder(_FOLDER)
     (folder / f"{_MODULE}.py").write_text(f"build_time_vars = {settings!a}\n")
     return {
-        "PYTHONPATH": str(folder),
+        **variables,
         "_PYTHON_SYSCONFIGDATA_NAME": _MODULE,
         "SETUPTOOLS_EXT_SUFFIX": str(settings["EXT_SUFFIX"]),
         "CMAKE_ARGS": quote_command(cmake),

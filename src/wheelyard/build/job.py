@@ -16,6 +16,7 @@ from wheelyard.build.project import Project
 from wheelyard.errors import CheckFailedError
 from wheelyard.files import replacing, sha256_of
 from wheelyard.report import Inputs, Report, ReportedFinding, with_trial, write_report
+from wheelyard.toolchain.qemu import CannotRunError
 from wheelyard.workspace import Workspace
 
 
@@ -31,7 +32,7 @@ class Built:
 def build_wheel(workspace: Workspace, project: Project, job: Job, options: BuildOptions) -> Built:
     product = load_builder(job.builder).build(workspace, job.view_of(project), job, options)
     with workspace.step("audit"):
-        findings = check_built_code(product.wheel, job.variant) if job.variant else []
+        findings = [*product.findings, *(check_built_code(product.wheel, job.variant) if job.variant else [])]
         for finding in findings:
             workspace.say(finding.message)
         # The limit is for final outputs, and a variant's are its parts.
@@ -45,9 +46,15 @@ def build_wheel(workspace: Workspace, project: Project, job: Job, options: Build
 
 
 def finish_whole(workspace: Workspace, built: Built, options: BuildOptions) -> tuple[Path, Report]:
-    product = built.product
-    trial = product.try_wheels([built.audit]) if product.try_wheels else product.passed
-    report = with_trial(built.report, trial) if trial else built.report
+    product, report = built.product, built.report
+    try:
+        trial = product.try_wheels([built.audit]) if product.try_wheels else product.passed
+        report = with_trial(report, trial) if trial else report
+    except CannotRunError as error:
+        if options.require_run:
+            raise
+        report = replace(report, not_run_because=f"{error.cause} {error.mend}")
+        workspace.say(f"the wheel is inspected, not run: {report.not_run_because}")
     return deliver(product.wheel, with_progress(report, workspace), options.output)
 
 

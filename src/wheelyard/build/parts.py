@@ -67,7 +67,7 @@ def _describe(audit: AuditResult, fat: Built) -> Report:
     report = describe_wheel(audit, fat.report.target)
     return replace(
         report,
-        findings=(*report.findings, *(each for each in fat.report.findings if each.rule == "built-code")),
+        findings=(*report.findings, *(each for each in fat.report.findings if each.rule in ("built-code", "left-out"))),
         not_run_because=fat.report.not_run_because,
         gpu_evidence="inspected",
         inputs=fat.report.inputs,

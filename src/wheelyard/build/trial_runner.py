@@ -7,11 +7,13 @@ from __future__ import annotations
 
 import ctypes
 import importlib
+import importlib.util
 import json
 import re
 import shlex
 import sys
 from pathlib import Path
+from types import ModuleType
 
 _SHELL_PIECE = re.compile(r"""\\.|['"]|\{\w+\}""", re.DOTALL)
 
@@ -52,7 +54,7 @@ def load_binaries(modules: dict[str, str], libraries: dict[str, str]) -> None:
     """Each is named before it loads, so that a crash points at it."""
     for member, name in modules.items():
         print(f"importing {name} ({member})", flush=True)
-        origin = getattr(importlib.import_module(name), "__file__", None) or ""
+        origin = getattr(_import(name, member), "__file__", None) or ""
         if Path(origin).name != Path(member).name:
             sys.exit(f"Importing {name} gave {origin or 'a module with no file'}, and not {member}.")
     for member, path in libraries.items():
@@ -62,6 +64,24 @@ def load_binaries(modules: dict[str, str], libraries: dict[str, str]) -> None:
             # Windows has no rpath: the package's own code says where its other DLLs are.
             importlib.import_module(package)
         ctypes.CDLL(path)
+
+
+def _import(name: str, member: str) -> ModuleType:
+    """A subpackage, such as one of tests, may need what the wheel does not require. Its module must still load."""
+    top, *below = name.split(".")
+    try:
+        importlib.import_module(name.rpartition(".")[0] or name)
+    except ModuleNotFoundError as error:
+        if len(below) < 2 or top not in sys.modules or (error.name or top).partition(".")[0] == top:
+            raise
+        print(f"  without its package, which needs {error.name}", flush=True)
+        paths = (Path(folder, *below[:-1], Path(member).name) for folder in sys.modules[top].__path__)
+        spec = importlib.util.spec_from_file_location(name, next(filter(Path.is_file, paths)))
+        assert spec and spec.loader
+        module = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+        return module
+    return importlib.import_module(name)
 
 
 def main() -> None:

@@ -1,19 +1,18 @@
-"""The `cc` and `c++` of a cross build: it adapts the arguments, then becomes zig.
+"""The `cc` and `c++` of a cross build: it adapts the arguments, then becomes the compiler.
 
-`python -I -S compiler_wrapper.py ZIG cc|c++ TRIPLE ARGUMENT...` runs for each compiler call, so it imports little.
+It runs for each compiler call, so it imports little. Its arguments are `zig ZIG cc|c++ TRIPLE`, `own WORDS COMMAND...`
+or `refuse OBSTACLE MESSAGE`, and then the compiler's.
 """
 
 import os
 import sys
 
+from wheelyard.toolchain.compiler_flags import RefusedFlagError, pragma_features, refuse_native, translate
+
 _STOPS_BEFORE_LINKING = ("-c", "-S", "-E", "-M", "-MM", "-fsyntax-only")
 _QUESTIONS = ("--version", "-dumpversion", "-dumpmachine", "--help", "-print-", "--print-")
-# GCC's names that LLVM spells otherwise.
-_ARM_FEATURES = {"simd": "neon", "fp": "fp_armv8", "fp16": "fullfp16", "rdma": "rdm", "rng": "rand", "memtag": "mte"}
-
-
-class RefusedFlagError(Exception):
-    pass
+_SOURCES = (".c", ".cc", ".cpp", ".cxx")
+_LIBRARIES = (".a", ".so", ".lib")
 
 
 def folders(variable: str) -> list[str]:
@@ -26,69 +25,117 @@ def pairs(variable: str) -> list[tuple[str, str]]:
     return list(zip(lines[::2], lines[1::2], strict=True))
 
 
-def zig_cpu(cpu: str) -> str:
-    """zig's spelling of a value of -march or -mcpu. To zig, a dash takes a feature away."""
-    name, *features = cpu.split("+")
-    if name.startswith("armv") and name.endswith("-a"):
-        name = f"generic+{name.removeprefix('arm').removesuffix('-a').replace('.', '_')}a"
-    elif name.removeprefix("power").isdecimal():
-        name = name.replace("power", "pwr")
-    for feature in features:
-        bare = feature.removeprefix("no")
-        name += ("+" if bare == feature else " ") + _ARM_FEATURES.get(bare, bare)
-    return name.replace("-", "_").replace(" ", "-")
+def with_target_folders(arguments: list[str]) -> list[str]:
+    """The target's headers and libraries in place of those of the build's Python and packages."""
+    swaps = pairs("WHEELYARD_SWAP_FOLDERS")
+    swapped: list[str] = []
+    for given in arguments:
+        argument = _absolute(given) if "../" in given and "site-packages" in given else given
+        for old, new in swaps:
+            if old not in argument or argument.partition(old)[2][:1] not in ("", "/"):
+                continue
+            if new:
+                argument = argument.replace(old, new)
+            elif argument.startswith("-L") or argument.endswith(_LIBRARIES) or swapped[-1:] == ["-L"]:
+                name = old.rpartition("/")[2]
+                raise RefusedFlagError(f"The build links {name}'s library, and {name} has no wheel for the target.")
+        swapped.append(argument)
+    return swapped
 
 
-def adapt_cpu_flags(arguments: list[str]) -> list[str]:
-    adapted = []
-    for argument in arguments:
-        flag, _, cpu = argument.partition("=")
-        if flag not in ("-march", "-mcpu", "-mtune"):
-            adapted.append(argument)
-        elif cpu.partition("+")[0] == "native":
-            raise RefusedFlagError(
-                f"{argument} is refused: the wheel would run only on CPUs like this machine's. "
-                "Remove the flag, and choose newer instructions at run time."
-            )
-        # zig would read -mtune as -mcpu, and so use instructions that were not asked for.
-        elif flag != "-mtune":
-            adapted.append(f"-mcpu={zig_cpu(cpu)}")
-    return adapted
+def _absolute(argument: str) -> str:
+    flag = next((flag for flag in ("-isystem", "-I", "-L") if argument.startswith(flag)), "")
+    path = argument.removeprefix(flag)
+    return argument if path.startswith("-") else flag + os.path.abspath(path)  # noqa: PTH100
+
+
+def adapt_for_any(arguments: list[str]) -> list[str]:
+    """What the user's own compiler needs too."""
+    refuse_native(arguments)
+    arguments = with_target_folders(arguments)
+    if _is_question(arguments):
+        return arguments
+    hidden = [*pairs("WHEELYARD_HIDE_FOLDERS"), (os.getcwd(), ".")]  # noqa: PTH109
+    adapted = [f"-ffile-prefix-map={old}={new}" for old, new in hidden] + arguments
+    adapted += (f"-isystem{folder}" for folder in folders("WHEELYARD_INCLUDE_FOLDERS"))
+    if _stops_before_linking(arguments):
+        return adapted
+    # Stripping here comes before repair, and makes the output the same in every folder.
+    return [*adapted, *(f"-L{folder}" for folder in folders("WHEELYARD_LIBRARY_FOLDERS")), *_python(arguments), "-s"]
 
 
 def adapt(arguments: list[str], triple: str) -> list[str]:
-    arguments = adapt_cpu_flags(arguments)
-    for old, new in pairs("WHEELYARD_SWAP_FOLDERS"):
-        arguments = [argument.replace(old, new) for argument in arguments]
-    if arguments == ["-v"] or any(argument.startswith(_QUESTIONS) for argument in arguments):
+    refuse_native(arguments)
+    arguments = translate(arguments, triple)
+    if _is_question(arguments):
         return ["-target", triple, *arguments]
-
     # zig differs from GCC and Clang: it defines NDEBUG when it optimises, and else adds a sanitizer.
     # It also refuses __DATE__, which SOURCE_DATE_EPOCH makes reproducible.
     adapted = ["-target", triple, "-UNDEBUG", "-fno-sanitize=undefined", "-Wno-date-time"]
-    for old, new in [*pairs("WHEELYARD_HIDE_FOLDERS"), (os.getcwd(), ".")]:  # noqa: PTH109
-        adapted.append(f"-ffile-prefix-map={old}={new}")
-    arguments = [*arguments, *(f"-isystem{folder}" for folder in folders("WHEELYARD_INCLUDE_FOLDERS"))]
-    if any(argument in _STOPS_BEFORE_LINKING for argument in arguments):
-        return adapted + arguments
+    sources = [argument for argument in arguments if argument.endswith(_SOURCES) and os.access(argument, os.R_OK)]
+    if len(sources) == 1:
+        with open(sources[0], "rb") as source:  # noqa: PTH123
+            adapted += pragma_features(source.read(), triple)
+    if _stops_before_linking(arguments):
+        return adapted + adapt_for_any(arguments)
     # zig compiles its runtime again for each mix of optimisation and stripping, so every link gets the same.
-    # Stripping here also comes before repair, and makes the output the same in every folder.
     linking = [argument for argument in arguments if argument not in ("-O0", "-Og", "-Os", "-Oz", "-g", "-Wl,-s")]
-    libraries = [f"-L{folder}" for folder in folders("WHEELYARD_LIBRARY_FOLDERS")]
     if "-macos" in triple:
-        # zig has no bundles, and dyld loads a dylib just as well. Repair needs room for longer install names.
-        linking = ["-shared" if argument == "-bundle" else argument for argument in linking]
+        # Repair needs room for longer install names.
         linking.append("-Wl,-headerpad_max_install_names")
-    return [*adapted, "-O2", *linking, *libraries, "-s"]
+    return [*adapted, "-O2", *adapt_for_any(linking)]
+
+
+def _is_question(arguments: list[str]) -> bool:
+    return arguments == ["-v"] or any(argument.startswith(_QUESTIONS) for argument in arguments)
+
+
+def _stops_before_linking(arguments: list[str]) -> bool:
+    return any(argument in _STOPS_BEFORE_LINKING for argument in arguments)
+
+
+def _python(arguments: list[str]) -> list[str]:
+    """On Windows, Python's import libraries, which pyconfig.h asks only Microsoft's compiler to link."""
+    libraries = folders("WHEELYARD_PYTHON_LIBRARIES")
+    if not libraries or "-shared" not in arguments:
+        return []
+    stable, versioned = libraries
+    output = arguments[arguments.index("-o") + 1] if "-o" in arguments[:-1] else ""
+    # A module with no version in its name may be for the stable ABI.
+    return [stable, versioned] if output.endswith(".pyd") and ".cp3" not in output.rpartition("/")[2] else [versioned]
+
+
+def _expanded(arguments: list[str]) -> list[str]:
+    """Flags may come in a response file. One that holds none is left for the compiler, as it may be long."""
+    expanded = []
+    for argument in arguments:
+        words = [argument]
+        if argument.startswith("@") and os.access(argument[1:], os.R_OK):
+            import shlex
+
+            with open(argument[1:], encoding="utf-8", errors="surrogateescape") as file:  # noqa: PTH123
+                listed = shlex.split(file.read())
+            words = listed if any(word.startswith("-") for word in listed) else words
+        expanded += words
+    return expanded
+
+
+def command(mode: str, first: str, *rest: str) -> list[str]:
+    if mode == "refuse":
+        raise RefusedFlagError(rest[0], first)
+    if mode == "own":
+        return [*rest[: int(first)], *adapt_for_any(_expanded(list(rest[int(first) :])))]
+    language, triple, *arguments = rest
+    return [first, language, *adapt(_expanded(arguments), triple), *folders("WHEELYARD_ZIG_FLAGS")]
 
 
 def main() -> None:
-    zig, language, triple, *arguments = sys.argv[1:]
     try:
-        os.execv(zig, [zig, language, *adapt(arguments, triple)])
+        words = command(*sys.argv[1:])
     except RefusedFlagError as error:
+        # A build system that only probes shows none of this, and goes on without the feature.
+        if error.obstacle and (notes := os.environ.get("WHEELYARD_REFUSALS")):
+            with open(notes, "a", encoding="utf-8") as file:  # noqa: PTH123
+                print(error.obstacle, file=file)
         sys.exit(f"wheelyard: error: {error}")
-
-
-if __name__ == "__main__":
-    main()
+    os.execv(words[0], words)

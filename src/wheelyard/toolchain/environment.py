@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelyard.process import Command
+from wheelyard.process import Command, CommandFailedError
 from wheelyard.toolchain.installer import run_uv
+from wheelyard.toolchain.qemu import CannotRunError
 from wheelyard.wheel.layout import SITE_PACKAGES
 from wheelyard.workspace import Workspace
 
+_NO_WHEEL = re.compile(r"([\w.-]+)(?:[<>=!~][^ ]*)? ha(?:s|ve) no (?:usable wheels|wheels with a matching platform)")
 # Wine would quote the command as one argument, which cmd.exe does not undo.
 _CALL_CMD = "import subprocess, sys; sys.exit(subprocess.call(sys.argv[1], shell=True))"
 
@@ -37,9 +40,19 @@ class TargetEnvironment:
 
 
 def install_wheels(workspace: Workspace, requirements: Sequence[str], destination: Command) -> None:
+    if not requirements:
+        return
     # Wheels only: an sdist would be built for the build machine.
     install: Command = ["pip", "install", *destination, "--only-binary=:all:", "--link-mode=copy"]
-    run_uv(workspace, [*install, "--", *requirements], what=describe_requirements(requirements))
+    try:
+        run_uv(workspace, [*install, "--", *requirements], what=describe_requirements(requirements))
+    except CommandFailedError as error:
+        if not (lacking := _NO_WHEEL.search(" ".join(error.output.split()))):
+            raise
+        raise CannotRunError(
+            f"{lacking[1]} has no wheel for this target, so the tests cannot be installed.",
+            "Put a wheel of it on your index, or in pip's find-links.",
+        ) from error
 
 
 def describe_requirements(requirements: Sequence[str]) -> str:

@@ -16,9 +16,10 @@ from wheelyard.build.backend import (
 )
 from wheelyard.build.builders.interface import BuildOptions, Product
 from wheelyard.build.conan import install_dependencies, require_cached_dependencies
-from wheelyard.build.cross_python import extension_environment
+from wheelyard.build.cross_python import extension_environment, script_environment
 from wheelyard.build.finish import finish_wheel
 from wheelyard.build.job import describe_inputs
+from wheelyard.build.obstacles import features_left_out, naming_obstacles, refuse_rust
 from wheelyard.build.plan import Job
 from wheelyard.build.project import Project
 from wheelyard.build.repair import REPAIR_TOOLS, repair
@@ -28,7 +29,7 @@ from wheelyard.build.trial import try_wheels
 from wheelyard.cache import gather_lacking
 from wheelyard.report import Evidence
 from wheelyard.targets import BUILD_MACHINE
-from wheelyard.toolchain.cross import CrossToolchain, provision_toolchain, running_python
+from wheelyard.toolchain.cross import CrossToolchain, provision_toolchain, refusals_file, running_python
 from wheelyard.toolchain.cuda_toolkits import provision_toolkit
 from wheelyard.toolchain.pythons import provision_python
 from wheelyard.toolchain.qemu import CannotRunError
@@ -49,6 +50,7 @@ class Provisions:
 
 def check(project: Project, job: Job) -> None:
     require_build_support()
+    refuse_rust(project.setting("build-system", "build-backend"), project.build_requirements, job.target)
 
 
 def forecast(job: Job) -> tuple[Evidence, str]:
@@ -70,12 +72,18 @@ def build(
         sources = sources or copy_sources(project.folder, workspace.folder("source"), leave_out=leave_out)
         env = backend_environment(workspace, provisions.toolchain, dependencies, options.epoch)
         env |= provisions.python_variables | provisions.toolkit_variables
+        env |= script_environment(workspace, job, env.get("SETUPTOOLS_EXT_SUFFIX"))
         if job.variant:
             env["PATH"] = os.pathsep.join([f"{env['CUDA_HOME']}/bin", env["PATH"]])
             env |= architecture_variables(env, job.variant.archs)
-        built = run_backend(workspace, project, sources.folder, provisions.backend_python, env)
+        with naming_obstacles(job.target, refusals_file(workspace)):
+            built = run_backend(
+                workspace, project, sources.folder, provisions.backend_python, env, provisions.toolchain
+            )
     with workspace.step("repair"):
-        repaired = repair(workspace, job.target, built, dependencies.library_folders)
+        libraries = [*dependencies.library_folders, *provisions.toolchain.library_folders]
+        with naming_obstacles(job.target, refusals_file(workspace)):
+            repaired = repair(workspace, job.target, built, libraries)
         wheel = finish_wheel(
             repaired,
             workspace.folder("finished"),
@@ -93,6 +101,7 @@ def build(
         if runner
         else None,
         not_run_because=provisions.not_run_because,
+        findings=tuple(features_left_out(job.target, refusals_file(workspace))),
     )
 
 
@@ -113,7 +122,7 @@ def _provision(workspace: Workspace, project: Project, job: Job, options: BuildO
                 not_run_because = f"{error.cause} {error.mend}"
                 workspace.say(f"the wheel will be inspected, not run: {not_run_because}")
         with attempt():
-            toolchain = provision_toolchain(workspace, job.target)
+            toolchain = provision_toolchain(workspace, job.target, project.config.compiler_for(job.target))
         with attempt():
             REPAIR_TOOLS[job.target.repair_tool].provision(workspace)
         if job.variant:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
-from wheelyard.report import Evidence, Inputs, Trial
+from wheelyard.report import Evidence, Inputs, ReportedFinding, Trial
 
 if TYPE_CHECKING:
     from wheelyard.audit import AuditResult
@@ -37,6 +37,8 @@ class Product:
     passed: Trial | None = None
     # Why there is no `try_wheels`, for the report of a wheel that never runs.
     not_run_because: str | None = None
+    # Warnings for the user and the report.
+    findings: tuple[ReportedFinding, ...] = ()
 
 
 class Builder(Protocol):

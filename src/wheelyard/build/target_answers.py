@@ -1,0 +1,129 @@
+"""Gives a project's build scripts the target's answers. It is the `sitecustomize` of every Python in a build.
+
+Only code in the project's folder gets them: subprocess, setuptools and the like must know where they really run.
+It needs the standard library of Python 3.10, and reads `answers.json` beside it.
+"""
+
+from __future__ import annotations
+
+import builtins
+import importlib.machinery
+import json
+import os
+import sys
+from collections import namedtuple
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+_ABSENT = object()
+_WindowsVersion = namedtuple("_WindowsVersion", "major minor build platform service_pack")
+_OsUname = namedtuple("_OsUname", "sysname nodename release version machine")
+_PlatformUname = namedtuple("_PlatformUname", "system node release version machine processor")
+
+
+def _returning(value: object) -> Callable[..., object]:
+    return lambda *_, **__: value
+
+
+def replacements(target: dict[str, Any]) -> dict[str, dict[str, object]]:
+    system, machine = target["system"], target["machine"]
+    release = {"Linux": "4.18.0", "Darwin": "20.1.0", "Windows": "10"}[system]
+    compiler = target["compiler"] + (" 64 bit (AMD64)" if system == "Windows" else "")
+    answers = {
+        "system": system,
+        "machine": machine,
+        "processor": machine.replace("arm64", "arm").replace("x86_64", "i386") if system == "Darwin" else machine,
+        "release": release,
+        "platform": f"{system.replace('Darwin', 'macOS')}-{target['macos'] or release}-{machine}",
+        "uname": _PlatformUname(system, "wheelyard", release, "", machine, machine),
+        "python_compiler": compiler,
+        "architecture": ("64bit", {"Linux": "ELF", "Darwin": "Mach-O", "Windows": "WindowsPE"}[system]),
+        "libc_ver": ("glibc", "2.28") if system == "Linux" else ("", ""),
+        "mac_ver": (target["macos"], ("", "", ""), machine if target["macos"] else ""),
+        "win32_ver": ("10", "10.0.19041", "SP0", "") if system == "Windows" else ("", "", "", ""),
+    }
+    modules: dict[str, dict[str, object]] = {
+        "platform": {name: _returning(value) for name, value in answers.items()},
+        "sys": {"platform": target["sys_platform"], "version": f"{sys.version.partition('[')[0]}[{compiler}]"},
+        "os": {"uname": _returning(_OsUname(system, "wheelyard", release, "", machine))},
+    }
+    if system == "Windows":
+        modules["sys"]["getwindowsversion"] = _returning(_WindowsVersion(10, 0, 19041, 2, ""))
+        modules["os"] = {"name": "nt", "uname": _ABSENT}
+    return modules
+
+
+def view_of(module: ModuleType, replaced: dict[str, object]) -> ModuleType:
+    class View(ModuleType):
+        def __getattribute__(self, name: str) -> object:
+            if replaced.get(name) is _ABSENT:
+                raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
+            return replaced[name] if name in replaced else getattr(module, name)
+
+        def __setattr__(self, name: str, value: object) -> None:
+            setattr(module, name, value)
+
+    return View(module.__name__)
+
+
+def answer_for_target(target: dict[str, Any]) -> None:
+    real_import, modules = builtins.__import__, replacements(target)
+
+    def is_the_projects(importer: dict[str, Any]) -> bool:
+        if file := importer.get("__file__"):
+            return Path(file).resolve().is_relative_to(target["sources"])
+        # `python -c` from a CMakeLists.txt, a meson.build or a Makefile.
+        return importer.get("__name__") == "__main__"
+
+    def import_for_target(name: str, importer: Any = None, *rest: Any, **named: Any) -> ModuleType:
+        module = real_import(name, importer, *rest, **named)
+        if name.partition(".")[0] in modules and module.__name__ in modules and importer and is_the_projects(importer):
+            return view_of(module, modules[module.__name__])
+        return module
+
+    builtins.__import__ = import_for_target  # type: ignore[assignment]
+
+
+def rerun_for_target_modules(target: dict[str, Any]) -> None:
+    """A step that imports what was just built, as stub generators do, starts again on the target's Python."""
+
+    def rerun(path: str) -> None:
+        # The backend's own process has the whole build to lose.
+        if Path(path).resolve().is_relative_to(target["work"]) and "_in_process" not in " ".join(sys.orig_argv):
+            sys.stdout.flush()
+            os.chdir(started_in)
+            os.execv(target["on_target"][0], [*target["on_target"], "python", sys.executable, *sys.orig_argv[1:]])
+
+    class LastFinder:
+        @staticmethod
+        def find_spec(name: str, path: Sequence[str] | None = None, _target: object = None) -> None:
+            for folder in sys.path if path is None else path:
+                for suffix in target["suffixes"]:
+                    if (file := Path(folder, name.rpartition(".")[2] + suffix)).is_file():
+                        rerun(str(file))
+
+    started_in, create = Path.cwd(), importlib.machinery.ExtensionFileLoader.create_module
+
+    def create_module(
+        self: importlib.machinery.ExtensionFileLoader, spec: importlib.machinery.ModuleSpec
+    ) -> ModuleType:
+        rerun(self.path)
+        return create(self, spec)
+
+    importlib.machinery.ExtensionFileLoader.create_module = create_module  # type: ignore[method-assign]
+    sys.meta_path.append(LastFinder)
+
+
+def main() -> None:
+    target = json.loads(Path(__file__).with_name("answers.json").read_text(encoding="utf-8"))
+    answer_for_target(target)
+    if target["suffixes"]:
+        # Backends name modules by this list. The import system has its own.
+        importlib.machinery.EXTENSION_SUFFIXES = target["suffixes"]  # type: ignore[misc]
+        rerun_for_target_modules(target)
+
+
+if __name__ == "sitecustomize":
+    main()
