@@ -125,6 +125,13 @@ def soak(session: nox.Session) -> None:
         session.run("wheelyard", "run", wheel, "--", Path("benchmarks/soak.py").resolve(), *session.posargs)
 
 
+@nox.session(reuse_venv=True)
+def corpus(session: nox.Session) -> None:
+    """Build and smoke-test other people's projects, and write the results into docs/corpus.md."""
+    install(session)
+    session.run("python", "-m", "benchmarks.corpus", *session.posargs)
+
+
 @nox.session(name="gpu-check", reuse_venv=True)
 def gpu_check(session: nox.Session) -> None:
     """Run the kernels of whole, split and shrunk libraries on this machine's GPU, and compare the results."""

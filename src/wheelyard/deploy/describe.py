@@ -24,7 +24,6 @@ from wheelyard.records import decode
 from wheelyard.report import parse_versioned_json
 from wheelyard.targets import Target, find_target
 
-_SYS_PLATFORMS = {"Linux": "linux", "Darwin": "darwin", "Windows": "win32"}
 _PROBE_AGAIN = "Make the profile again with `wheelyard probe`, or with the script from `wheelyard probe --script`."
 
 
@@ -145,7 +144,7 @@ def _of_target(target: Target, python_version: str) -> Machine:
         "platform_release": f"{numbers[0] + 9}.0.0" if target.system == "Darwin" else "",
         "platform_system": target.system,
         "platform_version": "",
-        "sys_platform": _SYS_PLATFORMS[target.system],
+        "sys_platform": target.sys_platform,
     }
     return _with_python(Machine(tags=(), markers=markers, libc=libc), python_version, platforms)
 

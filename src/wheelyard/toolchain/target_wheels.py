@@ -24,7 +24,6 @@ from wheelyard.workspace import Workspace
 _OLD_MANYLINUX_NAMES = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
 # uv resolves for a newer macOS than the targets' tags name, so pip must take what it chose.
 _NEWER_MACOS = (12, 13, 14)
-_SYS_PLATFORMS = {"Linux": "linux", "Darwin": "darwin", "Windows": "win32"}
 
 
 class NoWheelsError(CheckFailedError):
@@ -128,7 +127,7 @@ def _holds(marker: Marker, target: Target, python: str) -> bool:
             "platform_system": target.system,
             "python_full_version": f"{python}.0",
             "python_version": python,
-            "sys_platform": _SYS_PLATFORMS[target.system],
+            "sys_platform": target.sys_platform,
         }
     )
 

@@ -1,8 +1,10 @@
 import pytest
 
-from wheelyard.toolchain.compiler_wrapper import RefusedFlagError, adapt
+from wheelyard.toolchain.compiler_flags import RefusedFlagError, pragma_features, translate
+from wheelyard.toolchain.compiler_wrapper import adapt, command
 
 ARM, X86, POWER = (f"{cpu}-linux-gnu.2.28" for cpu in ("aarch64", "x86_64", "powerpc64le"))
+MAC, WINDOWS = "aarch64-macos.11.0", "x86_64-windows-gnu"
 
 
 @pytest.mark.parametrize("flag", ["-march=native", "-mcpu=native", "-mtune=native", "-mcpu=native+crc"])
@@ -49,3 +51,67 @@ def test_the_hosts_headers_are_swapped(monkeypatch):
 
 def test_questions_pass_unchanged():
     assert adapt(["--version"], ARM) == ["-target", ARM, "--version"]
+
+
+@pytest.mark.parametrize(
+    ("triple", "given", "translated"),
+    [
+        (ARM, "-flto=auto -fno-fat-lto-objects -fno-tree-dominator-opts -ffast-math", "-ffast-math"),
+        (ARM, "-Wl,--exclude-libs,ALL,-z,now -Wl,--exclude-libs -Wl,ALL -Wl,--exclude-libs=ALL", "-Wl,-z,now"),
+        (ARM, "-Xlinker --exclude-libs -Xlinker ALL -Xlinker -rpath -Xlinker x", "-Wl,-rpath -Wl,x"),
+        (ARM, "-fopenmp-simd -o -fopenmp /O2", "-fopenmp-simd -o -fopenmp /O2"),
+        (MAC, "-arch arm64 -mmacosx-version-min=10.9 -isysroot /sdk -stdlib=libc++ -bundle", "-shared"),
+        (WINDOWS, "/O2 /EHsc /W3 /std:c++17 /DX=1 /arch:AVX2 /bigobj", "-O2 -std=c++17 -DX=1 -mavx2 -mfma"),
+        (WINDOWS, "ucrt.lib /nodefaultlib:libucrt.lib own.lib /new/dir/a.obj", "-lown /new/dir/a.obj"),
+    ],
+)
+def test_translations(triple, given, translated):
+    assert translate(given.split(), triple) == translated.split()
+
+
+@pytest.mark.parametrize(
+    ("triple", "given", "obstacle"),
+    [
+        (ARM, "-fopenmp", "openmp"),
+        (MAC, "-Xpreprocessor -fopenmp=libomp", "openmp"),
+        (X86, "-lgomp", "openmp"),
+        (WINDOWS, "/openmp:llvm", "openmp"),
+        (MAC, "-framework Accelerate", "frameworks"),
+        (MAC, "-Wl,-framework,IOKit", "frameworks"),
+        (MAC, "-Wl,-framework -Wl,IOKit", "frameworks"),
+        (MAC, "-mmacosx-version-min=13.3", "newer-macos"),
+        (MAC, "-arch x86_64", ""),
+        (WINDOWS, "/clr", "msvc"),
+    ],
+)
+def test_a_feature_is_refused_and_never_dropped(triple, given, obstacle):
+    with pytest.raises(RefusedFlagError) as raised:
+        adapt(given.split(), triple)
+    assert raised.value.obstacle == obstacle
+
+
+def test_flags_in_a_response_file_are_seen(tmp_path):
+    (tmp_path / "flags").write_text("-O2 '-fopenmp'\n")
+    with pytest.raises(RefusedFlagError):
+        command("zig", "zig", "cc", ARM, f"@{tmp_path / 'flags'}")
+
+
+@pytest.mark.parametrize(
+    ("source", "triple", "features"),
+    [
+        ('/* { */\n# pragma GCC target ("+crc+simd")\nint f() {}', ARM, ["+crc", "+neon"]),
+        ('#pragma GCC target("avx2,fma")\n#pragma GCC target("+crc")', X86, ["+avx2", "+fma"]),
+        ('int dispatch() {}\n#pragma GCC target("avx2")', X86, []),
+        ('#pragma GCC push_options\n#pragma GCC target("avx2")\n#pragma GCC pop_options', X86, []),
+    ],
+)
+def test_only_a_pragma_for_the_whole_file_becomes_flags(source, triple, features):
+    assert pragma_features(source.encode(), triple)[3::4] == features
+
+
+def test_a_library_with_no_copy_for_the_target_is_named(monkeypatch):
+    monkeypatch.setenv("WHEELYARD_SWAP_FOLDERS", "/site-packages/numpy\n\n")
+    assert "-I/site-packages/numpy/include" in adapt(["-c", "-I/site-packages/numpy/include"], POWER)
+    assert "-L/site-packages/numpy2/lib" in adapt(["-L/site-packages/numpy2/lib"], POWER)
+    with pytest.raises(RefusedFlagError, match="numpy has no wheel for the target"):
+        adapt(["-L/site-packages/numpy/lib", "-lnpymath"], POWER)

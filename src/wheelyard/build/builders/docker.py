@@ -93,6 +93,7 @@ def build(workspace: Workspace, project: Project, job: Job, options: BuildOption
         inputs=replace(answer.inputs, source=str(project.source)),
         try_wheels=partial(_try_wheels, container, emulated=emulated) if answer.can_try else None,
         not_run_because=answer.not_run_because,
+        findings=answer.findings,
     )
 
 

@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 
 from wheelyard.build.plan import Job
 from wheelyard.config import Config
-from wheelyard.report import Inputs
+from wheelyard.report import Inputs, ReportedFinding
 
 # Where the host puts things in the container.
 JOB = PurePosixPath("/job")
@@ -39,6 +39,7 @@ class BuildAnswer:
     inputs: Inputs
     can_try: bool
     not_run_because: str | None
+    findings: tuple[ReportedFinding, ...]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -99,6 +99,7 @@ def _serve(request: BuildRequest, trials: queue.SimpleQueue[Any], host_gone: thr
             inputs=product.inputs,
             can_try=product.try_wheels is not None,
             not_run_because=product.not_run_because,
+            findings=product.findings,
         )
         _tell("answer", answer=asdict(answer), tools=workspace.tools)
         while (wanted := trials.get()) and product.try_wheels:
