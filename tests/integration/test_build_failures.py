@@ -68,7 +68,7 @@ def test_failed_test_shows_its_end_and_keeps_tree_and_log(tmp_path):
     assert list((tmp_path / "out").iterdir()) == []
     assert all(text in shown for text in ("failed in test", "exit status 7", "seq -f line-%g 500", "line-500\n"))
     assert "line-1\n" not in shown
-    tree, log = map(Path, re.search(r"Build tree: (.*)\nFull log: (.*)", shown).groups())
+    tree, log = map(Path, re.search(r"Files of the job: (.*)\nFull log: (.*)", shown).groups())
     assert "line-1\n" in log.read_text()
     assert (tree / "source/native.c").is_file()
 

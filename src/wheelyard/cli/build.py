@@ -61,7 +61,7 @@ def command(
         if result.error and result.log:
             screen.note("")
             common.show_error(screen, result.error, f"{_label(result)} failed in {result.failed_step or 'delivery'}")
-            screen.note(f"Build tree: {result.log.parent}\nFull log: {result.log}")
+            screen.note(f"Files of the job: {result.log.parent}\nFull log: {result.log}")
     if as_json:
         common.print_json({"results": results})
     else:
