@@ -5,9 +5,9 @@ import shutil
 import zipfile
 
 import pytest
-
 from benchmarks.corpus import RAN, try_project
 from benchmarks.sdists import CORPUS
+
 from support.machine import CHECKOUT, needs
 from support.projects import (
     CHECK_ANSWER,
@@ -38,7 +38,8 @@ import json, os, platform, subprocess, sys, sysconfig
 from sys import platform as imported
 from setuptools import Extension, setup
 
-child = subprocess.run([sys.executable, "-c", "import platform; print(platform.machine(), end='')"], capture_output=True)
+ask = "import platform; print(platform.machine(), end='')"
+child = subprocess.run([sys.executable, "-c", ask], capture_output=True)
 answers = [sys.platform, imported, os.name, platform.system(), platform.machine(), child.stdout.decode()]
 json.dump([*answers, sysconfig.get_platform(), subprocess.sys.platform], open("demo/answers.json", "w"))
 setup(packages=["demo"], package_data={"demo": ["*.json"]}, ext_modules=[Extension("demo._native", ["native.c"])])
@@ -93,7 +94,7 @@ def test_a_build_that_runs_what_it_compiled(tmp_path, target):
     needs(target != "windows" or shutil.which("wine"), "wine wine64")
     files = {
         "generate.c": '#include <stdio.h>\nint main(int n, char **a) { fputs("42", fopen(a[1], "w")); return 0; }',
-        "stub.py": "import sys\nsys.path.insert(0, '.')\nimport _native\nopen('stub.txt', 'w').write(str(_native.answer()))",
+        "stub.py": "import sys\nsys.path += '.'\nimport _native\nopen('stub.txt', 'w').write(str(_native.answer()))",
     }
     source = c_module('return PyLong_FromLong(\n#include "answer.h"\n);')
     if target == "macos-arm64":
@@ -141,7 +142,8 @@ def test_a_dependency_with_no_wheel_for_the_target_leaves_it_inspected(tmp_path)
 
 
 def test_a_module_whose_package_needs_more_is_still_loaded(tmp_path):
-    setup = 'from setuptools import *\nsetup(packages=["demo", "demo.tests"], ext_modules=[Extension("demo.tests._native", ["native.c"])])'
+    extension = 'Extension("demo.tests._native", ["native.c"])'
+    setup = f'from setuptools import *\nsetup(packages=["demo", "demo.tests"], ext_modules=[{extension}])'
     files = {"setup.py": setup, "demo/tests/__init__.py": "import not_installed"}
     _, report = build_one(extension_project(tmp_path / "good", config="", files=files), tmp_path / "out")
     assert report["trials"][0]["loaded"][0].startswith("demo/tests/_native.")
