@@ -1,4 +1,4 @@
-"""The CPU device of the x86-64 wheel: its tier on emulated processors, its threads and its memory."""
+"""The CPU device of the Linux wheels: its tier on emulated processors, its threads and its memory."""
 
 import os
 import shutil
@@ -8,7 +8,7 @@ import zipfile
 
 import pytest
 
-from support.machine import CHECKOUT, needs
+from support.machine import CHECKOUT, needs, wheelyard
 from wheelyard.toolchain import debian
 from wheelyard.workspace import open_workspace
 
@@ -86,6 +86,28 @@ def test_each_processor_runs_every_operation_on_its_tier(python, qemu, model, ti
 @pytest.mark.parametrize("feature", ["avx", "avx2", "fma", "bmi2", "f16c", "movbe", "abm", "xsave", "popcnt", "cx16"])
 def test_v3_needs_each_of_its_features(python, qemu, feature):
     assert BASELINE in python("-S", "-c", DESCRIBE, under=(qemu, "-cpu", f"Haswell,-{feature}"))
+
+
+def test_convolution_is_right_on_arm_with_and_without_sme(felloe_build):
+    convolve = """
+import felloe
+cpu = felloe.device("cpu")
+x, w = felloe.tensor([1] * 200, (1, 2, 10, 10)), felloe.tensor([2] * 72, (4, 2, 3, 3))
+y = cpu.conv2d(x, w)
+dx, dw = cpu.conv2d_backward(y, x, w)
+print(*(set(memoryview(each.tobytes()).cast("f")) for each in (y, dw)), cpu.description)
+"""
+    on_each_model = """
+import os, subprocess, sys
+for model in ("max", "max,sme=off"):
+    subprocess.run([sys.executable, "-c", sys.argv[1]], env=os.environ | {"QEMU_CPU": model}, check=True)
+"""
+    wheel, _ = felloe_build("linux-aarch64")
+    with_sme, without = wheelyard("run", wheel, "--", "-c", on_each_model, convolve).stdout.splitlines()
+    assert with_sme.startswith("{36.0} {2304.0} ")
+    assert without.startswith("{36.0} {2304.0} ")
+    assert "convolution on the built-in" in with_sme
+    assert "convolution on OpenBLAS" in without
 
 
 @pytest.mark.parametrize("threads", [1, 5])

@@ -1,3 +1,6 @@
+/* In strict C, Apple's sys/sysctl.h lacks the BSD types that it uses. */
+#define _DARWIN_C_SOURCE 1
+
 #include "devices/cpu/tier.h"
 
 #ifdef __x86_64__
@@ -34,6 +37,23 @@ static features find_features(void) {
 bool fl_cpu_suits_openblas(void) {
     const features found = find_features();
     return found.v2 && !found.avx2_without_fma;
+}
+#elif defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
+
+bool fl_cpu_suits_openblas(void) {
+    /* HWCAP2_SME, which the headers of older systems lack. */
+    enum { SME = 1 << 23 };
+    return !(getauxval(AT_HWCAP2) & SME);
+}
+#elif defined(__aarch64__) && defined(__APPLE__)
+#include <sys/sysctl.h>
+
+bool fl_cpu_suits_openblas(void) {
+    /* A system that does not know the name has no SME. */
+    int sme = 0;
+    size_t size = sizeof sme;
+    return sysctlbyname("hw.optional.arm.FEAT_SME", &sme, &size, NULL, 0) != 0 || !sme;
 }
 #else
 bool fl_cpu_suits_openblas(void) { return true; }

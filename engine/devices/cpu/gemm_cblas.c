@@ -28,7 +28,7 @@ static int users, own_threads;
 
 const char *fl_blas_set_up(void) {
     usable = fl_cpu_suits_openblas();
-    return usable ? BLAS(openblas_get_config)() : "the built-in fallback, as OpenBLAS may crash on this processor";
+    return usable ? BLAS(openblas_get_config)() : "the built-in fallback, as OpenBLAS is unreliable on this processor";
 }
 
 fl_gemm *fl_blas_begin(fl_gemm *fallback) {

@@ -15,7 +15,7 @@ extern const fl_cpu_tier fl_cpu_tier_baseline, fl_cpu_tier_v3;
 const fl_cpu_tier *fl_cpu_best_tier(void);
 
 /* OpenBLAS guesses some instructions from the processor's family. On others, such as the default one of QEMU and
- * KVM, it dies of an illegal instruction. */
+ * KVM, it dies of an illegal instruction. On Arm with SME, its products can be wrong. */
 bool fl_cpu_suits_openblas(void);
 
 #endif
