@@ -80,10 +80,12 @@ class Config:
     python: tuple[str, ...] = ()
     environment: Mapping[str, str] = field(default_factory=dict)
     config_settings: Mapping[str, str | tuple[str, ...]] = field(default_factory=dict)
+    before_build: str | None = None
     max_size: str | None = None
     test_command: str | None = None
     test_requires: tuple[str, ...] = ()
     test_extras: tuple[str, ...] = ()
+    test_groups: tuple[str, ...] = ()
     test_sources: tuple[str, ...] = ()
     test_timeout: float = 3600
     conan: ConanConfig = field(default_factory=ConanConfig)

@@ -2,7 +2,16 @@ import dataclasses
 
 import pytest
 
-from wheelyard.config import ConanConfig, Config, CudaConfig, parse_config, parse_python_versions, read_pyproject
+from wheelyard.config import (
+    CompilerConfig,
+    ConanConfig,
+    Config,
+    CudaConfig,
+    DockerConfig,
+    parse_config,
+    parse_python_versions,
+    read_pyproject,
+)
 from wheelyard.errors import BadInputError
 
 EVERY_KEY = """
@@ -18,6 +27,10 @@ test-requires = ["pytest>=8"]
 test-extras = ["test"]
 test-sources = ["tests"]
 test-timeout = 5
+test-groups = ["test"]
+before-build = "make"
+docker.network = "host"
+compilers.aarch64.cc = "gcc"
 [tool.wheelyard.conan]
 requires = ["zlib/1.3"]
 recipes = ["recipes/zlib"]
@@ -39,6 +52,10 @@ EXPECTED = Config(
     test_extras=("test",),
     test_sources=("tests",),
     test_timeout=5,
+    test_groups=("test",),
+    before_build="make",
+    docker=DockerConfig(network="host"),
+    compilers={"aarch64": CompilerConfig(cc="gcc")},
     conan=ConanConfig(
         requires=("zlib/1.3",),
         recipes=("recipes/zlib",),

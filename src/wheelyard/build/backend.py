@@ -8,11 +8,14 @@ import warnings
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
+from wheelyard.build.before_build import provision_own_environment, run_before_build
+from wheelyard.build.cibw_environment import expand_assignments
 from wheelyard.build.conan import NativeDependencies
 from wheelyard.build.meson import with_cross_file
 from wheelyard.build.native_requirements import target_copies
 from wheelyard.build.project import Project
 from wheelyard.cache import fingerprint
+from wheelyard.config import Config
 from wheelyard.errors import BadInputError, CheckFailedError, WheelyardError
 from wheelyard.gpu.arch import Arch, cmake_spelling, pytorch_spelling
 from wheelyard.process import Command
@@ -80,6 +83,20 @@ def provision_build_environment(workspace: Workspace, python: Path, requirements
     return workspace.cached(f"build-environments/{fingerprint(python, versions)}", fill) / "bin/python"
 
 
+def _project_variables(
+    workspace: Workspace, config: Config, env: Mapping[str, str], interpreter: Path, source: Path
+) -> dict[str, str]:
+    """`env` with the interpreter first on PATH, and then the project's own variables."""
+    env = {**env, "PATH": f"{interpreter.parent}{os.pathsep}{env['PATH']}"}
+    assigned = expand_assignments(workspace, config, env, source)
+    # A cross build needs its own part of these.
+    for name, separator in {"CMAKE_ARGS": " ", "PYTHONPATH": os.pathsep}.items():
+        if name in assigned and env.get(name, "") not in assigned[name]:
+            assigned[name] = f"{env[name]}{separator}{assigned[name]}"
+    env |= assigned
+    return env | dict(config.environment) | with_cmake_arguments(env, config.environment.get("CMAKE_ARGS", ""))
+
+
 def run_backend(
     workspace: Workspace,
     project: Project,
@@ -100,9 +117,18 @@ def run_backend(
     if toolchain and project.setting("build-system", "build-backend") == "mesonpy":
         settings = with_cross_file(workspace, toolchain, env, settings)
 
+    provision = provision_own_environment if config.before_build else provision_build_environment
+    if config.before_build:
+        own = provision(workspace, python, requirements)
+        # The target's answers come by PYTHONPATH, and are for the backend.
+        plain = {name: value for name, value in env.items() if name != "PYTHONPATH"}
+        run_before_build(
+            workspace, config.before_build, source, own, _project_variables(workspace, config, plain, own, source)
+        )
+
     def builder(requirements: Collection[str]) -> build.ProjectBuilder:
-        interpreter = provision_build_environment(workspace, python, requirements)
-        path = f"{interpreter.parent}{os.pathsep}{env['PATH']}"
+        interpreter = provision(workspace, python, requirements)
+        configured = _project_variables(workspace, config, env, interpreter, source)
         swaps = [
             env.get(_SWAPS),
             folder_pairs(target_copies(workspace, interpreter, toolchain.target)) if toolchain else None,
@@ -111,14 +137,7 @@ def run_backend(
         def run_hook(
             cmd: Sequence[str], cwd: str | None = None, extra_environ: Mapping[str, str] | None = None
         ) -> None:
-            variables = {
-                **env,
-                "PATH": path,
-                _SWAPS: "".join(filter(None, swaps)),
-                **config.environment,
-                **(extra_environ or {}),
-            }
-            variables |= with_cmake_arguments(env, config.environment.get("CMAKE_ARGS", ""))
+            variables = {**configured, _SWAPS: "".join(filter(None, swaps)), **(extra_environ or {})}
             workspace.run(cmd, env=variables, cwd=source)
 
         return build.ProjectBuilder(source, python_executable=str(interpreter), runner=run_hook)

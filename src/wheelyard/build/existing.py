@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from wheelyard.audit import audit_wheel
+from wheelyard.build.cibw_config import inherit_config
 from wheelyard.build.job import require_passing, with_audit
 from wheelyard.build.plan import preferred_first, supported_pythons
 from wheelyard.build.project import open_project
@@ -45,7 +46,7 @@ def check_wheel(
     stored, wheels = read_report(wheel), with_common_wheel(wheel)
     require_build_support()
     with (
-        test_settings(project, stored, command) as (config, folder),
+        test_settings(project, stored, command, target, versions[0]) as (config, folder),
         open_workspace(target.name, progress) as workspace,
     ):
         with workspace.step("audit"):
@@ -129,7 +130,7 @@ def wheel_target(wheel: Path, python: str | None) -> tuple[Target, list[str]]:
 
 @contextmanager
 def test_settings(
-    project: str | Path | None, report: Report | None, command: str | None
+    project: str | Path | None, report: Report | None, command: str | None, target: Target, python: str
 ) -> Iterator[tuple[Config, Path | None]]:
     """The config to test with, and the folder of its test sources."""
     if project is None and report and report.inputs and Path(report.inputs.source).exists():
@@ -140,4 +141,6 @@ def test_settings(
         yield Config(test_command=command), None
         return
     with open_project(project) as opened:
-        yield replace(opened.config, test_command=command or opened.config.test_command), opened.folder
+        own = replace(opened.config, test_command=command or opened.config.test_command)
+        built_for = report.inputs.python if report and report.inputs else None
+        yield inherit_config(replace(opened, config=own), target, built_for or python)[0], opened.folder

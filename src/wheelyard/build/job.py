@@ -11,6 +11,8 @@ from wheelyard.audit import AuditResult, audit_wheel
 from wheelyard.build.builders import load_builder
 from wheelyard.build.builders.interface import BuildOptions, Product
 from wheelyard.build.built_code import check_built_code
+from wheelyard.build.cibw_config import NOT_HONOURED_RULE, describe_not_honoured
+from wheelyard.build.cibw_environment import assignments_of
 from wheelyard.build.plan import Job
 from wheelyard.build.project import Project
 from wheelyard.errors import CheckFailedError
@@ -18,6 +20,9 @@ from wheelyard.files import replacing, sha256_of
 from wheelyard.report import Inputs, Report, ReportedFinding, with_trial, write_report
 from wheelyard.toolchain.qemu import CannotRunError
 from wheelyard.workspace import Workspace
+
+# A job's delivered wheels.
+Outputs = list[tuple[Path, Report]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +43,10 @@ def build_wheel(workspace: Workspace, project: Project, job: Job, options: Build
         # The limit is for final outputs, and a variant's are its parts.
         max_size = None if job.variant else options.max_size
         audit = require_passing(audit_wheel(product.wheel, max_size=max_size, own_build=True))
+    findings += [
+        ReportedFinding(rule=NOT_HONOURED_RULE, severity="warning", member=None, message=describe_not_honoured([key]))
+        for key in job.not_honoured
+    ]
     report = describe_wheel(audit, job.target.name)
     report = replace(
         report, findings=(*report.findings, *findings), not_run_because=product.not_run_because, inputs=product.inputs
@@ -71,7 +80,10 @@ def require_passing(audit: AuditResult) -> AuditResult:
 
 def with_audit(stored: Report | None, audit: AuditResult, target: str) -> Report:
     fresh = describe_wheel(audit, target)
-    return replace(stored, audited=True, findings=fresh.findings) if stored else fresh
+    if not stored:
+        return fresh
+    kept = (finding for finding in stored.findings if finding.rule == NOT_HONOURED_RULE)
+    return replace(stored, audited=True, findings=(*fresh.findings, *kept))
 
 
 def describe_wheel(audit: AuditResult, target: str) -> Report:
@@ -97,7 +109,9 @@ def describe_inputs(
         python=job.python,
         source_date_epoch=options.epoch,
         config_settings=project.config.config_settings,
-        environment=tuple(sorted(project.config.environment)),
+        environment=tuple(
+            sorted({*project.config.environment, *(each.name for each in assignments_of(project.config))})
+        ),
         conan_packages=tuple(conan_packages),
         builder=job.builder,
     )

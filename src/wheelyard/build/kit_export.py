@@ -69,7 +69,7 @@ def export_kit(
     stored, wheels = read_report(wheel), with_common_wheel(wheel)
     require_downloaders()
     with (
-        test_settings(project, stored, command) as (config, sources),
+        test_settings(project, stored, command, target, versions[0]) as (config, sources),
         _filling(folder) as partial,
         open_workspace(target.name, progress) as workspace,
     ):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,6 +10,9 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name, canonicalize_version
 
 from wheelyard.build.builders import choose_builder, load_builder
+from wheelyard.build.cibw_config import inherit_config
+from wheelyard.build.cibw_selection import select_pythons
+from wheelyard.build.cibw_table import read_table
 from wheelyard.build.project import Project, open_project
 from wheelyard.build.variants import Variant, choose_variants, require_cuda
 from wheelyard.config import PYTHON_VERSIONS, RUNNING_PYTHON, BuilderName, parse_python_versions
@@ -34,9 +37,15 @@ class Job:
     variant: Variant | None = None
     # The label of the CPU job whose wheel a variant is split on.
     base: str | None = None
+    # Keys of [tool.cibuildwheel].
+    not_honoured: tuple[str, ...] = ()
 
     def view_of(self, project: Project) -> Project:
-        return replace(project, config=self.variant.laid_over(project.config)) if self.variant else project
+        config = project.config
+        # cibuildwheel reads its own table.
+        if self.builder != "cibuildwheel":
+            config, _ = inherit_config(project, self.target, self.python or self.test_pythons[0])
+        return replace(project, config=self.variant.laid_over(config) if self.variant else config)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +58,8 @@ class PlannedWheel:
     # The evidence that a passing build on this machine will have.
     evidence: Evidence
     how_tested: str
+    # The keys of [tool.cibuildwheel] that this build goes without.
+    not_honoured: tuple[str, ...] = ()
 
 
 def plan_wheels(
@@ -74,7 +85,7 @@ def plan_jobs(
     builder: str | None = None,
 ) -> list[Job]:
     """The CPU jobs, then those of the variants."""
-    names = list(cuda)
+    names, targets = list(cuda), list(targets)
     variants = choose_variants(project.variants, names)
     defaults = (
         [variant.target.name for variant in variants]
@@ -90,7 +101,10 @@ def plan_jobs(
                 f"The variant {variant.name} is not for {' or '.join(target.name for target in chosen)}.",
                 f"Its targets are: {', '.join(each.target.name for each in variants if each.name == variant.name)}.",
             )
-    bases = _cpu_jobs(project, chosen, pythons, builder or project.config.builder)
+    words = [word for text in targets or defaults for word in text.replace(",", " ").split()]
+    named = [found[0] for word in words if len(found := find_targets([word])) == 1]
+    named += [variant.target for variant in fitting]
+    bases = _cpu_jobs(project, chosen, named, pythons, builder or project.config.builder)
     return bases + [
         job for base in bases for each in fitting if each.target == base.target for job in _cuda_jobs(base, each)
     ]
@@ -102,19 +116,39 @@ def _cuda_jobs(base: Job, variant: Variant) -> list[Job]:
     return [replace(base, label=f"{base.label} {name}", variant=each, base=base.label) for name, each in builds.items()]
 
 
-def _cpu_jobs(project: Project, chosen: Iterable[Target], pythons: Iterable[str], builder: str | None) -> list[Job]:
+def _cpu_jobs(
+    project: Project, chosen: Sequence[Target], named: Sequence[Target], pythons: Iterable[str], builder: str | None
+) -> list[Job]:
     supported = supported_pythons(project.setting("project", "requires-python"))
     versions = parse_python_versions(pythons) or parse_python_versions(project.config.python)
-    api = _python_api(project)
     if not supported:
         raise BadInputError(
             "The project's requires-python leaves out every Python that wheelyard has.",
             f"It has: {', '.join(PYTHON_VERSIONS)}.",
         )
+    api = _python_api(project, chosen[0], supported[-1])
+    default = (preferred_first(version for version in supported if _has_api(version, api)) or [RUNNING_PYTHON])[0]
+    selected = select_pythons(project, chosen, named=named, asked=versions, supported=supported, default=default)
+    return [
+        _noting_keys(project, job)
+        for target, each in selected.items()
+        for job in _target_jobs(project, target, parse_python_versions(each), supported, builder)
+    ]
+
+
+def _noting_keys(project: Project, job: Job) -> Job:
+    python = job.python or job.test_pythons[0]
+    keys = [] if job.builder == "cibuildwheel" else inherit_config(project, job.target, python)[1]
+    overruled = read_table(project, job.target, python).left_out_by
+    return replace(job, not_honoured=tuple(sorted([*keys, *filter(None, [overruled])])))
+
+
+def _target_jobs(
+    project: Project, target: Target, versions: Sequence[str], supported: Sequence[str], builder: str | None
+) -> list[Job]:
+    api = _python_api(project, target, versions[0])
     # These can share one wheel. For an older Python the backend ignores the setting, and makes an ordinary one.
     sharing = [version for version in supported if _has_api(version, api)]
-    if not versions:
-        versions = parse_python_versions(preferred_first(sharing)[:1] or [RUNNING_PYTHON])
     if left_out := sorted({*versions} - {*supported}):
         raise BadInputError(
             f"The project's requires-python leaves out Python {' and '.join(left_out)}.",
@@ -139,7 +173,6 @@ def _cpu_jobs(project: Project, chosen: Iterable[Target], pythons: Iterable[str]
             test_pythons=(python,) if python else tuple(dict.fromkeys([*versions, *supported])),
             file_name=f"{name}-{version}-{tag}-{target.platform_tag}.whl",
         )
-        for target in chosen
         for python, tag in tags.items()
     ]
 
@@ -156,9 +189,9 @@ def preferred_first(versions: Iterable[str]) -> list[str]:
     return sorted(versions, key=lambda version: version != RUNNING_PYTHON)
 
 
-def _python_api(project: Project) -> str:
+def _python_api(project: Project, target: Target, python: str) -> str:
     """`py3` or `cp310` where the backend is told to make one wheel for several Pythons."""
-    api = project.config.config_settings.get("wheel.py-api")
+    api = inherit_config(project, target, python)[0].config_settings.get("wheel.py-api")
     return str(api or project.setting("tool", "scikit-build", "wheel", "py-api") or "")
 
 
@@ -170,7 +203,7 @@ def _has_api(version: str, api: str) -> bool:
 def _describe(project: Project, job: Job) -> list[PlannedWheel]:
     evidence, how = load_builder(job.builder).forecast(job)
     if evidence != "inspected":
-        command = project.config.test_command
+        command = job.view_of(project).config.test_command
         how = f"{how}: load every binary" + (f", then run `{command}`" if command else "")
     whole = PlannedWheel(
         target=job.target.name,
@@ -179,6 +212,7 @@ def _describe(project: Project, job: Job) -> list[PlannedWheel]:
         file_name=job.file_name,
         evidence=evidence,
         how_tested=how,
+        not_honoured=job.not_honoured,
     )
     if not job.variant:
         return [whole]

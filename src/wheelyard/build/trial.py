@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 from wheelyard.audit import AuditResult, is_driver_library
 from wheelyard.binary import BinaryFacts
 from wheelyard.build import trial_runner
+from wheelyard.build.cibw_environment import expand_assignments
 from wheelyard.config import Config
 from wheelyard.report import Trial
 from wheelyard.toolchain.runners import Runner
@@ -92,9 +93,13 @@ def try_wheels(
             if project:
                 places |= dict.fromkeys(("project", "package"), environment.spell(project))
                 copy_test_sources(project, config.test_sources, folder)
+            assigned = expand_assignments(workspace, config, environment.variables, project or folder)
+            if environment.windows:
+                # This PATH finds Wine, and is not the one that its programs see.
+                assigned.pop("PATH", None)
             workspace.run(
                 environment.shell(trial_runner.fill_placeholders(config.test_command, places, environment.windows)),
-                env={**environment.variables, "CIBUILDWHEEL": "1"},
+                env={**environment.variables, **assigned, "CIBUILDWHEEL": "1"},
                 cwd=folder,
                 timeout=config.test_timeout,
             )

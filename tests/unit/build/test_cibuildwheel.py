@@ -79,7 +79,7 @@ def test_no_test_turns_off_the_projects_own_command(tmp_path):
 
 
 def test_a_misshapen_table_is_bad_input(tmp_path):
-    with pytest.raises(BadInputError, match="not laid out"):
+    with pytest.raises(BadInputError, match="overrides must be a list"):
         own_and_settings(extension_project(tmp_path, config='[tool.cibuildwheel]\noverrides = "x"\n'), tmp_path)
 
 

@@ -8,12 +8,11 @@ from dataclasses import dataclass
 from fnmatch import fnmatch
 from typing import Any
 
+from wheelyard.build.cibw_table import PLATFORMS, build_identifier
 from wheelyard.build.plan import Job
 from wheelyard.build.project import Project
 from wheelyard.config import read_pyproject
 from wheelyard.errors import BadInputError
-
-_PLATFORMS = {"Linux": "linux", "Darwin": "macos", "Windows": "windows"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,9 +43,7 @@ class OwnConfig:
 
 def read_own_config(project: Project, job: Job) -> OwnConfig:
     target, python = job.target, job.python or job.test_pythons[0]
-    platform = _PLATFORMS[target.system]
-    tag = {"linux": f"manylinux_{target.machine}", "macos": f"macosx_{target.machine}"}.get(platform)
-    identifier = f"cp{python.replace('.', '')}-{tag or target.platform_tag}"
+    platform, identifier = PLATFORMS[target.system], build_identifier(target, python)
     files = (project.folder / name for name in ("cibuildwheel.toml", ".cibuildwheel.toml"))
     document = next((read_pyproject(path) for path in files if path.is_file()), project.pyproject)
     try:

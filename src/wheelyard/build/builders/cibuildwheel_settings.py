@@ -98,8 +98,11 @@ def prepare(
         settings.add("config-settings", shlex.join(f"{key}={value}" for value in listed))
 
     repair = _REPAIR[own.platform] if own.value("repair-wheel-command") is None else own.command("repair-wheel-command")
+    if config.before_build is not None:
+        settings.options["before-build"] = config.before_build
     if config.conan.requires:
-        settings.options["before-build"] = _chain(f"{steps} dependencies", own.command("before-build"))
+        before_build = settings.options.get("before-build", own.command("before-build"))
+        settings.options["before-build"] = _chain(f"{steps} dependencies", before_build)
         _offer_dependencies(settings, folder, windows)
         repair = repair and _chain(_FIND_LIBRARIES[own.platform], repair)
     settings.options["repair-wheel-command"] = repair
@@ -119,6 +122,8 @@ def prepare(
         if config.test_requires:
             # cibuildwheel splits these as a shell would.
             settings.options["test-requires"] = shlex.join(config.test_requires)
+        if config.test_groups:
+            settings.options["test-groups"] = " ".join(config.test_groups)
         if config.test_extras:
             settings.options["test-extras"] = ",".join(config.test_extras)
     return settings

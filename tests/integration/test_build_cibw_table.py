@@ -1,0 +1,57 @@
+"""Real builds that need their [tool.cibuildwheel] table to compile and to pass."""
+
+import json
+from pathlib import Path
+
+from support.machine import wheelyard
+from support.projects import c_module, extension_project, failed_build
+from wheelyard.cache import Cache
+
+TABLE = """
+[tool.cibuildwheel]
+before-all = "false"
+before-build = ["pip install markupsafe", "python {project}/generate.py", "$CC -c extra.c -o extra.o"]
+environment = { BASE = "$(echo 30)", CFLAGS = "$CFLAGS -DBASE=$BASE", PATH = "$PATH:/nowhere" }
+test-command = "python check.py"
+test-sources = ["check.py"]
+test-groups = ["test"]
+[dependency-groups]
+test = ["six"]
+"""
+FILES = {
+    # A compiled module: pip must fetch this machine's, and not the target's.
+    "generate.py": "import markupsafe._speedups\nopen('extra.c', 'w').write('int extra(void) { return 12; }')\n",
+    "check.py": "import os, six, demo._native as n\nassert (n.answer(), os.environ['BASE']) == (42, '30')\n",
+}
+
+
+def test_a_cross_build_and_a_later_test_follow_the_table(tmp_path):
+    source = c_module("return PyLong_FromLong(BASE + extra());", "int extra(void);")
+    options = 'extra_objects=["extra.o"]'
+    project = extension_project(tmp_path / "demo", source=source, options=options, config=TABLE, files=FILES)
+    shared = Cache.from_environment().root / "build-environments"
+    before = set(shared.glob("*/lib/*/site-packages/markupsafe"))
+    built = wheelyard("build", project, "--output", tmp_path / "wheels", "--target", "linux-aarch64", "--json")
+    (result,) = json.loads(built.stdout)["results"]
+    assert "Rust" not in built.stderr
+    assert built.stderr.count("before-all") == 1
+    assert set(shared.glob("*/lib/*/site-packages/markupsafe")) == before
+    assert not (project / "extra.c").exists()
+
+    wheelyard("test", result["wheel"])
+    (stored,) = Path(result["wheel"]).parent.rglob("*.json")
+    report = json.loads(stored.read_text())
+    assert {trial["command"] for trial in report["trials"]} == {"python check.py"}
+    assert [each["message"] for each in report["findings"] if each["rule"] == "cibuildwheel-key"] == [
+        "Not honoured in [tool.cibuildwheel]: before-all."
+    ]
+    (project / "check.py").write_text("raise SystemExit(1)")
+    wheelyard("test", result["wheel"], status=1)
+
+
+def test_a_failing_before_build_says_how_to_replace_it(tmp_path):
+    project = extension_project(tmp_path / "demo", config='[tool.cibuildwheel]\nbefore-build = "no-such-tool x"\n')
+    step, text = failed_build(project, tmp_path / "wheels")
+    assert step == "build"
+    assert "no-such-tool" in text
+    assert "[tool.wheelyard]" in text
