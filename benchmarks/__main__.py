@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import building, engine, publishing, splitting
+from benchmarks import building, comparison, engine, publishing, splitting
 from benchmarks.measure import CHECKOUT
 from wheelyard.errors import suggest
 
@@ -18,6 +18,7 @@ BENCHMARKS = {
     "split-scale": splitting.scale,
     "publish-scale": publishing.scale,
     "engine": engine.operations,
+    "comparison": comparison.against_cibuildwheel,
 }
 
 
