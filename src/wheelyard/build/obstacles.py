@@ -57,6 +57,11 @@ OBSTACLES = {
         r"|No module named '(winreg|msvcrt|_winapi)'|'(atl|afx)\w+\.h' file not found|undefined symbol: .*__cdecl",
         systems=("Windows",),
     ),
+    "windows-sdk": Obstacle(
+        what="the Windows SDK's own headers",
+        sign=r"any-windows-any/\S+: note: previous de(finition|claration)|'(winrt|wil)/\S+' file not found",
+        systems=("Windows",),
+    ),
     "running": Obstacle(what="the means to run what it has just compiled", sign=r"runs code that it has just compiled"),
 }
 

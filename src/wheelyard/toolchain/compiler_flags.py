@@ -77,6 +77,10 @@ def translate(arguments: list[str], triple: str) -> list[str]:
             next(remaining, "")
         else:
             translated += _translate_one(argument, triple)
+    is_strict = any(argument.startswith("-std=c") for argument in translated)
+    if "-windows" in triple and is_strict and not any("_USE_MATH_DEFINES" in argument for argument in translated):
+        # Microsoft's math.h gives M_PI whenever this is defined; MinGW's only before it is first included.
+        translated.append("-D_USE_MATH_DEFINES=")
     return _without_linker_hints(translated)
 
 
@@ -125,8 +129,7 @@ def _translate_one(argument: str, triple: str) -> list[str]:
     if flag == "-mtune" or argument.startswith(_DROPPED):
         return []
     if "-macos" in triple:
-        # zig has no bundles, and dyld loads a dylib just as well.
-        return ["-shared"] if argument in ("-bundle", "-Wl,-bundle") else [argument]
+        return _from_apple(argument)
     return _from_msvc(argument) if "-windows" in triple else [argument]
 
 
@@ -162,6 +165,18 @@ def _check_macos_version(argument: str, version: str, triple: str) -> None:
     major = version.partition(".")[0]
     if oldest and major.isdecimal() and int(major) > int(oldest.partition(".")[0]):
         raise RefusedFlagError(f"{argument} is refused: the wheel's tag promises macOS {oldest}.", "newer-macos")
+
+
+def _from_apple(argument: str) -> list[str]:
+    if argument in ("-bundle", "-Wl,-bundle"):
+        # zig has no bundles, and dyld loads a dylib just as well.
+        return ["-shared"]
+    words = argument.split(",")[1:] if argument.startswith("-Wl,") else []
+    if len(words) == 1 and words[0].startswith("@") and _exists(words[0][1:]):
+        with open(words[0][1:], encoding="utf-8") as file:  # noqa: PTH123
+            words = file.read().split()
+    # zig cannot allow undefined symbols one by one.
+    return ["-undefined", "dynamic_lookup"] if set(words[::2]) == {"-U"} else [argument]
 
 
 def _from_msvc(argument: str) -> list[str]:

@@ -61,7 +61,9 @@ def test_questions_pass_unchanged():
         (ARM, "-Xlinker --exclude-libs -Xlinker ALL -Xlinker -rpath -Xlinker x", "-Wl,-rpath -Wl,x"),
         (ARM, "-fopenmp-simd -o -fopenmp /O2", "-fopenmp-simd -o -fopenmp /O2"),
         (MAC, "-arch arm64 -mmacosx-version-min=10.9 -isysroot /sdk -stdlib=libc++ -bundle", "-shared"),
-        (WINDOWS, "/O2 /EHsc /W3 /std:c++17 /DX=1 /arch:AVX2 /bigobj", "-O2 -std=c++17 -DX=1 -mavx2 -mfma"),
+        (WINDOWS, "/O2 /EHsc /W3 /DX=1 /arch:AVX2 /bigobj", "-O2 -DX=1 -mavx2 -mfma"),
+        (WINDOWS, "/std:c++17", "-std=c++17 -D_USE_MATH_DEFINES="),
+        (MAC, "-Wl,-U,_a,-U,_b", "-undefined dynamic_lookup"),
         (WINDOWS, "ucrt.lib /nodefaultlib:libucrt.lib own.lib /new/dir/a.obj", "-lown /new/dir/a.obj"),
     ],
 )
