@@ -90,7 +90,7 @@ def read_table(project: Project, target: Target, python: str) -> Table:
 
 
 def texts(value: object) -> list[str]:
-    items = value if isinstance(value, list) else [value]
+    items: list[Any] = value if isinstance(value, list) else [value]
     if not all(isinstance(item, str) for item in items):
         raise ValueError("Give a text in quotes, or a list of them.")
     return [item for item in items if item.strip()]
