@@ -12,6 +12,7 @@ from wheelyard.errors import suggest
 BENCHMARKS = {
     "startup": building.startup,
     "warm-builds": building.warm_builds,
+    "rebuilds": building.rebuilds,
     "first-run": building.first_run,
     "split-sizes": splitting.sizes,
     "split-speed": splitting.speed,

@@ -1,7 +1,9 @@
 from __future__ import annotations
 
 import os
+import shutil
 import sys
+import uuid
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -16,12 +18,28 @@ def startup(scratch: Path) -> Iterator[Figure]:
 
 
 def warm_builds(scratch: Path) -> Iterator[Figure]:
-    build = partial(run, WHEELYARD, "build", "engine", "--no-test", "--output", scratch, "--target")
+    build = partial(run, WHEELYARD, "build", "engine", "--no-test", "--no-cache", "--output", scratch, "--target")
     times = median_seconds({target.name: partial(build, target.name) for target in TARGETS})
     for name, taken in times.items():
         yield Figure(f"warm build, {name}", taken, "s")
         if name != BUILD_MACHINE.name:
             yield Figure(f"  against {BUILD_MACHINE.name}", taken / times[BUILD_MACHINE.name], "times", limit=1.25)
+
+
+def rebuilds(scratch: Path) -> Iterator[Figure]:
+    engine = shutil.copytree(CHECKOUT / "engine", scratch / "engine")
+    build = partial(run, WHEELYARD, "build", engine, "--target", BUILD_MACHINE.name, "--output", scratch / "wheels")
+
+    def change_one_file() -> None:
+        with (engine / "core/softmax.c").open("a", encoding="utf-8") as file:
+            file.write(f'const char *felloe_edit_{uuid.uuid4().hex} = "";\n')
+        build("--no-test")
+
+    times = median_seconds({"cold": partial(build, "--no-test", "--no-cache"), "changed": change_one_file})
+    yield Figure("build with --no-cache", times["cold"], "s")
+    yield Figure("rebuild after a change of one file", times["changed"], "s")
+    yield Figure("  against --no-cache", times["changed"] / times["cold"], "times", limit=1 / 3)
+    yield Figure("unchanged rebuild, of a tested wheel", median_seconds({"same": build})["same"], "s", limit=2)
 
 
 def first_run(scratch: Path) -> Iterator[Figure]:

@@ -17,6 +17,7 @@ from wheelyard.config import PYTHON_VERSIONS
 from wheelyard.files import write_text
 from wheelyard.targets import TARGETS
 from wheelyard.toolchain.apple_tools import LLVM_TOOLS, LLVM_VERSION
+from wheelyard.toolchain.compile_cache import CCACHE
 from wheelyard.toolchain.conda import PINS_FILE
 from wheelyard.toolchain.cuda_toolkits import HOST_COMPILER, NVCC_12
 from wheelyard.toolchain.pythons import conda_environment_name
@@ -31,6 +32,7 @@ MACHINES = {
 def environments() -> Iterator[tuple[str, str, list[str]]]:
     """The name, conda platform and requirements of each environment."""
     yield LLVM_TOOLS, "linux-64", [f"llvm-tools-{LLVM_VERSION}"]
+    yield CCACHE, "linux-64", ["ccache 4.14.*"]
     yield HOST_COMPILER, "linux-64", ["gxx_impl_linux-64 13.*", "sysroot_linux-64 2.28.*"]
     yield NVCC_12, "linux-64", ["cuda-nvcc-impl 12.9.*"]
     # For tools/lint_workflows.py.

@@ -119,7 +119,8 @@ def test_every_common_wheel_has_the_same_metadata(felloe_build):
 def test_all_the_engines_variants_are_reproducible(tmp_path, target):
     copy = shutil.copytree(ENGINE, tmp_path / "café 日本")
     first, second = (
-        build(source, tmp_path / source.name[0], "-t", target, "--cuda", "all") for source in (ENGINE, copy)
+        build(source, tmp_path / source.name[0], "-t", target, "--cuda", "all", "--no-cache")
+        for source in (ENGINE, copy)
     )
     assert len(first) >= 27
     assert [each["report"]["sha256"] for each in first] == [each["report"]["sha256"] for each in second]

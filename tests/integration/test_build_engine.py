@@ -69,5 +69,5 @@ def test_same_bytes_from_another_folder(felloe_build, tmp_path):
     wheel, _ = felloe_build("linux-aarch64")
     folder = tmp_path / "café 日本"
     copy = shutil.copytree(ENGINE, folder / "the engine", copy_function=shutil.copy)
-    again, _ = build_one(copy, folder / "the wheels", "-t", "aarch64", "--no-test")
+    again, _ = build_one(copy, folder / "the wheels", "-t", "aarch64", "--no-test", "--no-cache")
     assert hashlib.sha256(again.read_bytes()).hexdigest() == hashlib.sha256(wheel.read_bytes()).hexdigest()

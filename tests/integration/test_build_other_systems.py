@@ -151,7 +151,7 @@ def test_sbom_is_valid_and_names_packages_and_toolchain(felloe_build, target):
 @pytest.mark.parametrize("target", QUICK)
 def test_same_bytes_from_another_folder(felloe_build, target, tmp_path):
     copy = shutil.copytree(ENGINE, tmp_path / "café 日本", copy_function=shutil.copy)
-    _, report = build_one(copy, tmp_path / "out", "-t", target, "--no-test")
+    _, report = build_one(copy, tmp_path / "out", "-t", target, "--no-test", "--no-cache")
     assert report["sha256"] == felloe_build(target)[1]["sha256"]
 
 

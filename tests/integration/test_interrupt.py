@@ -60,7 +60,7 @@ def running(tmp_path, *arguments):
 def test_interrupted_build_leaves_nothing(tmp_path, number):
     project = shutil.copytree(CHECKOUT / "tests/samples/tiny", tmp_path / "project")
     (project / "backend.py").write_text(SPAWN)
-    with running(tmp_path, "build", project, "--no-test", "--json", "-o", tmp_path / "out") as process:
+    with running(tmp_path, "build", project, "--no-test", "--no-cache", "--json", "-o", tmp_path / "out") as process:
         process.send_signal(number)
         stdout, stderr = process.communicate(timeout=120)
     assert process.returncode == json.loads(stdout)["error"]["exit_status"] == 130

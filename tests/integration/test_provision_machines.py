@@ -18,7 +18,7 @@ TINY = CHECKOUT / "tests/samples/tiny"
 
 
 def build(output, *options, **keywords):
-    run = wheelyard("build", TINY, "-t", "aarch64", "-o", output, "--json", *options, **keywords)
+    run = wheelyard("build", TINY, "-t", "aarch64", "-o", output, "--json", "--no-cache", *options, **keywords)
     (result,) = json.loads(run.stdout)["results"]
     return result
 
@@ -63,7 +63,7 @@ def test_offline_warm_cache_builds_and_tests_with_no_network(online_report, tmp_
     isolated = ["unshare", "--map-root-user", "--net"]
     if not shutil.which("unshare") or subprocess.run([*isolated, "true"], check=False).returncode:
         pytest.skip("This machine permits no network namespace.")
-    command = [*isolated, *WHEELYARD, "build", TINY, "-t", "aarch64", "-o", tmp_path, "--json"]
+    command = [*isolated, *WHEELYARD, "build", TINY, "-t", "aarch64", "-o", tmp_path, "--json", "--no-cache"]
     output = subprocess.check_output(command, env=os.environ | {"WHEELYARD_OFFLINE": "1"})
     report = json.loads(output)["results"][0]["report"]
     assert (report["sha256"], report["evidence"]) == (online_report["sha256"], "emulated")

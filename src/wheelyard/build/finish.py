@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from wheelyard.build.common_wheel import common_members
 from wheelyard.build.conan import NativePackage
 from wheelyard.build.sbom import software_bill
 from wheelyard.build.variants import Variant
+from wheelyard.errors import BadInputError
 from wheelyard.targets import Target
 from wheelyard.wheel import WheelName, WheelReader, repack
 
@@ -24,8 +26,9 @@ def finish_wheel(
     epoch: int,
     offered: Sequence[Variant],
     cross_built: bool = True,
+    stored: Sequence[Path] = (),
 ) -> Path:
-    """A wheel that is not `cross_built` keeps the tags that its repair gave it."""
+    """A wheel that is not `cross_built` keeps the tags that its repair gave it. `stored` are earlier results."""
     with WheelReader(wheel) as reader:
         name = replace(reader.name, platform_tags=(target.platform_tag,)) if cross_built else reader.name
         compiler_target = target.zig_triple if cross_built else target.name
@@ -36,7 +39,12 @@ def finish_wheel(
             **common_members(reader, name, target, offered),
         }
     finished = folder / str(name)
-    repack(wheel, finished, epoch=epoch, add=added)
+    with ExitStack() as stack:
+        earlier = None
+        # It may be damaged, or evicted meanwhile.
+        with suppress(StopIteration, OSError, BadInputError):
+            earlier = stack.enter_context(WheelReader(next(path for path in stored if path.name == finished.name)))
+        repack(wheel, finished, epoch=epoch, add=added, earlier=earlier)
     return finished
 
 

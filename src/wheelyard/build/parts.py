@@ -32,7 +32,7 @@ def finish_parts(
         if try_wheels := fat.product.try_wheels:
             trial = try_wheels([common_audit, *group])
             for audit in group:
-                reports[audit.path] = with_trial(reports[audit.path], _own_share(trial, audit))
+                reports[audit.path] = with_trial(reports[audit.path], own_share(trial, audit))
     return [deliver(path, with_progress(report, workspace), options.output) for path, report in reports.items()]
 
 
@@ -75,7 +75,7 @@ def _describe(audit: AuditResult, fat: Built) -> Report:
     )
 
 
-def _own_share(trial: Trial, part: AuditResult) -> Trial:
+def own_share(trial: Trial, part: AuditResult) -> Trial:
     return replace(
         trial,
         loaded=tuple(member for member in trial.loaded if member in part.binaries),

@@ -27,13 +27,11 @@ class SourceCopy:
 def copy_sources(project: Path, destination: Path, *, leave_out: Collection[Path]) -> SourceCopy:
     """Copy the project, and what git tracks around it: a build may reach out to `../CMakeLists.txt`."""
     own_files = sorted(source_files(project, leave_out))
-    root, around = project, []
-    if _git(project, "ls-files", "-z"):
-        root = Path(_git(project, "rev-parse", "--show-toplevel").removesuffix("\n"))
-        tracked = (root / name for name in _git(root, "ls-files", "-z", "--recurse-submodules").split("\0"))
-        around = [path for path in tracked if not path.is_relative_to(project) and _is_copyable(path)]
+    repository, around = files_around(project)
+    root = repository or project
+    if repository:
         # Version plug-ins ask git.
-        git_folder = _git(project, "rev-parse", "--absolute-git-dir")
+        git_folder = ask_git(project, "rev-parse", "--absolute-git-dir")
         (destination / ".git").write_bytes(os.fsencode(f"gitdir: {git_folder}"))
     for path in own_files + around:
         _copy(path, destination / path.relative_to(root), root)
@@ -45,6 +43,15 @@ def copy_sources(project: Path, destination: Path, *, leave_out: Collection[Path
             pyproject.unlink()
             pyproject.write_text(text, encoding="utf-8")
     return SourceCopy(folder=copy, sha256=files_sha256(project, own_files))
+
+
+def files_around(project: Path) -> tuple[Path | None, list[Path]]:
+    """The top of the repository that tracks the project, if one does, and its files outside the project."""
+    if not ask_git(project, "ls-files", "-z"):
+        return None, []
+    root = Path(ask_git(project, "rev-parse", "--show-toplevel").removesuffix("\n"))
+    tracked = (root / name for name in ask_git(root, "ls-files", "-z", "--recurse-submodules").split("\0"))
+    return root, [path for path in tracked if not path.is_relative_to(project) and _is_copyable(path)]
 
 
 def source_files(folder: Path, leave_out: Collection[Path] = ()) -> Iterator[Path]:
@@ -91,7 +98,7 @@ def _copy(source: Path, destination: Path, root: Path) -> None:
         raise BadInputError(f"Cannot copy {source} for the build: {error.strerror}.") from error
 
 
-def _git(folder: Path, *arguments: str) -> str:
+def ask_git(folder: Path, *arguments: str) -> str:
     """git's answer; empty outside a repository, and without git."""
     if not shutil.which("git"):
         return ""

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 @click.option("--output", "-o", type=common.PATH, default="wheels", show_default=True, help="Where wheels go.")
 @click.option("--no-test", is_flag=True, help="Build and audit only.")
 @click.option("--require-run", is_flag=True, help="Fail a target whose code cannot run on this machine.")
+@click.option("--no-cache", is_flag=True, help="Reuse no earlier job, and use no compile cache.")
 @click.option("--jobs", "-j", type=click.IntRange(min=1), help="Targets at once; one for each core by default.")
 @common.max_size_option
 @common.json_option
@@ -36,6 +37,7 @@ def command(
     output: Path,
     no_test: bool,
     require_run: bool,
+    no_cache: bool,
     jobs: int | None,
     max_size: int | None,
     as_json: bool,
@@ -53,6 +55,7 @@ def command(
         output=output,
         test=not no_test,
         require_run=require_run,
+        cache=not no_cache,
         max_size=max_size,
         jobs=jobs,
         progress=screen,
@@ -75,7 +78,7 @@ def _label(result: wheelyard.BuildResult) -> str:
 
 
 def _row(result: wheelyard.BuildResult, output: Path) -> tuple[str, ...]:
-    seconds = f"{result.seconds:.1f} s"
+    seconds = f"{result.seconds:.1f} s" + (", reused" if result.reused else "")
     if report := result.report:
         evidence = f"{report.evidence}, GPU code {report.gpu_evidence}" if report.gpu_evidence else report.evidence
         return _label(result), str(output / report.wheel), format_size(report.size), evidence, seconds

@@ -7,6 +7,7 @@ or `refuse OBSTACLE MESSAGE`, and then the compiler's.
 import os
 import sys
 
+from wheelyard.toolchain.cached_compile import through_ccache
 from wheelyard.toolchain.compiler_flags import RefusedFlagError, pragma_features, refuse_native, translate
 
 _STOPS_BEFORE_LINKING = ("-c", "-S", "-E", "-M", "-MM", "-fsyntax-only")
@@ -138,4 +139,5 @@ def main() -> None:
             with open(notes, "a", encoding="utf-8") as file:  # noqa: PTH123
                 print(error.obstacle, file=file)
         sys.exit(f"wheelyard: error: {error}")
-    os.execv(words[0], words)
+    words, env = through_ccache(words, pairs("WHEELYARD_HIDE_FOLDERS"))
+    os.execve(words[0], words, env)

@@ -32,7 +32,7 @@ def find_own_compiler(workspace: Workspace, target: Target, config: CompilerConf
     if cpu != target.cpu or not any(word in triple for word in _TRIPLE_WORDS[target.system]):
         raise BadInputError(f"{where}.cc compiles for {triple}.", f"Name a compiler for {target.name}.")
     workspace.tools["cc"] = workspace.run([*commands["cc"], "--version"]).strip().partition("\n")[0]
-    del workspace.tools["ziglang"]
+    workspace.tools.pop("ziglang", None)
     return commands
 
 

@@ -60,7 +60,7 @@ def download_wheels(
         name, version, _build, tags = parse_wheel_filename(path.name)
         if tags & pure:
             reusable[f"{name}=={version}"] = path
-    pins = _resolve(workspace, requirements, target, python, leave_out)
+    pins = resolve_pins(workspace, requirements, target, python, leave_out)
     wheels = [reusable[pin] for pin in pins if pin in reusable]
     if lacking := {pin: hashes for pin, hashes in pins.items() if pin not in reusable}:
         wheels += _download(workspace, lacking, target, python)
@@ -82,7 +82,7 @@ def platform_tags(target: Target) -> list[str]:
     return [f"{name}_{target.machine}" for name in names if name]
 
 
-def _resolve(
+def resolve_pins(
     workspace: Workspace, requirements: Sequence[str], target: Target, python: str, leave_out: Collection[str]
 ) -> dict[str, str]:
     """Each pinned requirement, and its `--hash` options."""

@@ -24,11 +24,13 @@ from wheelyard.build.plan import Job
 from wheelyard.build.project import Project
 from wheelyard.build.repair import REPAIR_TOOLS, repair
 from wheelyard.build.requirements import require_build_support
+from wheelyard.build.reuse import stored_wheels
 from wheelyard.build.sources import SourceCopy, copy_sources
 from wheelyard.build.trial import try_wheels
 from wheelyard.cache import gather_lacking
 from wheelyard.report import Evidence
 from wheelyard.targets import BUILD_MACHINE
+from wheelyard.toolchain.compile_cache import compile_cache_environment, say_compile_cache_use
 from wheelyard.toolchain.cross import CrossToolchain, provision_toolchain, refusals_file, running_python
 from wheelyard.toolchain.cuda_toolkits import provision_toolkit
 from wheelyard.toolchain.pythons import provision_python
@@ -73,6 +75,8 @@ def build(
         env = backend_environment(workspace, provisions.toolchain, dependencies, options.epoch)
         env |= provisions.python_variables | provisions.toolkit_variables
         env |= script_environment(workspace, job, env.get("SETUPTOOLS_EXT_SUFFIX"))
+        if options.cache and not project.config.compiler_for(job.target):
+            env |= compile_cache_environment(workspace, sources.folder)
         if job.variant:
             env["PATH"] = os.pathsep.join([f"{env['CUDA_HOME']}/bin", env["PATH"]])
             env |= architecture_variables(env, job.variant.archs)
@@ -80,6 +84,7 @@ def build(
             built = run_backend(
                 workspace, project, sources.folder, provisions.backend_python, env, provisions.toolchain
             )
+    say_compile_cache_use(workspace)
     with workspace.step("repair"):
         libraries = [*dependencies.library_folders, *provisions.toolchain.library_folders]
         with naming_obstacles(job.target, refusals_file(workspace)):
@@ -92,6 +97,7 @@ def build(
             tools=workspace.tools,
             epoch=options.epoch,
             offered=() if job.variant else project.variants,
+            stored=stored_wheels(workspace) if options.cache else (),
         )
     runner, packages = provisions.runner, [package.reference for package in dependencies.packages]
     return Product(

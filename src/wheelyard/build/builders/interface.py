@@ -23,6 +23,8 @@ class BuildOptions:
     require_run: bool
     max_size: int | None
     epoch: int
+    # Whether finished jobs and compiled files are reused and kept.
+    cache: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
