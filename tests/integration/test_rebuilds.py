@@ -114,6 +114,7 @@ def test_two_caches_share_a_store(tmp_path):
     """The second cache has the first one's downloads, and none of its results."""
     project, env = unique_project(tmp_path / "project"), {"WHEELYARD_COMPILE_CACHE_REMOTE": tmp_path / "the store"}
     here = run(project, tmp_path / "here", "--no-test", env=env)
+    assert any((tmp_path / "the store").iterdir())
     other = tmp_path / "other cache"
     other.mkdir()
     for name in ("tools", "conda", "zig", "uv"):

@@ -80,6 +80,12 @@ def provision_build_environment(workspace: Workspace, python: Path, requirements
         install: Command = ["pip", "install", "--compile-bytecode", "--python", folder / "bin/python"]
         run_uv(workspace, [*install, "--requirement", pinned.name], what=what)
 
+    # The name reaches compiler calls, which must match between caches for a shared compile cache.
+    key = fingerprint(str(python).removeprefix(str(workspace.cache.root)), versions)
+    interpreter = workspace.cached(f"build-environments/{key}", fill) / "bin/python"
+    if interpreter.resolve() == python.resolve():
+        return interpreter
+    # The cache has been moved, and that environment leads to its old place.
     return workspace.cached(f"build-environments/{fingerprint(python, versions)}", fill) / "bin/python"
 
 
