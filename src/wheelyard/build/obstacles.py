@@ -54,7 +54,9 @@ OBSTACLES = {
     "msvc": Obstacle(
         what="Microsoft's compiler",
         sign=r"only MSVC has it|Microsoft Visual C|Visual Studio \d\d|\bcl\.exe|\bml64\b|vcvarsall|use of '?__try"
-        r"|No module named '(winreg|msvcrt|_winapi)'|'(atl|afx)\w+\.h' file not found|undefined symbol: .*__cdecl",
+        r"|No module named '(winreg|msvcrt|_winapi)'|'(atl|afx)\w+\.h' file not found|undefined symbol: .*__cdecl"
+        # Code that takes every other compiler to be on POSIX.
+        r"|'(dlfcn|sys/mman|sys/resource)\.h' file not found",
         systems=("Windows",),
     ),
     "windows-sdk": Obstacle(
@@ -96,6 +98,12 @@ def features_left_out(target: Target, refusals: Path) -> list[ReportedFinding]:
     if "native" in _keys(refusals):
         messages.append("The build asked for this machine's own instructions, was refused, and went on without.")
     return [ReportedFinding(rule="left-out", severity="warning", member=None, message=text) for text in messages]
+
+
+def forget_rust(refusals: Path) -> None:
+    """After a step that may run pip, which asks rustc for its version: no sign that the project wants Rust."""
+    if "rust" in (keys := _keys(refusals)):
+        refusals.write_text("".join(f"{key}\n" for key in keys if key != "rust"), encoding="utf-8")
 
 
 def _keys(refusals: Path) -> list[str]:
