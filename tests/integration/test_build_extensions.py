@@ -173,6 +173,8 @@ class Header(ConanFile):
     package_type = "header-library"
 
     def package(self):
+        # As pip does, in a recipe that downloads with it.
+        self.run("rustc --version", ignore_errors=True)
         save(self, self.package_folder + "/include/answer.h", "#define ANSWER 42")
 """
     files = {"config.yml": 'versions:\n  "1.0":\n    folder: all\n', "all/conanfile.py": recipe}
@@ -184,6 +186,7 @@ class Header(ConanFile):
     )
     _, report = build_one(project, tmp_path / "out", "--require-run")
     assert report["inputs"]["conan_packages"][0].startswith(f"{name}/1.0#")
+    assert "left-out" not in [finding["rule"] for finding in report["findings"]]
 
 
 def test_pips_no_index_holds_for_build_requirements(tmp_path):

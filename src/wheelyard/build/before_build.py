@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
+from wheelyard.build.obstacles import forget_rust
 from wheelyard.build.trial_runner import fill_placeholders
 from wheelyard.errors import CheckFailedError
 from wheelyard.process import Command, CommandFailedError
@@ -44,7 +45,4 @@ def run_before_build(
             'before-build in [tool.wheelyard] replaces cibuildwheel\'s, and "" turns it off.',
         ) from error
     finally:
-        # pip asks rustc for its version, which is no sign that the project wants Rust.
-        if (refusals := refusals_file(workspace)).exists():
-            keys = refusals.read_text(encoding="utf-8").split()
-            refusals.write_text("".join(f"{key}\n" for key in keys if key != "rust"), encoding="utf-8")
+        forget_rust(refusals_file(workspace))
