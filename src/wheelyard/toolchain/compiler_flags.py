@@ -108,7 +108,8 @@ def pragma_features(source: bytes, triple: str) -> list[str]:
     for value in re.findall(rb'(?m)^\s*#\s*pragma\s+GCC\s+target\s*\(?\s*"([^"]*)"', before_code):
         text = value.decode(errors="replace").replace(" ", "")
         if triple.startswith("aarch64") and text.startswith("+"):
-            features += [_ARM_FEATURES.get(name, name) for name in text.split("+")[1:] if not name.startswith("no")]
+            names = text.replace("+crypto", "+aes+sha2").split("+")[1:]
+            features += [_ARM_FEATURES.get(name, name) for name in names if not name.startswith("no")]
         elif triple.startswith("x86_64") and "+" not in text and "=" not in text:
             features += text.split(",")
     return [flag for name in features for flag in ("-Xclang", "-target-feature", "-Xclang", f"+{name}")]

@@ -73,6 +73,9 @@ def adapt(arguments: list[str], triple: str) -> list[str]:
     # zig differs from GCC and Clang: it defines NDEBUG when it optimises, and else adds a sanitizer.
     # It also refuses __DATE__, which SOURCE_DATE_EPOCH makes reproducible.
     adapted = ["-target", triple, "-UNDEBUG", "-fno-sanitize=undefined", "-Wno-date-time"]
+    if triple.startswith("x86_64"):
+        # zig turns it off so that even target("sse4.2") on a function lacks it. No compiler emits it unasked.
+        adapted += ["-Xclang", "-target-feature", "-Xclang", "+crc32", "-U__CRC32__"]
     sources = [argument for argument in arguments if argument.endswith(_SOURCES) and os.access(argument, os.R_OK)]
     if len(sources) == 1:
         with open(sources[0], "rb") as source:  # noqa: PTH123
@@ -123,7 +126,8 @@ def _expanded(arguments: list[str]) -> list[str]:
 
 def command(mode: str, first: str, *rest: str) -> list[str]:
     if mode == "refuse":
-        raise RefusedFlagError(rest[0], first)
+        # pip asks for rustc's version whatever it installs.
+        raise RefusedFlagError(rest[0], "" if (first, *rest[1:]) == ("rust", "--version") else first)
     if mode == "own":
         return [*rest[: int(first)], *adapt_for_any(_expanded(list(rest[int(first) :])))]
     language, triple, *arguments = rest

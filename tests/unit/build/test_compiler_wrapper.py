@@ -117,3 +117,10 @@ def test_a_library_with_no_copy_for_the_target_is_named(monkeypatch):
     assert "-L/site-packages/numpy2/lib" in adapt(["-L/site-packages/numpy2/lib"], POWER)
     with pytest.raises(RefusedFlagError, match="numpy has no wheel for the target"):
         adapt(["-L/site-packages/numpy/lib", "-lnpymath"], POWER)
+
+
+def test_a_function_for_sse42_has_crc32(zig, tmp_path):
+    source, output = tmp_path / "a.c", tmp_path / "a.o"
+    source.write_text('__attribute__((target("sse4.2"))) int f(int a) { return __builtin_ia32_crc32si(a, 1); }')
+    zig("cc", *adapt(["-c", str(source), "-o", str(output)], X86))
+    assert b"\x0f\x38\xf1" in output.read_bytes()
