@@ -51,6 +51,13 @@ def test_nvcc_and_the_runtime_through_cmake(example_wheels):
     assert report.tools["nvidia-cuda-nvcc"].startswith("13.0")
 
 
+def test_unchanged_parts_are_reused(example_wheels, tmp_path):
+    results = build(EXAMPLE, tmp_path, "--cuda", "cu13")
+    assert [result["reused"] for result in results] == [True] * 4
+    for wheel in example_wheels.values():
+        assert read_report(tmp_path / wheel.name) == read_report(wheel)
+
+
 def test_a_part_runs_and_travels_with_the_common_wheel_beside_it(example_wheels, tmp_path):
     part = example_wheels["saxpy_cu13_sm86"]
     assert re.fullmatch(r"cpu: \[12.0, 24.0\]\ncuda: .+\n", wheelyard("run", part, "--", "-m", "saxpy").stdout)
