@@ -1,4 +1,4 @@
-"""Build and smoke-test the corpus, and write the results into docs/corpus.md: `nox -s corpus [-- NAME... -t TARGET]`."""
+"""Build and smoke-test the corpus, and write docs/corpus.md: `nox -s corpus [-- NAME... -t TARGET]`."""
 
 from __future__ import annotations
 
