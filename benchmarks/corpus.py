@@ -32,7 +32,9 @@ Results = dict[tuple[str, str], str]
 
 def try_project(sdist: Sdist, target: str, output: Path) -> str:
     """The table's cell: how far it got, and why no further."""
-    (result,) = wheelyard.build_wheels(sdist.download(), targets=[target], pythons=["3.11"], output=output, test=False)
+    (result,) = wheelyard.build_wheels(
+        sdist.download(), targets=[target], pythons=["3.11"], output=output, test=False, cache=False
+    )
     if result.error or not result.wheel:
         print(f"{sdist.name}, {target}: see {result.log}", file=sys.stderr)
         return f"no: {_cause(result.error, result.failed_step)}"

@@ -5,11 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from wheelyard.build.obstacles import forget_rust
 from wheelyard.build.trial_runner import fill_placeholders
 from wheelyard.errors import CheckFailedError
 from wheelyard.process import Command, CommandFailedError
-from wheelyard.toolchain.cross import refusals_file
 from wheelyard.toolchain.installer import run_uv
 from wheelyard.workspace import Workspace
 
@@ -44,5 +42,3 @@ def run_before_build(
             "It runs in sh on Linux, whatever the target. "
             'before-build in [tool.wheelyard] replaces cibuildwheel\'s, and "" turns it off.',
         ) from error
-    finally:
-        forget_rust(refusals_file(workspace))

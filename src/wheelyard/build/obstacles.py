@@ -100,12 +100,6 @@ def features_left_out(target: Target, refusals: Path) -> list[ReportedFinding]:
     return [ReportedFinding(rule="left-out", severity="warning", member=None, message=text) for text in messages]
 
 
-def forget_rust(refusals: Path) -> None:
-    """After a step that may run pip, which asks rustc for its version: no sign that the project wants Rust."""
-    if "rust" in (keys := _keys(refusals)):
-        refusals.write_text("".join(f"{key}\n" for key in keys if key != "rust"), encoding="utf-8")
-
-
 def _keys(refusals: Path) -> list[str]:
     return list(dict.fromkeys(refusals.read_text(encoding="utf-8").split())) if refusals.exists() else []
 

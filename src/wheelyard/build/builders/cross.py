@@ -19,7 +19,7 @@ from wheelyard.build.conan import install_dependencies, require_cached_dependenc
 from wheelyard.build.cross_python import extension_environment, script_environment
 from wheelyard.build.finish import finish_wheel
 from wheelyard.build.job import describe_inputs
-from wheelyard.build.obstacles import features_left_out, forget_rust, naming_obstacles, refuse_rust
+from wheelyard.build.obstacles import features_left_out, naming_obstacles, refuse_rust
 from wheelyard.build.plan import Job
 from wheelyard.build.project import Project
 from wheelyard.build.repair import REPAIR_TOOLS, repair
@@ -67,7 +67,6 @@ def build(
         provisions = _provision(workspace, project, job, options)
     with workspace.step("dependencies"):
         dependencies = install_dependencies(workspace, provisions.toolchain, project.config.conan, project.folder)
-        forget_rust(refusals_file(workspace))
     for name in ("wheelyard", "build", "uv", *(["conan"] if dependencies.packages else [])):
         workspace.tools[name] = importlib.metadata.version(name)
     with workspace.step("build"):
