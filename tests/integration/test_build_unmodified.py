@@ -194,3 +194,24 @@ def test_the_users_own_compiler_brings_openmp(tmp_path):
     passed, refused = build(project, tmp_path / "out", "-t", "x86_64,aarch64", status=2)
     assert any(name.startswith("demo.libs/libgomp-") for name in members(passed["wheel"]))
     assert "compiles for x86_64" in refused["error"]["cause"]
+
+
+def test_a_cpp_exception_keeps_its_type_between_libraries(tmp_path):
+    more = """\
+enable_language(CXX)
+add_library(thrower SHARED thrower.cpp)
+target_sources(_native PRIVATE catcher.cpp)
+target_link_libraries(_native PRIVATE thrower)
+set_target_properties(_native PROPERTIES INSTALL_RPATH "$ORIGIN")
+install(TARGETS thrower DESTINATION demo)
+"""
+    files = {
+        "thrower.cpp": '#include <stdexcept>\nvoid fail() { throw std::invalid_argument("no"); }',
+        "catcher.cpp": '#include <stdexcept>\nvoid fail();\nextern "C" int caught() { try { fail(); } '
+        "catch (std::runtime_error &) {} catch (std::logic_error &) { return 42; } catch (...) {} return 0; }",
+    }
+    source = c_module("return PyLong_FromLong(caught());", "int caught(void);")
+    wheel, _ = build_one(
+        cmake_project(tmp_path, more, files, source), tmp_path / "out", "-t", "aarch64", "--require-run"
+    )
+    assert b"_Znwm" not in member(wheel, "demo/libthrower.so")

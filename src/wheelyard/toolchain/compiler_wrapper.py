@@ -9,6 +9,7 @@ import sys
 
 from wheelyard.toolchain.cached_compile import through_ccache
 from wheelyard.toolchain.compiler_flags import RefusedFlagError, pragma_features, refuse_native, translate
+from wheelyard.toolchain.static_cpp import runtime_additions
 
 _STOPS_BEFORE_LINKING = ("-c", "-S", "-E", "-M", "-MM", "-fsyntax-only")
 _QUESTIONS = ("--version", "-dumpversion", "-dumpmachine", "--help", "-print-", "--print-")
@@ -81,6 +82,9 @@ def adapt(arguments: list[str], triple: str) -> list[str]:
         with open(sources[0], "rb") as source:  # noqa: PTH123
             adapted += pragma_features(source.read(), triple)
     if _stops_before_linking(arguments):
+        if triple.startswith("powerpc"):
+            # As GCC and Clang do. Code that switches stacks counts on it.
+            adapted.append("-fomit-frame-pointer")
         return adapted + adapt_for_any(arguments)
     # zig compiles its runtime again for each mix of optimisation and stripping, so every link gets the same.
     linking = [argument for argument in arguments if argument not in ("-O0", "-Og", "-Os", "-Oz", "-g", "-Wl,-s")]
@@ -131,7 +135,9 @@ def command(mode: str, first: str, *rest: str) -> list[str]:
     if mode == "own":
         return [*rest[: int(first)], *adapt_for_any(_expanded(list(rest[int(first) :])))]
     language, triple, *arguments = rest
-    return [first, language, *adapt(_expanded(arguments), triple), *folders("WHEELYARD_ZIG_FLAGS")]
+    adapted = adapt(_expanded(arguments), triple)
+    additions = [] if _stops_before_linking(adapted) else runtime_additions(first, language, triple, adapted)
+    return [first, language, *adapted, *additions, *folders("WHEELYARD_ZIG_FLAGS")]
 
 
 def main() -> None:

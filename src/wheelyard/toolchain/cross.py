@@ -25,7 +25,8 @@ from wheelyard.workspace import Workspace
 PINNED_TOOLS = (ZIG, CMAKE, NINJA)
 
 _WRAPPER_FILES = tuple(
-    Path(__file__).with_name(name) for name in ("compiler_wrapper.py", "compiler_flags.py", "cached_compile.py")
+    Path(__file__).with_name(name)
+    for name in ("compiler_wrapper.py", "compiler_flags.py", "cached_compile.py", "static_cpp.py")
 )
 # Settings for the machine's own compiler and Python: in a cross build they would bring in host code.
 _HOST_VARIABLES = frozenset({
