@@ -25,7 +25,10 @@ _HONOURED = {
     *("test-command", "test-requires", "test-extras", "test-groups", "test-sources", "test-skip"),
 }
 # The table's values are for the target's own machine, and would undo the cross toolchain.
-_TOOLCHAIN_VARIABLES = {"CC", "CXX", "FC", "AR", "RANLIB", "LDSHARED", "MACOSX_DEPLOYMENT_TARGET"}
+_TOOLCHAIN_VARIABLES = {
+    *("CC", "CXX", "FC", "AR", "RANLIB", "LDSHARED", "MACOSX_DEPLOYMENT_TARGET"),
+    *("CMAKE_GENERATOR", "CMAKE_GENERATOR_PLATFORM", "CMAKE_GENERATOR_TOOLSET"),
+}
 
 
 def inherit_config(project: Project, target: Target, python: str) -> tuple[Config, list[str]]:
