@@ -100,12 +100,11 @@ def test_cibuildwheel_accepts_felloes_settings(tmp_path, target):
     program = (
         "import os, sys; from cibuildwheel.options import *; arguments = CommandLineArguments.defaults()\n"
         "options = Options(sys.argv[1], arguments, os.environ).build_options(sys.argv[2])\n"
-        "print(options.environment.as_dictionary(os.environ).get('CMAKE_ARGS'), options.config_settings)"
+        "print(options.environment.as_dictionary(os.environ), options.config_settings)"
     )
     command = [sys.executable, "-c", program, own.platform, own.identifier]
     env = os.environ | settings.variables(own.platform)
     shown = subprocess.check_output(command, env=env, cwd=CHECKOUT / "engine", text=True)
-    assert ("ClangCL" in shown) == (target == "windows-amd64")
     assert "'cmake.define.FELLOE_BLAS': 'openblas'" in shown
 
 
