@@ -58,7 +58,7 @@ def test_macos_wheel_is_self_contained_and_only_inspected(felloe_build, target, 
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(tmp_path)
     libraries = sorted(tmp_path.rglob("*.dylib"))
-    assert [library.name for library in libraries] == ["libscipy_openblas.dylib", "libfelloe.dylib"]
+    assert [library.stem for library in libraries] == ["libscipy_openblas", "libfelloe", "libfelloe_opencl"]
     for library in libraries:
         names = [line.split()[0] for line in otool("-L", library).splitlines()[1:]]
         assert [name for name in names if not name.startswith("@")] == ["/usr/lib/libSystem.B.dylib"]
