@@ -7,11 +7,13 @@ set(kernel_sources arguments.h common.cl activation.cl softmax.cl lrn.cl pool2d.
 list(TRANSFORM kernel_sources PREPEND "${PROJECT_SOURCE_DIR}/kernels/")
 
 function(felloe_add_plugin target wheel_folder)
-  add_library(${target} MODULE devices/gpu/plan.c devices/gpu/support.c ${ARGN})
-  felloe_set_up_target(${target})
+  set(kind MODULE)
   if(APPLE)
-    set_target_properties(${target} PROPERTIES SUFFIX .dylib)
+    # This gives the .dylib suffix, and a relative install name.
+    set(kind SHARED)
   endif()
+  add_library(${target} ${kind} devices/gpu/plan.c devices/gpu/support.c ${ARGN})
+  felloe_set_up_target(${target})
   if(SKBUILD)
     install(TARGETS ${target} LIBRARY DESTINATION felloe/${wheel_folder})
   else()
