@@ -55,7 +55,7 @@ def _facts_of(wheel: Path, known: GpuFacts | None, machine: Machine, notes: list
     if known:
         return known
     if manifest:
-        return GpuFacts(role=manifest.role, gpu=manifest.gpu, parts=manifest.parts)
+        return GpuFacts.of(manifest)
     try:
         return GpuFacts(gpu=support_of_whole(wheel) if machine.capabilities() else None)
     except BadInputError as error:

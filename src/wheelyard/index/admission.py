@@ -89,10 +89,7 @@ def _admit_wheel(found: Found, max_size: int | None, progress: Progress) -> Admi
     origin = "as its makers published it" if found.mirrored else "inherited from the wheel that was split"
     for finding in errors:
         progress.message("publish", f"warning: {path.name}, {origin}: [{finding.rule}] {finding.message}")
-    if manifest:
-        facts = GpuFacts(role=manifest.role, gpu=manifest.gpu, parts=manifest.parts)
-    else:
-        facts = GpuFacts(gpu=support_of_whole(path) if audit.binaries else None)
+    facts = GpuFacts.of(manifest) if manifest else GpuFacts(gpu=support_of_whole(path) if audit.binaries else None)
     entry = Entry(
         filename=path.name,
         sha256=found.sha256,

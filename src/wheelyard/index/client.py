@@ -94,7 +94,7 @@ class Index:
         if file.facts or not file.wheel or MANIFEST not in self._dist_info(file):
             return file.facts or GpuFacts()
         manifest = parse_manifest(self._dist_info(file)[MANIFEST], f"{file.filename}: {MANIFEST}")
-        return GpuFacts(role=manifest.role, gpu=manifest.gpu, parts=manifest.parts)
+        return GpuFacts.of(manifest)
 
     def _files(self, project: str) -> tuple[IndexFile, ...]:
         """Every wheel and sdist of the project; none if the index does not know it."""

@@ -6,7 +6,7 @@ import json
 from dataclasses import asdict, dataclass
 from typing import Literal
 
-from wheelyard.gpu.manifest import GpuSupport, Part
+from wheelyard.gpu.manifest import GpuSupport, Manifest, Part
 from wheelyard.records import decode
 from wheelyard.report import Evidence, parse_versioned_json
 
@@ -24,6 +24,10 @@ class GpuFacts:
     gpu: GpuSupport | None = None
     # A common wheel's.
     parts: tuple[Part, ...] = ()
+
+    @classmethod
+    def of(cls, manifest: Manifest) -> GpuFacts:
+        return cls(role=manifest.role, gpu=manifest.gpu, parts=manifest.parts)
 
 
 @dataclass(frozen=True, kw_only=True)
