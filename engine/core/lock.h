@@ -2,13 +2,17 @@
 #define FELLOE_CORE_LOCK_H
 
 #ifdef _WIN32
-#define WIN32_LEAN_AND_MEAN
-#include <windows.h>
+/* An SRWLOCK, declared here because windows.h takes ten times as long to compile as most files that need a lock. */
+struct _RTL_SRWLOCK;
+__declspec(dllimport) void __stdcall AcquireSRWLockExclusive(struct _RTL_SRWLOCK *);
+__declspec(dllimport) void __stdcall ReleaseSRWLockExclusive(struct _RTL_SRWLOCK *);
 
-typedef SRWLOCK fl_lock;
-#define FL_LOCK_INIT SRWLOCK_INIT
-static inline void fl_lock_take(fl_lock *lock) { AcquireSRWLockExclusive(lock); }
-static inline void fl_lock_leave(fl_lock *lock) { ReleaseSRWLockExclusive(lock); }
+typedef struct {
+    void *state;
+} fl_lock;
+#define FL_LOCK_INIT {0}
+static inline void fl_lock_take(fl_lock *lock) { AcquireSRWLockExclusive((struct _RTL_SRWLOCK *)lock); }
+static inline void fl_lock_leave(fl_lock *lock) { ReleaseSRWLockExclusive((struct _RTL_SRWLOCK *)lock); }
 #else
 #include <pthread.h>
 

@@ -10,7 +10,10 @@
 #include "core/lock.h"
 #include "core/registry.h"
 
-#ifndef _WIN32
+#ifdef _WIN32
+#define WIN32_LEAN_AND_MEAN
+#include <windows.h>
+#else
 #include <dlfcn.h>
 #endif
 #ifdef __linux__

@@ -22,11 +22,16 @@ static void adopt_modes(const float_modes *modes) { fesetenv(modes); }
 #endif
 
 #ifdef _WIN32
+#define WIN32_LEAN_AND_MEAN
 #include <process.h>
+#include <windows.h>
 
 typedef CONDITION_VARIABLE condition;
 #define CONDITION_INIT CONDITION_VARIABLE_INIT
-static void wait_for(condition *event, fl_lock *held) { SleepConditionVariableSRW(event, held, INFINITE, 0); }
+_Static_assert(sizeof(fl_lock) == sizeof(SRWLOCK), "an fl_lock is an SRWLOCK");
+static void wait_for(condition *event, fl_lock *held) {
+    SleepConditionVariableSRW(event, (SRWLOCK *)held, INFINITE, 0);
+}
 static void announce(condition *event) { WakeAllConditionVariable(event); }
 static void yield_processor(void) { SwitchToThread(); }
 
