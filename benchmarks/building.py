@@ -32,7 +32,8 @@ def rebuilds(scratch: Path) -> Iterator[Figure]:
 
     def change_one_file() -> None:
         with (engine / "core/softmax.c").open("a", encoding="utf-8") as file:
-            file.write(f'const char *felloe_edit_{uuid.uuid4().hex} = "";\n')
+            # Exported, or the linker would drop it and make the same library.
+            file.write(f'__attribute__((visibility("default"))) int felloe_edit_{uuid.uuid4().hex} = 1;\n')
         build("--no-test")
 
     times = median_seconds({"cold": partial(build, "--no-test", "--no-cache"), "changed": change_one_file})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import shlex
 import signal
@@ -10,8 +11,9 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
+from typing import IO, cast
 
 from wheelyard.errors import CheckFailedError, MissingPrerequisiteError, Terminated
 
@@ -86,16 +88,37 @@ class Commands:
         timeout: float | None = None,
     ) -> str:
         """Run to the end and return the output. Any status but 0 raises CommandFailedError."""
+        return self._follow(command, _child(command, env=env, cwd=cwd, log=self.log), on_line, timeout)
+
+    @contextmanager
+    def standing_by(self, command: Command, *, env: Mapping[str, str]) -> Iterator[Callable[[Command], str]]:
+        """Start a program that is silent until it reads more arguments, as JSON. The result gives them, like `run`."""
+        with _child(command, env=env, cwd=None, log=self.log, stdin=subprocess.PIPE) as child:
+
+            @contextmanager
+            def given(arguments: Command) -> Iterator[subprocess.Popen[bytes]]:
+                with suppress(BrokenPipeError), cast("IO[bytes]", child.stdin) as pipe:
+                    pipe.write(json.dumps([*map(str, arguments)]).encode())
+                yield child
+
+            yield lambda arguments: self._follow([*command, *arguments], given(arguments), lambda line: None, None)
+
+    def _follow(
+        self,
+        command: Command,
+        starting: AbstractContextManager[subprocess.Popen[bytes]],
+        on_line: Callable[[str], None],
+        timeout: float | None,
+    ) -> str:
         self.stop_if_cancelled()
         heading = f"$ {quote_command(command)}"
         self._echo(heading)
         deadline = None if timeout is None else time.monotonic() + timeout
-        # Output goes to a file and not a pipe, which a daemon among the children would hold open.
         with self.log.open("ab", buffering=0) as sink, self.log.open("rb") as source:
             sink.write(os.fsencode(f"\n{heading}\n"))
             start = source.seek(0, os.SEEK_END)
             unfinished_line = b""
-            with _child(command, env=env, cwd=cwd, output=sink.fileno()) as child:
+            with starting as child:
                 while True:
                     status = child.poll()
                     *lines, unfinished_line = (unfinished_line + source.read()).split(b"\n")
@@ -137,24 +160,28 @@ def run_attached(command: Command, *, env: Mapping[str, str]) -> int:
 
 @contextmanager
 def _child(
-    command: Command, *, env: Mapping[str, str] | None, cwd: Path | None, output: int
+    command: Command, *, env: Mapping[str, str] | None, cwd: Path | None, log: Path, stdin: int = subprocess.DEVNULL
 ) -> Iterator[subprocess.Popen[bytes]]:
-    try:
-        child = subprocess.Popen(
-            list(map(str, command)),
-            env=env,
-            cwd=cwd,
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=subprocess.STDOUT,
-            start_new_session=True,
-        )
-    except OSError as error:
-        raise MissingPrerequisiteError(f"Cannot start {command[0]}: {error.strerror}.") from error
+    # Output goes to a file and not a pipe, which a daemon among the children would hold open.
+    with log.open("ab", buffering=0) as output:
+        try:
+            child = subprocess.Popen(
+                list(map(str, command)),
+                env=env,
+                cwd=cwd,
+                stdin=stdin,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise MissingPrerequisiteError(f"Cannot start {command[0]}: {error.strerror}.") from error
     try:
         yield child
     finally:
         _end_descendants(child)
+        if child.stdin:
+            child.stdin.close()
 
 
 def _end_descendants(child: subprocess.Popen[bytes]) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import types
 import typing
 from collections.abc import Mapping
@@ -13,6 +14,7 @@ from wheelyard.errors import BadInputError, suggest
 Record = TypeVar("Record")
 
 _SCALAR_NAMES = {str: "text", int: "a whole number", float: "a number", bool: "true or false"}
+_type_hints = functools.cache(typing.get_type_hints)
 
 
 def decode(model: type[Record], value: object, where: str, *, separator: str = "_") -> Record:
@@ -61,7 +63,7 @@ def _decode_scalar(hint: type, value: object, where: str) -> object:
 
 
 def _decode_fields(model: Any, table: dict[str, object], where: str, separator: str) -> object:
-    hints = typing.get_type_hints(model)
+    hints = _type_hints(model)
     fields = {field.name.replace("_", separator): field for field in dataclasses.fields(model)}
     for key in table:
         if key not in fields:

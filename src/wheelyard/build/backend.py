@@ -5,26 +5,26 @@ from __future__ import annotations
 import os
 import re
 import warnings
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from wheelyard.build.before_build import provision_own_environment, run_before_build
+from wheelyard.build.build_environment import provision_build_environment
 from wheelyard.build.cibw_environment import expand_assignments
 from wheelyard.build.conan import NativeDependencies
+from wheelyard.build.job_key import lasting_variables
+from wheelyard.build.kept_tree import KeptTree
 from wheelyard.build.meson import with_cross_file
 from wheelyard.build.native_requirements import target_copies
 from wheelyard.build.project import Project
-from wheelyard.cache import fingerprint
 from wheelyard.config import Config
 from wheelyard.errors import BadInputError, CheckFailedError, WheelyardError
 from wheelyard.gpu.arch import Arch, cmake_spelling, pytorch_spelling
-from wheelyard.process import Command
 from wheelyard.toolchain.cross import CrossToolchain, folder_pairs
-from wheelyard.toolchain.installer import run_uv
 from wheelyard.workspace import Workspace
 
 _SWAPS = "WHEELYARD_SWAP_FOLDERS"
-_PINNED = re.compile(r"^([\w.-]+)==(\S+)", re.MULTILINE)
 
 
 def backend_environment(
@@ -65,30 +65,6 @@ def architecture_variables(env: Mapping[str, str], archs: Sequence[Arch]) -> dic
     }
 
 
-def provision_build_environment(workspace: Workspace, python: Path, requirements: Collection[str]) -> Path:
-    """The interpreter of an environment with the requirements. Jobs that resolve to the same versions share it."""
-    what = f"the build requirements ({', '.join(sorted(requirements))})"
-    wanted, pinned = workspace.root / "build-requirements.in", workspace.root / "build-requirements.txt"
-    wanted.write_text("\n".join(sorted(requirements)), encoding="utf-8")
-    resolve: Command = ["pip", "compile", "--quiet", "--no-header", "--no-annotate", "--python", python]
-    run_uv(workspace, [*resolve, "--output-file", pinned.name, wanted.name], what=what)
-    versions = pinned.read_text(encoding="utf-8") if pinned.exists() else ""
-    workspace.tools.update(_PINNED.findall(versions))
-
-    def fill(folder: Path) -> None:
-        run_uv(workspace, ["venv", "--relocatable", "--no-project", "--python", python, folder], what=what)
-        install: Command = ["pip", "install", "--compile-bytecode", "--python", folder / "bin/python"]
-        run_uv(workspace, [*install, "--requirement", pinned.name], what=what)
-
-    # The name reaches compiler calls, which must match between caches for a shared compile cache.
-    key = fingerprint(str(python).removeprefix(str(workspace.cache.root)), versions)
-    interpreter = workspace.cached(f"build-environments/{key}", fill) / "bin/python"
-    if interpreter.resolve() == python.resolve():
-        return interpreter
-    # The cache has been moved, and that environment leads to its old place.
-    return workspace.cached(f"build-environments/{fingerprint(python, versions)}", fill) / "bin/python"
-
-
 def _project_variables(
     workspace: Workspace, config: Config, env: Mapping[str, str], interpreter: Path, source: Path
 ) -> dict[str, str]:
@@ -103,13 +79,23 @@ def _project_variables(
     return env | dict(config.environment) | with_cmake_arguments(env, config.environment.get("CMAKE_ARGS", ""))
 
 
+@dataclass(frozen=True, kw_only=True)
+class CrossBuild:
+    """What the cross builder adds to a call of the backend."""
+
+    toolchain: CrossToolchain
+    # Of an environment with the requirements in [build-system].
+    interpreter: Path
+    tree: KeptTree | None
+
+
 def run_backend(
     workspace: Workspace,
     project: Project,
     source: Path,
     python: Path,
     env: Mapping[str, str],
-    toolchain: CrossToolchain | None = None,
+    cross: CrossBuild | None = None,
 ) -> Path:
     """Build the wheel as the backend makes it, before repair. `source` is the job's copy of the project."""
     # Imported here, so that an install without the build extra can still explain itself.
@@ -118,44 +104,59 @@ def run_backend(
 
     # What a backend warns of is for its project's authors.
     warnings.filterwarnings("ignore", category=pyproject_hooks.BuildBackendWarning)
-    config, requirements = project.config, project.build_requirements
-    settings = {key: value if isinstance(value, str) else list(value) for key, value in config.config_settings.items()}
-    if toolchain and project.setting("build-system", "build-backend") == "mesonpy":
-        settings = with_cross_file(workspace, toolchain, env, settings)
-
+    config, requirements, tree = project.config, project.build_requirements, cross and cross.tree
+    settings = _config_settings(workspace, project, env, cross)
     provision = provision_own_environment if config.before_build else provision_build_environment
+    interpreter = cross.interpreter if cross and not config.before_build else provision(workspace, python, requirements)
     if config.before_build:
-        own = provision(workspace, python, requirements)
         # The target's answers come by PYTHONPATH, and are for the backend.
         plain = {name: value for name, value in env.items() if name != "PYTHONPATH"}
-        run_before_build(
-            workspace, config.before_build, source, own, _project_variables(workspace, config, plain, own, source)
-        )
+        variables = _project_variables(workspace, config, plain, interpreter, source)
+        run_before_build(workspace, config.before_build, source, interpreter, variables)
 
-    def builder(requirements: Collection[str]) -> build.ProjectBuilder:
-        interpreter = provision(workspace, python, requirements)
+    def builder(interpreter: Path) -> tuple[build.ProjectBuilder, object]:
+        """With all that it gives the backend."""
         configured = _project_variables(workspace, config, env, interpreter, source)
-        swaps = [
-            env.get(_SWAPS),
-            folder_pairs(target_copies(workspace, interpreter, toolchain.target)) if toolchain else None,
-        ]
+        copies = target_copies(workspace, interpreter, cross.toolchain.target) if cross else {}
+        configured[_SWAPS] = env.get(_SWAPS, "") + folder_pairs(copies)
 
         def run_hook(
             cmd: Sequence[str], cwd: str | None = None, extra_environ: Mapping[str, str] | None = None
         ) -> None:
-            variables = {**configured, _SWAPS: "".join(filter(None, swaps)), **(extra_environ or {})}
-            workspace.run(cmd, env=variables, cwd=source)
+            workspace.run(cmd, env={**configured, **(extra_environ or {})}, cwd=source)
 
-        return build.ProjectBuilder(source, python_executable=str(interpreter), runner=run_hook)
+        backend = build.ProjectBuilder(source, python_executable=str(interpreter), runner=run_hook)
+        return backend, [interpreter, lasting_variables(configured), settings]
+
+    def build_wheel() -> Path:
+        return Path(backend.build("wheel", workspace.folder("built"), settings))
 
     try:
-        backend = builder(requirements)
-        if more := backend.get_requires_for_build("wheel", settings) - requirements:
-            backend = builder(requirements | more)
-        return Path(backend.build("wheel", workspace.folder("built"), settings))
+        backend, inputs = builder(interpreter)
+        # A tree that was made in this very environment shows that the backend needs no more.
+        restored = tree and tree.restore(inputs)
+        if not restored and (more := backend.get_requires_for_build("wheel", settings) - requirements):
+            backend, inputs = builder(provision(workspace, python, requirements | more))
+            if tree:
+                tree.restore(inputs)
+        return tree.build(inputs, build_wheel) if tree else build_wheel()
     except build.BuildBackendException as error:
         if isinstance(error.exception, WheelyardError):
             raise error.exception from None
         raise CheckFailedError(f"The build backend failed: {error}") from error
     except build.BuildException as error:
         raise BadInputError(f"{error}.", "Mend [build-system] in pyproject.toml.") from error
+
+
+def _config_settings(
+    workspace: Workspace, project: Project, env: Mapping[str, str], cross: CrossBuild | None
+) -> dict[str, str | list[str]]:
+    given = project.config.config_settings
+    settings = {key: value if isinstance(value, str) else list(value) for key, value in given.items()}
+    if cross and project.setting("build-system", "build-backend") == "mesonpy":
+        return with_cross_file(workspace, cross.toolchain, env, settings)
+    own_choices = repr([project.setting("tool", "scikit-build"), project.config, [*env]])
+    if cross and project.uses_scikit_build and not re.search("build-dir|SKBUILD_BUILD_DIR", own_choices):
+        # Else the tree is a temporary folder, and gone after a failure too. The setting is a format string.
+        settings["build-dir"] = str(workspace.root / "cmake").replace("{", "{{").replace("}", "}}")
+    return settings

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import functools
 import hashlib
-import importlib.metadata
 import json
 import os
 import re
 import shlex
 import shutil
 import sys
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
 
@@ -22,7 +21,8 @@ from wheelyard.build.cibw_environment import assignments_of
 from wheelyard.build.conan import recipes_for
 from wheelyard.build.plan import Job
 from wheelyard.build.project import Project
-from wheelyard.build.sources import ask_git, files_around, source_files
+from wheelyard.build.requirements import installed_version
+from wheelyard.build.sources import ask_git, files_around, repository_of, source_files
 from wheelyard.cache import fingerprint
 from wheelyard.config import Config
 from wheelyard.files import sha256_of
@@ -43,8 +43,8 @@ _GIT_QUESTIONS = (
     ("rev-parse", "HEAD", "--abbrev-ref", "HEAD", "--is-shallow-repository"),
     ("for-each-ref", "refs/tags"),
     ("ls-files", "-z"),
-    ("--no-optional-locks", "status", "--porcelain", "--untracked-files=no"),
 )
+_GIT_STATUS = ("--no-optional-locks", "status", "--porcelain", "--untracked-files=no")
 
 
 def job_key(
@@ -52,13 +52,14 @@ def job_key(
 ) -> str:
     """A variant is split on the `common` wheel. `shared` describes another job's wheels, which this one only tests."""
     view = job.view_of(project)
+    recipes = recipes_for(view.config.conan, project.folder)
     inputs = {
         "sources": [project.source, _sources(project.folder, (options.output, workspace.cache.root))],
         "job": {**asdict(job), "label": None, "base": None},
         "config": asdict(view.config),
-        "variables": sorted(item for item in os.environ.items() if not _VOLATILE.fullmatch(item[0])),
+        "variables": lasting_variables(os.environ),
         "compiler": list(_own_compiler(workspace, view, job)),
-        "recipes": [_digest(each, source_files(each)) for each in recipes_for(view.config.conan, project.folder)],
+        "recipes": [content_digest(each, source_files(each)) for each in recipes],
         "epoch": options.epoch,
         "test": options.test and [load_builder(job.builder).forecast(job), _emulators(job)],
         "given": [common and sha256_of(common), *map(asdict, shared)],
@@ -69,7 +70,19 @@ def job_key(
 @functools.cache
 def tools_key() -> str:
     """The start of each job's key: wheelyard's code and pins, and the tools that are installed with it."""
-    return fingerprint(_digest(_PACKAGE, source_files(_PACKAGE)), sys.version, *map(importlib.metadata.version, _TOOLS))
+    own_files = content_digest(_PACKAGE, source_files(_PACKAGE))
+    return fingerprint(own_files, sys.version, *map(installed_version, _TOOLS))
+
+
+def lasting_variables(env: Mapping[str, str]) -> list[tuple[str, str]]:
+    return sorted(item for item in env.items() if not _VOLATILE.fullmatch(item[0]))
+
+
+def git_state(folder: Path, *, with_status: bool = True) -> list[str]:
+    """What a build can learn from the repository that tracks `folder`, if one does."""
+    root = repository_of(folder)
+    questions = [*_GIT_QUESTIONS, *([_GIT_STATUS] if with_status else [])]
+    return [ask_git(root, *question) for question in questions] if root else []
 
 
 def has_unknown_inputs(config: Config) -> bool:
@@ -83,11 +96,11 @@ def _plain(value: object) -> object:
 
 def _sources(folder: Path, leave_out: Collection[Path]) -> list[str]:
     root, around = files_around(folder)
-    git = [ask_git(root, *question) for question in _GIT_QUESTIONS] if root else []
-    return [_digest(root or folder, [*source_files(folder, leave_out), *around]), *git]
+    git = git_state(folder) if root else []
+    return [content_digest(root or folder, [*source_files(folder, leave_out), *around]), *git]
 
 
-def _digest(root: Path, files: Iterable[Path], followed: tuple[Path, ...] = ()) -> str:
+def content_digest(root: Path, files: Iterable[Path], followed: tuple[Path, ...] = ()) -> str:
     digest = hashlib.sha256()
     for path in sorted(files):
         content = [str(path.readlink())] if path.is_symlink() else []
@@ -95,7 +108,7 @@ def _digest(root: Path, files: Iterable[Path], followed: tuple[Path, ...] = ()) 
             readable = os.access(path, os.R_OK)
             content += [sha256_of(path) if readable else "", str(path.stat().st_mode & 0o111)]
         elif path.is_dir() and not any(map((linked := path.resolve()).is_relative_to, (root, *followed))):
-            content.append(_digest(linked, source_files(linked), (root, *followed)))
+            content.append(content_digest(linked, source_files(linked), (root, *followed)))
         digest.update(os.fsencode("\0".join([str(path.relative_to(root)), *content, "\n"])))
     return digest.hexdigest()
 

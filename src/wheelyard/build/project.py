@@ -31,6 +31,10 @@ class Project:
         requirements = self.setting("build-system", "requires")
         return set(map(str, requirements)) if isinstance(requirements, list) else {"setuptools>=40.8.0"}
 
+    @property
+    def uses_scikit_build(self) -> bool:
+        return self.setting("build-system", "build-backend") == "scikit_build_core.build"
+
     def declared(self, key: str) -> str | None:
         """The `name` or `version`, where it is known without building."""
         if isinstance(value := self.setting("project", key), str):

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-import importlib.metadata
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from wheelyard.audit import audit_wheel, is_driver_library
+from wheelyard.build.requirements import installed_version
 from wheelyard.errors import CheckFailedError
 from wheelyard.process import Command, CommandFailedError
 from wheelyard.targets import Target
@@ -33,6 +35,8 @@ class RepairRequest:
 
 @dataclass(frozen=True, kw_only=True)
 class RepairTool:
+    # The module that brings in most of the tool.
+    main_import: str
     arguments: Callable[[RepairRequest], Command]
     # Returns the folder of the programs that the tool calls.
     provision: Callable[[Workspace], Path] = lambda workspace: workspace.folder("no-programs")
@@ -68,26 +72,26 @@ def _delvewheel_arguments(request: RepairRequest) -> Command:
 
 REPAIR_TOOLS = {
     "delocate": RepairTool(
-        provision=provision_apple_tools, arguments=_delocate_arguments, library_variable="DYLD_LIBRARY_PATH"
+        main_import="delocate.delocating",
+        provision=provision_apple_tools,
+        arguments=_delocate_arguments,
+        library_variable="DYLD_LIBRARY_PATH",
     ),
-    "delvewheel": RepairTool(arguments=_delvewheel_arguments),
+    "delvewheel": RepairTool(main_import="delvewheel._wheel_repair", arguments=_delvewheel_arguments),
     "auditwheel": RepairTool(
-        provision=lambda workspace: provision_wheel(workspace, PATCHELF), arguments=_auditwheel_arguments
+        main_import="auditwheel.repair",
+        provision=lambda workspace: provision_wheel(workspace, PATCHELF),
+        arguments=_auditwheel_arguments,
     ),
 }
 
 
-def repair(workspace: Workspace, target: Target, wheel: Path, library_folders: Sequence[Path]) -> Path:
-    needed = _check_native_code(target, wheel, workspace.log)
+@contextmanager
+def ready_repair(
+    workspace: Workspace, target: Target, library_folders: Sequence[Path]
+) -> Iterator[Callable[[Path], Path]]:
+    """Start the tool, whose imports are half of its time. The result repairs one wheel."""
     tool = REPAIR_TOOLS[target.repair_tool]
-    # auditwheel reads the C library from the file's name, and else fails on a module that does not need libc.
-    name = replace(WheelName.parse(wheel.name), platform_tags=(target.platform_tag,))
-    request = RepairRequest(
-        wheel=wheel.rename(wheel.with_name(str(name))),
-        output=workspace.folder("repaired"),
-        library_folders=library_folders,
-        leave_out=sorted(filter(is_driver_library, needed)),
-    )
     env = neutral_environment() | dict(target.build_variables)
     # Nothing of the machine's own: delvewheel would search it for DLLs.
     env["PATH"] = str(tool.provision(workspace))
@@ -96,14 +100,33 @@ def repair(workspace: Workspace, target: Target, wheel: Path, library_folders: S
     env["TMPDIR"] = str(workspace.folder("tmp"))
     # The tool would look there for libraries, and take the build machine's.
     env.pop("LD_LIBRARY_PATH", None)
+    launcher: Command = [sys.executable, "-I", Path(__file__).with_name("repair_launcher.py"), tool.main_import]
+    with workspace.standing_by(launcher, env=env) as run_tool:
+        yield partial(_repair, workspace, target, library_folders, run_tool)
+
+
+def _repair(
+    workspace: Workspace,
+    target: Target,
+    library_folders: Sequence[Path],
+    run_tool: Callable[[Command], str],
+    wheel: Path,
+) -> Path:
+    needed = _check_native_code(target, wheel, workspace.log)
+    # auditwheel reads the C library from the file's name, and else fails on a module that does not need libc.
+    name = replace(WheelName.parse(wheel.name), platform_tags=(target.platform_tag,))
+    request = RepairRequest(
+        wheel=wheel.rename(wheel.with_name(str(name))),
+        output=workspace.folder("repaired"),
+        library_folders=library_folders,
+        leave_out=sorted(filter(is_driver_library, needed)),
+    )
     try:
-        workspace.run(
-            [sys.executable, "-I", Path(__file__).with_name("uncompressed.py"), *tool.arguments(request)], env=env
-        )
+        run_tool(REPAIR_TOOLS[target.repair_tool].arguments(request))
     except CommandFailedError as error:
         error.mend = "Libraries are taken from the packages in tool.wheelyard.conan.requires, and from nowhere else."
         raise
-    workspace.tools[target.repair_tool] = importlib.metadata.version(target.repair_tool)
+    workspace.tools[target.repair_tool] = installed_version(target.repair_tool)
     (repaired,) = request.output.glob("*.whl")
     return repaired
 

@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import importlib.metadata
 
 from packaging.requirements import Requirement
 
 from wheelyard.errors import MissingPrerequisiteError
 from wheelyard.toolchain.cross import require_build_machine
+
+
+@functools.cache
+def installed_version(name: str) -> str:
+    return importlib.metadata.version(name)
 
 
 def require_build_support() -> None:

@@ -122,7 +122,7 @@ def evict(store: Path, max_bytes: int = MAX_STORE_BYTES, max_entries: int = MAX_
     entries = sorted(store.glob("[!.]*"), key=lambda entry: entry.stat().st_mtime, reverse=True)
     kept_bytes = kept = 0
     for entry in entries:
-        size = sum(path.stat().st_size for path in entry.iterdir())
+        size = sum(path.lstat().st_size for path in entry.rglob("*"))
         if kept_bytes + size > max_bytes or kept == max_entries:
             shutil.rmtree(entry, ignore_errors=True)
         else:

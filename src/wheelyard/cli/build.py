@@ -46,6 +46,9 @@ def command(
 
     SOURCE is the project's folder or its sdist.
     """
+    from wheelyard.toolchain import pip_settings
+
+    pip_settings.read_ahead()
     results = wheelyard.build_wheels(
         source,
         targets=targets,

@@ -82,6 +82,9 @@ def adapt(arguments: list[str], triple: str) -> list[str]:
         with open(sources[0], "rb") as source:  # noqa: PTH123
             adapted += pragma_features(source.read(), triple)
     if _stops_before_linking(arguments):
+        if not any(argument.startswith("-g") for argument in arguments):
+            # zig writes debug information unasked, which is slow, and the link strips it.
+            adapted.append("-g0")
         if triple.startswith("powerpc"):
             # As GCC and Clang do. Code that switches stacks counts on it.
             adapted.append("-fomit-frame-pointer")

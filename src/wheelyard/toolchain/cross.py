@@ -28,6 +28,13 @@ _WRAPPER_FILES = tuple(
     Path(__file__).with_name(name)
     for name in ("compiler_wrapper.py", "compiler_flags.py", "cached_compile.py", "static_cpp.py")
 )
+# Running the folder itself would import runpy, and double the wrapper's time.
+_WRAPPER_MAIN = """\
+import sys
+sys.path.insert(0, __file__.rpartition("/")[0])
+from wheelyard.toolchain.compiler_wrapper import main
+main()
+"""
 # Settings for the machine's own compiler and Python: in a cross build they would bring in host code.
 _HOST_VARIABLES = frozenset({
     "ARCHFLAGS", "ASFLAGS", "CFLAGS", "CPATH", "CPLUS_INCLUDE_PATH", "CPP", "CPPFLAGS", "CXXFLAGS", "C_INCLUDE_PATH",
@@ -135,7 +142,7 @@ def provision_toolchain(workspace: Workspace, target: Target, own: CompilerConfi
 
     def fill(partial: Path) -> None:
         _copy_wrapper(partial / "wrapper")
-        wrapper: Command = [python, "-I", "-S", folder / "wrapper"]
+        wrapper: Command = [python, "-I", "-S", folder / "wrapper/main.py"]
         commands: dict[str, Command] = {
             "cc": [*wrapper, "zig", zig, "cc", target.zig_triple],
             "c++": [*wrapper, "zig", zig, "c++", target.zig_triple],
@@ -171,7 +178,7 @@ def _copy_wrapper(folder: Path) -> None:
     package.mkdir(parents=True)
     for path in _WRAPPER_FILES:
         shutil.copyfile(path, package / path.name)
-    (folder / "__main__.py").write_text("from wheelyard.toolchain.compiler_wrapper import main\nmain()\n")
+    (folder / "main.py").write_text(_WRAPPER_MAIN)
 
 
 def _ignoring_letter_case(zig_folder: Path, partial: Path, folder: Path) -> dict[str, str]:

@@ -6,11 +6,21 @@ import ast
 import functools
 import subprocess
 import sys
+import threading
+
+_READING = threading.Lock()
+
+
+def read_ahead() -> None:
+    """pip is slow to start, so a command that will need its settings asks while it starts itself."""
+    threading.Thread(target=pip_forbids_indexes, daemon=True).start()
 
 
 def pip_setting(option: str) -> str | None:
     """As `pip install` would see it. It may hold a password."""
-    values = (_all_settings().get(f"{section}.{option}") for section in (":env:", "install", "global"))
+    with _READING:
+        settings = _all_settings()
+    values = (settings.get(f"{section}.{option}") for section in (":env:", "install", "global"))
     return next((value for value in values if value is not None), None)
 
 

@@ -83,4 +83,6 @@ def _matches(name: str, patterns: str) -> bool:
     if "/" in name or re.search(r"-[0-9a-f]{8,}\.", name):
         return False
     stem = _stem(name)
-    return any(fnmatchcase(stem, pattern) for pattern in patterns.split())
+    # fnmatch compiles each pattern that it is given, and there are hundreds.
+    likely = (pattern for pattern in patterns.split() if pattern[0] in ("*", "?", "[", stem[:1]))
+    return any(fnmatchcase(stem, pattern) for pattern in likely)

@@ -14,7 +14,8 @@ from dataclasses import replace
 from pathlib import Path
 from string import Template
 
-from wheelyard.build.backend import provision_build_environment, run_backend
+from wheelyard.build.backend import run_backend
+from wheelyard.build.build_environment import provision_build_environment
 from wheelyard.build.builders.cibuildwheel_project import OwnConfig
 from wheelyard.build.builders.cibuildwheel_settings import Settings
 from wheelyard.build.project import Project

@@ -2,28 +2,24 @@
 
 from __future__ import annotations
 
-import importlib.metadata
 import os
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from wheelyard.build.backend import (
-    architecture_variables,
-    backend_environment,
-    provision_build_environment,
-    run_backend,
-)
+from wheelyard.build.backend import CrossBuild, architecture_variables, backend_environment, run_backend
+from wheelyard.build.build_environment import provision_build_environment
 from wheelyard.build.builders.interface import BuildOptions, Product
-from wheelyard.build.conan import install_dependencies, require_cached_dependencies
+from wheelyard.build.conan import NativeDependencies, install_dependencies, require_cached_dependencies
 from wheelyard.build.cross_python import extension_environment, script_environment
 from wheelyard.build.finish import finish_wheel
 from wheelyard.build.job import describe_inputs
+from wheelyard.build.kept_tree import KeptTree, can_keep_tree
 from wheelyard.build.obstacles import features_left_out, naming_obstacles, refuse_rust
 from wheelyard.build.plan import Job
 from wheelyard.build.project import Project
-from wheelyard.build.repair import REPAIR_TOOLS, repair
-from wheelyard.build.requirements import require_build_support
+from wheelyard.build.repair import REPAIR_TOOLS, ready_repair
+from wheelyard.build.requirements import installed_version, require_build_support
 from wheelyard.build.reuse import stored_wheels
 from wheelyard.build.sources import SourceCopy, copy_sources
 from wheelyard.build.trial import try_wheels
@@ -44,6 +40,8 @@ from wheelyard.workspace import Workspace
 class Provisions:
     toolchain: CrossToolchain
     backend_python: Path
+    # In the environment that has the build requirements.
+    build_interpreter: Path
     python_variables: dict[str, str]
     toolkit_variables: dict[str, str]
     runner: Runner | None
@@ -68,37 +66,27 @@ def build(
     with workspace.step("dependencies"):
         dependencies = install_dependencies(workspace, provisions.toolchain, project.config.conan, project.folder)
     for name in ("wheelyard", "build", "uv", *(["conan"] if dependencies.packages else [])):
-        workspace.tools[name] = importlib.metadata.version(name)
-    with workspace.step("build"):
-        leave_out = (options.output, workspace.cache.root)
-        sources = sources or copy_sources(project.folder, workspace.folder("source"), leave_out=leave_out)
-        env = backend_environment(workspace, provisions.toolchain, dependencies, options.epoch)
-        env |= provisions.python_variables | provisions.toolkit_variables
-        env |= script_environment(workspace, job, env.get("SETUPTOOLS_EXT_SUFFIX"))
-        if options.cache and not project.config.compiler_for(job.target):
-            env |= compile_cache_environment(workspace, sources.folder)
-        if job.variant:
-            env["PATH"] = os.pathsep.join([f"{env['CUDA_HOME']}/bin", env["PATH"]])
-            env |= architecture_variables(env, job.variant.archs)
-        with naming_obstacles(job.target, refusals_file(workspace)):
-            built = run_backend(
-                workspace, project, sources.folder, provisions.backend_python, env, provisions.toolchain
+        workspace.tools[name] = installed_version(name)
+    libraries = [*dependencies.library_folders, *provisions.toolchain.library_folders]
+    with ready_repair(workspace, job.target, libraries) as repair:
+        with workspace.step("build"):
+            leave_out = (options.output, workspace.cache.root)
+            sources = sources or copy_sources(project.folder, workspace.folder("source"), leave_out=leave_out)
+            built = _compile(workspace, project, job, options, provisions, dependencies, sources.folder)
+        say_compile_cache_use(workspace)
+        with workspace.step("repair"):
+            with naming_obstacles(job.target, refusals_file(workspace)):
+                repaired = repair(built)
+            wheel = finish_wheel(
+                repaired,
+                workspace.folder("finished"),
+                target=job.target,
+                packages=dependencies.packages,
+                tools=workspace.tools,
+                epoch=options.epoch,
+                offered=() if job.variant else project.variants,
+                stored=stored_wheels(workspace) if options.cache else (),
             )
-    say_compile_cache_use(workspace)
-    with workspace.step("repair"):
-        libraries = [*dependencies.library_folders, *provisions.toolchain.library_folders]
-        with naming_obstacles(job.target, refusals_file(workspace)):
-            repaired = repair(workspace, job.target, built, libraries)
-        wheel = finish_wheel(
-            repaired,
-            workspace.folder("finished"),
-            target=job.target,
-            packages=dependencies.packages,
-            tools=workspace.tools,
-            epoch=options.epoch,
-            offered=() if job.variant else project.variants,
-            stored=stored_wheels(workspace) if options.cache else (),
-        )
     runner, packages = provisions.runner, [package.reference for package in dependencies.packages]
     return Product(
         wheel=wheel,
@@ -109,6 +97,30 @@ def build(
         not_run_because=provisions.not_run_because,
         findings=tuple(features_left_out(job.target, refusals_file(workspace))),
     )
+
+
+def _compile(
+    workspace: Workspace,
+    project: Project,
+    job: Job,
+    options: BuildOptions,
+    provisions: Provisions,
+    dependencies: NativeDependencies,
+    source: Path,
+) -> Path:
+    env = backend_environment(workspace, provisions.toolchain, dependencies, options.epoch)
+    env |= provisions.python_variables | provisions.toolkit_variables
+    env |= script_environment(workspace, job, env.get("SETUPTOOLS_EXT_SUFFIX"))
+    is_cached = options.cache and not project.config.compiler_for(job.target)
+    if is_cached:
+        env |= compile_cache_environment(workspace, source)
+    if job.variant:
+        env["PATH"] = os.pathsep.join([f"{env['CUDA_HOME']}/bin", env["PATH"]])
+        env |= architecture_variables(env, job.variant.archs)
+    tree = KeptTree(workspace, project, job) if is_cached and can_keep_tree(project) else None
+    cross = CrossBuild(toolchain=provisions.toolchain, interpreter=provisions.build_interpreter, tree=tree)
+    with naming_obstacles(job.target, refusals_file(workspace)):
+        return run_backend(workspace, project, source, provisions.backend_python, env, cross)
 
 
 def _provision(workspace: Workspace, project: Project, job: Job, options: BuildOptions) -> Provisions:
@@ -142,7 +154,7 @@ def _provision(workspace: Workspace, project: Project, job: Job, options: BuildO
                 host = provision_python(workspace, BUILD_MACHINE, [job.python])
                 backend_python = host.executable
         with attempt():
-            provision_build_environment(workspace, backend_python, project.build_requirements)
+            interpreter = provision_build_environment(workspace, backend_python, project.build_requirements)
         if workspace.cache.offline:
             # Later steps fetch these, and would name them one run at a time.
             with attempt():
@@ -153,6 +165,7 @@ def _provision(workspace: Workspace, project: Project, job: Job, options: BuildO
     return Provisions(
         toolchain=toolchain,
         backend_python=backend_python,
+        build_interpreter=interpreter,
         python_variables=extension_environment(workspace, toolchain, host=host, python=python) if job.python else {},
         toolkit_variables=toolkit,
         runner=runner,
