@@ -215,3 +215,37 @@ install(TARGETS thrower DESTINATION demo)
         cmake_project(tmp_path, more, files, source), tmp_path / "out", "-t", "aarch64", "--require-run"
     )
     assert b"_Znwm" not in member(wheel, "demo/libthrower.so")
+
+
+@pytest.mark.parametrize("target", ["aarch64", "macos-arm64", "windows"])
+def test_libraries_of_the_wheel_with_no_search_path_to_each_other(tmp_path, target):
+    needs(target != "windows" or shutil.which("wine"), "wine wine64")
+    more = """\
+set(CMAKE_WINDOWS_EXPORT_ALL_SYMBOLS ON)
+add_library(inner SHARED inner.c)
+add_library(outer SHARED outer.c)
+target_link_libraries(outer PRIVATE inner)
+target_link_libraries(_native PRIVATE outer)
+install(TARGETS inner outer LIBRARY DESTINATION demo/lib RUNTIME DESTINATION demo)
+"""
+    files = {
+        "inner.c": "int inner(void) { return 42; }",
+        "outer.c": "int inner(void);\nint outer(void) { return inner(); }",
+    }
+    source = c_module("return PyLong_FromLong(outer());", "int outer(void);")
+    # With no interpreter to ask, too, CMake names the module for the target.
+    files["CMakeLists.txt"] = CMAKE_MODULE.replace("Interpreter ", "") + more
+    wheel, report = build_one(cmake_project(tmp_path, "", files, source), tmp_path / "out", "-t", target)
+    assert (report["findings"], report["evidence"]) == ([], "inspected" if "macos" in target else "emulated")
+    assert len([name for name in members(wheel) if "inner" in name and not name.endswith(".a")]) == 1
+
+
+@pytest.mark.parametrize(
+    ("keywords", "mend"),
+    [
+        ({"source": c_module(before="#include <ffi.h>")}, "If ffi.h is a library's"),
+        ({"files": {"demo/__init__.py": "import undeclared"}}, "add it to dependencies, or to test-requires"),
+    ],
+)
+def test_what_the_project_takes_for_granted_is_named(tmp_path, keywords, mend):
+    assert mend in failed_build(extension_project(tmp_path / "project", **keywords), tmp_path / "out")[1]

@@ -84,6 +84,9 @@ def extension_environment(
         "LIBPC": None,
         "LIBPYTHON": "",
     }
+    for package in ("Python", "Python3"):
+        # Asked for no interpreter, FindPython would take these from the build machine's python-config.
+        cmake += [f"-D{package}_SOABI={settings['SOABI']}", f"-D{package}_SOSABI={'' if python.windows else 'abi3'}"]
     folder = workspace.folder(_FOLDER)
     (folder / f"{_MODULE}.py").write_text(f"build_time_vars = {settings!a}\n")
     return {

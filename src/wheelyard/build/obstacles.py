@@ -14,6 +14,7 @@ from wheelyard.report import ReportedFinding
 from wheelyard.targets import Target
 
 _LAST_LINES = 200
+_MISSING_HEADER = re.compile(r"fatal error: '([^']+)' file not found")
 _RUST_BACKENDS = ("maturin", "setuptools-rust", "setuptools_rust")
 
 
@@ -84,7 +85,13 @@ def naming_obstacles(target: Target, refusals: Path) -> Iterator[None]:
         shown = [each for each in OBSTACLES.values() if target.system in each.systems and re.search(each.sign, end)]
         if shown:
             error.mend = f"{_cause(shown[0])} {_mend(shown[0], target)}"
-        elif probed := _refused(refusals):
+        elif header := _MISSING_HEADER.search(end):
+            error.mend = (
+                f"If {header[1]} is a library's, the target needs that library: this machine's are never used. "
+                "Name it in tool.wheelyard.conan.requires, or install it with before-all and --builder cibuildwheel."
+            )
+        # A command whose failure has its own mend is not the compiler's.
+        elif (probed := _refused(refusals)) and not (isinstance(error, CommandFailedError) and error.mend):
             error.mend = f"It may be this: {_cause(probed[0])} {_mend(probed[0], target)}"
         raise
 

@@ -10,7 +10,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from wheelyard.audit import audit_wheel, is_driver_library
+from wheelyard.audit import AuditResult, audit_wheel, is_driver_library
+from wheelyard.build.own_libraries import lead_to_own_libraries, own_dlls
 from wheelyard.build.requirements import installed_version
 from wheelyard.errors import CheckFailedError
 from wheelyard.process import Command, CommandFailedError
@@ -29,7 +30,7 @@ class RepairRequest:
     wheel: Path
     output: Path
     library_folders: Sequence[Path]
-    # Driver libraries, which belong to the user's machine.
+    # Driver libraries, which belong to the user's machine, and DLLs that the wheel has.
     leave_out: Sequence[str]
 
 
@@ -112,17 +113,21 @@ def _repair(
     run_tool: Callable[[Command], str],
     wheel: Path,
 ) -> Path:
-    needed = _check_native_code(target, wheel, workspace.log)
+    tool, audit = REPAIR_TOOLS[target.repair_tool], audit_wheel(wheel)
+    _check_native_code(target, audit, workspace.log)
+    needed = {name for facts in audit.binaries.values() for name in facts.needed}
+    vendored = {path.name for folder in library_folders for path in folder.glob("*")}
+    lead_to_own_libraries(workspace, audit, tool.provision(workspace), vendored)
     # auditwheel reads the C library from the file's name, and else fails on a module that does not need libc.
     name = replace(WheelName.parse(wheel.name), platform_tags=(target.platform_tag,))
     request = RepairRequest(
         wheel=wheel.rename(wheel.with_name(str(name))),
         output=workspace.folder("repaired"),
         library_folders=library_folders,
-        leave_out=sorted(filter(is_driver_library, needed)),
+        leave_out=sorted({*filter(is_driver_library, needed), *own_dlls(audit, vendored)}),
     )
     try:
-        run_tool(REPAIR_TOOLS[target.repair_tool].arguments(request))
+        run_tool(tool.arguments(request))
     except CommandFailedError as error:
         error.mend = "Libraries are taken from the packages in tool.wheelyard.conan.requires, and from nowhere else."
         raise
@@ -131,21 +136,19 @@ def _repair(
     return repaired
 
 
-def _check_native_code(target: Target, wheel: Path, log: Path) -> set[str]:
-    """Refuse what the repair tool would explain badly. Returns the libraries that the binaries need."""
-    binaries = audit_wheel(wheel).binaries
-    if not binaries:
+def _check_native_code(target: Target, audit: AuditResult, log: Path) -> None:
+    """Refuse what the repair tool would explain badly."""
+    if not audit.binaries:
         # A backend goes on after an optional extension fails, so the compiler's words are far up the log.
         lines = log.read_text(encoding="utf-8", errors="replace").splitlines()
         errors = [f"  {line}" for line in lines if "error: " in line][:_SHOWN_ERRORS]
         raise CheckFailedError(
-            "\n".join([f"The backend made {wheel.name}, which has no native code.", *errors]),
+            "\n".join([f"The backend made {audit.path.name}, which has no native code.", *errors]),
             "If an optional extension failed to compile, the log says why. A pure-Python project needs no cross build.",
         )
-    for member, facts in binaries.items():
+    for member, facts in audit.binaries.items():
         if facts.format != target.binary_format or target.cpu not in facts.architectures:
             raise CheckFailedError(
                 f"{member} is {facts.format} code for {facts.arch}, in a wheel for {target.name}.",
                 "Make the build use the compilers in CC and CXX, and remove stale binaries from the sources.",
             )
-    return {name for facts in binaries.values() for name in facts.needed}

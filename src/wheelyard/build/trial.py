@@ -13,6 +13,7 @@ from wheelyard.binary import BinaryFacts
 from wheelyard.build import trial_runner
 from wheelyard.build.cibw_environment import expand_assignments
 from wheelyard.config import Config
+from wheelyard.process import CommandFailedError
 from wheelyard.report import Trial
 from wheelyard.toolchain.runners import Runner
 from wheelyard.wheel import WheelName, installed_path
@@ -75,18 +76,14 @@ def try_wheels(
         libraries = {member: environment.locate(path) for member, path in plan.libraries.items()}
         request = workspace.root / "load.json"
         request.write_text(json.dumps({"modules": plan.modules, "libraries": libraries}))
-        workspace.run(
-            [
-                *environment.python,
-                "-I",
-                "-Xfaulthandler",
-                "-Xutf8",
-                *map(environment.spell, (Path(trial_runner.__file__), request)),
-            ],
-            env=environment.variables,
-            cwd=folder,
-            timeout=config.test_timeout,
-        )
+        script = map(environment.spell, (Path(trial_runner.__file__), request))
+        command = [*environment.python, "-I", "-Xfaulthandler", "-Xutf8", *script]
+        try:
+            workspace.run(command, env=environment.variables, cwd=folder, timeout=config.test_timeout)
+        except CommandFailedError as error:
+            if "\nModuleNotFoundError: " in error.output:
+                error.mend = "If that is another package's module, add it to dependencies, or to test-requires."
+            raise
     if config.test_command:
         with workspace.step("test"):
             places = {"wheel": environment.spell(wheel.resolve())}

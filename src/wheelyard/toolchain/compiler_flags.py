@@ -64,7 +64,10 @@ def translate(arguments: list[str], triple: str) -> list[str]:
     translated: list[str] = []
     remaining = iter(arguments)
     for argument in remaining:
-        if argument in ("-o", "-MF", "-MT", "-MQ", "-I", "-L", "-isystem", "-include", "-install_name"):
+        if argument.rstrip("/") in ("-I/usr/include", "-isystem/usr/include"):
+            # GCC too keeps it last. Here it would hide the target's C library.
+            translated += ["-idirafter", "/usr/include"]
+        elif argument in ("-o", "-MF", "-MT", "-MQ", "-I", "-L", "-isystem", "-include", "-install_name"):
             translated += [argument, next(remaining, "")]
         elif argument == "-Xlinker":
             translated.append(f"-Wl,{next(remaining, '')}")

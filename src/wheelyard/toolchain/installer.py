@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import sysconfig
 from pathlib import Path
 
 from uv import find_uv_bin
@@ -22,6 +23,9 @@ _UV_NAMES_OF_PIP_SETTINGS = {
     "cert": ("SSL_CERT_FILE",),
     "proxy": ("ALL_PROXY",),
 }
+
+# find_uv_bin reads these, and before Python 3.12 a job's thread could see them half filled by another's.
+sysconfig.get_config_vars()
 
 
 def uv_environment(cache: Cache) -> dict[str, str]:

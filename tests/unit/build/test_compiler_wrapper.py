@@ -37,6 +37,12 @@ def test_flags_mean_what_they_mean_to_gcc(zig, tmp_path, triple, flag, condition
     assert b"as expected" in output.read_bytes()
 
 
+def test_the_machines_headers_do_not_hide_the_targets(zig, tmp_path):
+    (tmp_path / "a.c").write_text("#include <stdio.h>\n#if __GLIBC_MINOR__ != 28\n#error\n#endif\nint answer = 42;\n")
+    zig("cc", *adapt(["-I/usr/include", "-c", str(tmp_path / "a.c"), "-o", str(tmp_path / "a.o")], ARM))
+    assert b"answer" in (tmp_path / "a.o").read_bytes()
+
+
 def test_only_links_are_stripped_and_get_library_folders(monkeypatch):
     monkeypatch.setenv("WHEELYARD_LIBRARY_FOLDERS", "/a b\n/c")
     added = {"-s", "-L/a b", "-L/c"}
