@@ -14,7 +14,7 @@ from wheelyard.build.build_environment import provision_build_environment
 from wheelyard.build.cibw_environment import expand_assignments
 from wheelyard.build.conan import NativeDependencies
 from wheelyard.build.job_key import lasting_variables
-from wheelyard.build.kept_tree import KeptTree
+from wheelyard.build.kept_objects import KeptObjects
 from wheelyard.build.meson import with_cross_file
 from wheelyard.build.native_requirements import target_copies
 from wheelyard.build.project import Project
@@ -86,7 +86,7 @@ class CrossBuild:
     toolchain: CrossToolchain
     # Of an environment with the requirements in [build-system].
     interpreter: Path
-    tree: KeptTree | None
+    objects: KeptObjects | None
 
 
 def run_backend(
@@ -104,7 +104,7 @@ def run_backend(
 
     # What a backend warns of is for its project's authors.
     warnings.filterwarnings("ignore", category=pyproject_hooks.BuildBackendWarning)
-    config, requirements, tree = project.config, project.build_requirements, cross and cross.tree
+    config, requirements, objects = project.config, project.build_requirements, cross and cross.objects
     settings = _config_settings(workspace, project, env, cross)
     provision = provision_own_environment if config.before_build else provision_build_environment
     interpreter = cross.interpreter if cross and not config.before_build else provision(workspace, python, requirements)
@@ -128,24 +128,24 @@ def run_backend(
         backend = build.ProjectBuilder(source, python_executable=str(interpreter), runner=run_hook)
         return backend, [interpreter, lasting_variables(configured), settings]
 
-    def build_wheel() -> Path:
-        return Path(backend.build("wheel", workspace.folder("built"), settings))
-
     try:
         backend, inputs = builder(interpreter)
-        # A tree that was made in this very environment shows that the backend needs no more.
-        restored = tree and tree.restore(inputs)
+        # Objects that were made in this very environment show that the backend needs no more.
+        restored = objects and objects.restore(inputs)
         if not restored and (more := backend.get_requires_for_build("wheel", settings) - requirements):
             backend, inputs = builder(provision(workspace, python, requirements | more))
-            if tree:
-                tree.restore(inputs)
-        return tree.build(inputs, build_wheel) if tree else build_wheel()
+            if objects:
+                objects.restore(inputs)
+        wheel = Path(backend.build("wheel", workspace.folder("built"), settings))
     except build.BuildBackendException as error:
         if isinstance(error.exception, WheelyardError):
             raise error.exception from None
         raise CheckFailedError(f"The build backend failed: {error}") from error
     except build.BuildException as error:
         raise BadInputError(f"{error}.", "Mend [build-system] in pyproject.toml.") from error
+    if objects:
+        objects.keep_if_job_passes(inputs)
+    return wheel
 
 
 def _config_settings(

@@ -22,7 +22,7 @@ from wheelyard.build.conan import recipes_for
 from wheelyard.build.plan import Job
 from wheelyard.build.project import Project
 from wheelyard.build.requirements import installed_version
-from wheelyard.build.sources import ask_git, files_around, repository_of, source_files
+from wheelyard.build.sources import ask_git, files_around, source_files
 from wheelyard.cache import fingerprint
 from wheelyard.config import Config
 from wheelyard.files import sha256_of
@@ -43,8 +43,8 @@ _GIT_QUESTIONS = (
     ("rev-parse", "HEAD", "--abbrev-ref", "HEAD", "--is-shallow-repository"),
     ("for-each-ref", "refs/tags"),
     ("ls-files", "-z"),
+    ("--no-optional-locks", "status", "--porcelain", "--untracked-files=no"),
 )
-_GIT_STATUS = ("--no-optional-locks", "status", "--porcelain", "--untracked-files=no")
 
 
 def job_key(
@@ -78,13 +78,6 @@ def lasting_variables(env: Mapping[str, str]) -> list[tuple[str, str]]:
     return sorted(item for item in env.items() if not _VOLATILE.fullmatch(item[0]))
 
 
-def git_state(folder: Path, *, with_status: bool = True) -> list[str]:
-    """What a build can learn from the repository that tracks `folder`, if one does."""
-    root = repository_of(folder)
-    questions = [*_GIT_QUESTIONS, *([_GIT_STATUS] if with_status else [])]
-    return [ask_git(root, *question) for question in questions] if root else []
-
-
 def has_unknown_inputs(config: Config) -> bool:
     """The user's own commands may fetch or read anything."""
     return bool(config.before_build or re.search(r"\$\(|`", repr(assignments_of(config))))
@@ -96,7 +89,7 @@ def _plain(value: object) -> object:
 
 def _sources(folder: Path, leave_out: Collection[Path]) -> list[str]:
     root, around = files_around(folder)
-    git = git_state(folder) if root else []
+    git = [ask_git(root, *question) for question in _GIT_QUESTIONS] if root else []
     return [content_digest(root or folder, [*source_files(folder, leave_out), *around]), *git]
 
 

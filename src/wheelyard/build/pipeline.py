@@ -14,7 +14,7 @@ from wheelyard.build.builders.interface import BuildOptions
 from wheelyard.build.cibw_config import describe_not_honoured
 from wheelyard.build.job import Outputs, build_wheel, finish_whole
 from wheelyard.build.job_key import has_unknown_inputs, job_key
-from wheelyard.build.kept_tree import earlier_job_folder
+from wheelyard.build.kept_objects import earlier_job_folder
 from wheelyard.build.parts import finish_parts
 from wheelyard.build.plan import Job, plan_jobs
 from wheelyard.build.project import Project, open_project

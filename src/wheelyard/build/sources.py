@@ -47,16 +47,11 @@ def copy_sources(project: Path, destination: Path, *, leave_out: Collection[Path
 
 def files_around(project: Path) -> tuple[Path | None, list[Path]]:
     """The top of the repository that tracks the project, if one does, and its files outside the project."""
-    if not (root := repository_of(project)):
+    if not ask_git(project, "ls-files", "-z"):
         return None, []
+    root = Path(ask_git(project, "rev-parse", "--show-toplevel").removesuffix("\n"))
     tracked = (root / name for name in ask_git(root, "ls-files", "-z", "--recurse-submodules").split("\0"))
     return root, [path for path in tracked if not path.is_relative_to(project) and _is_copyable(path)]
-
-
-def repository_of(project: Path) -> Path | None:
-    if not ask_git(project, "ls-files", "-z"):
-        return None
-    return Path(ask_git(project, "rev-parse", "--show-toplevel").removesuffix("\n"))
 
 
 def source_files(folder: Path, leave_out: Collection[Path] = ()) -> Iterator[Path]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -46,6 +48,9 @@ def _interrupt(number: int, _frame: object) -> None:
 
 
 def main() -> None:
+    # Imports make many objects that live to the end, and collecting among them is a tenth of a short command's time.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A pipe on Windows has a code page that lacks most names' letters.
         sys.stdout.reconfigure(errors="backslashreplace")

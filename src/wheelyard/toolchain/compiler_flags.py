@@ -64,10 +64,12 @@ def translate(arguments: list[str], triple: str) -> list[str]:
     translated: list[str] = []
     remaining = iter(arguments)
     for argument in remaining:
-        if argument.rstrip("/") in ("-I/usr/include", "-isystem/usr/include"):
+        if argument.startswith(("-I", "-isystem")):
+            words = [argument, next(remaining, "")] if argument in ("-I", "-isystem") else [argument]
+            is_the_machines = "".join(words).rstrip("/") in ("-I/usr/include", "-isystem/usr/include")
             # GCC too keeps it last. Here it would hide the target's C library.
-            translated += ["-idirafter", "/usr/include"]
-        elif argument in ("-o", "-MF", "-MT", "-MQ", "-I", "-L", "-isystem", "-include", "-install_name"):
+            translated += ["-idirafter", "/usr/include"] if is_the_machines else words
+        elif argument in ("-o", "-MF", "-MT", "-MQ", "-L", "-include", "-install_name"):
             translated += [argument, next(remaining, "")]
         elif argument == "-Xlinker":
             translated.append(f"-Wl,{next(remaining, '')}")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import MappingProxyType
 
@@ -51,9 +52,10 @@ def _same_large_member(reader: WheelReader, earlier: WheelReader, name: str) -> 
     new, old = reader.members[name], earlier.members.get(name)
     if new.size < BLOCK_SIZE or not old or (old.crc, old.executable) != (new.crc, new.executable):
         return None
-    sha256 = _sha256(reader, name)
+    with ThreadPoolExecutor(1) as pool:
+        of_earlier, sha256 = pool.submit(_sha256, earlier, name), _sha256(reader, name)
     try:
-        return sha256 if sha256 == _sha256(earlier, name) else None
+        return sha256 if sha256 == of_earlier.result() else None
     except BadInputError:
         return None
 

@@ -37,9 +37,10 @@ def test_flags_mean_what_they_mean_to_gcc(zig, tmp_path, triple, flag, condition
     assert b"as expected" in output.read_bytes()
 
 
-def test_the_machines_headers_do_not_hide_the_targets(zig, tmp_path):
+@pytest.mark.parametrize("flags", [["-I/usr/include"], ["-isystem", "/usr/include/"]])
+def test_the_machines_headers_do_not_hide_the_targets(zig, tmp_path, flags):
     (tmp_path / "a.c").write_text("#include <stdio.h>\n#if __GLIBC_MINOR__ != 28\n#error\n#endif\nint answer = 42;\n")
-    zig("cc", *adapt(["-I/usr/include", "-c", str(tmp_path / "a.c"), "-o", str(tmp_path / "a.o")], ARM))
+    zig("cc", *adapt([*flags, "-c", str(tmp_path / "a.c"), "-o", str(tmp_path / "a.o")], ARM))
     assert b"answer" in (tmp_path / "a.o").read_bytes()
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,7 +15,7 @@ from wheelyard.build.conan import NativeDependencies, install_dependencies, requ
 from wheelyard.build.cross_python import extension_environment, script_environment
 from wheelyard.build.finish import finish_wheel
 from wheelyard.build.job import describe_inputs
-from wheelyard.build.kept_tree import KeptTree, can_keep_tree
+from wheelyard.build.kept_objects import KeptObjects, can_keep_objects
 from wheelyard.build.obstacles import features_left_out, naming_obstacles, refuse_rust
 from wheelyard.build.plan import Job
 from wheelyard.build.project import Project
@@ -61,7 +62,12 @@ def build(
     workspace: Workspace, project: Project, job: Job, options: BuildOptions, sources: SourceCopy | None = None
 ) -> Product:
     """In a container, the `sources` are in the job's folder already."""
-    with workspace.step("provision"):
+    leave_out = (options.output, workspace.cache.root)
+    # Provisioning mostly waits for the network.
+    with workspace.step("provision"), ThreadPoolExecutor(1) as pool:
+        copying = pool.submit(
+            lambda: sources or copy_sources(project.folder, workspace.folder("source"), leave_out=leave_out)
+        )
         provisions = _provision(workspace, project, job, options)
     with workspace.step("dependencies"):
         dependencies = install_dependencies(workspace, provisions.toolchain, project.config.conan, project.folder)
@@ -70,8 +76,7 @@ def build(
     libraries = [*dependencies.library_folders, *provisions.toolchain.library_folders]
     with ready_repair(workspace, job.target, libraries) as repair:
         with workspace.step("build"):
-            leave_out = (options.output, workspace.cache.root)
-            sources = sources or copy_sources(project.folder, workspace.folder("source"), leave_out=leave_out)
+            sources = copying.result()
             built = _compile(workspace, project, job, options, provisions, dependencies, sources.folder)
         say_compile_cache_use(workspace)
         with workspace.step("repair"):
@@ -117,8 +122,8 @@ def _compile(
     if job.variant:
         env["PATH"] = os.pathsep.join([f"{env['CUDA_HOME']}/bin", env["PATH"]])
         env |= architecture_variables(env, job.variant.archs)
-    tree = KeptTree(workspace, project, job) if is_cached and can_keep_tree(project) else None
-    cross = CrossBuild(toolchain=provisions.toolchain, interpreter=provisions.build_interpreter, tree=tree)
+    objects = KeptObjects(workspace, project, job) if is_cached and can_keep_objects(project) else None
+    cross = CrossBuild(toolchain=provisions.toolchain, interpreter=provisions.build_interpreter, objects=objects)
     with naming_obstacles(job.target, refusals_file(workspace)):
         return run_backend(workspace, project, source, provisions.backend_python, env, cross)
 
