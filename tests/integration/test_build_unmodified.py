@@ -52,6 +52,17 @@ target_include_directories(_native PRIVATE "${CMAKE_BINARY_DIR}")
 add_custom_command(TARGET _native POST_BUILD COMMAND "${Python_EXECUTABLE}" "${CMAKE_SOURCE_DIR}/stub.py")
 install(FILES "${CMAKE_BINARY_DIR}/stub.txt" DESTINATION demo)
 """
+PROBING = """\
+import subprocess, sysconfig
+from setuptools import Extension, setup
+
+subprocess.run([sysconfig.get_config_var("CC"), "probe.c", "-o", "probe.exe"], check=True)
+try:
+    answer = subprocess.call(["./probe.exe", "two words"])
+except OSError:
+    answer = 0
+setup(packages=["demo"], ext_modules=[Extension("demo._native", ["native.c"], define_macros=[("ANSWER", answer)])])
+"""
 OPENMP = c_module("return PyLong_FromLong(omp_get_max_threads() ? 42 : 0);", "#include <omp.h>")
 
 
@@ -249,3 +260,18 @@ install(TARGETS inner outer LIBRARY DESTINATION demo/lib RUNTIME DESTINATION dem
 )
 def test_what_the_project_takes_for_granted_is_named(tmp_path, keywords, mend):
     assert mend in failed_build(extension_project(tmp_path / "project", **keywords), tmp_path / "out")[1]
+
+
+@pytest.mark.parametrize("target", ["aarch64", "windows", "macos-arm64"])
+def test_a_probe_that_setup_py_runs_is_answered_or_reported(tmp_path, target):
+    needs(target != "windows" or shutil.which("wine"), "wine wine64")
+    files = {"setup.py": PROBING, "probe.c": "int main(int count, char **words) { return 40 + count; }"}
+    project = extension_project(tmp_path / "project", source=c_module("return PyLong_FromLong(ANSWER);"), files=files)
+    _, report = build_one(project, tmp_path / "out", "-t", target)
+    expected = ("inspected", ["left-out"]) if "macos" in target else ("emulated", [])
+    assert (report["evidence"], [finding["rule"] for finding in report["findings"]]) == expected
+
+
+def test_a_compile_error_for_another_system_names_its_builder(tmp_path):
+    project = extension_project(tmp_path / "project", source=c_module("return only_apple_declares_this();"))
+    assert "cibuildwheel on a Mac" in failed_build(project, tmp_path / "out", "-t", "macos-arm64")[1]

@@ -26,7 +26,9 @@ def script_environment(workspace: Workspace, job: Job, module_suffix: str | None
     """The variables with which the project's scripts see the target, and run what they compile."""
     target, folder = job.target, workspace.folder(_FOLDER)
     versions = ",".join(job.test_pythons)
-    on_target = [sys.executable, "-I", "-m", "wheelyard.build.on_target", target.name, versions]
+    # wheelyard itself must see the machine as it is.
+    on_target = ["/usr/bin/env", "-u", "_PYTHON_SYSCONFIGDATA_NAME", "-u", "_PYTHON_HOST_PLATFORM"]
+    on_target += [sys.executable, "-I", "-m", "wheelyard.build.on_target", target.name, versions]
     other_suffixes = [".pyd"] if target.system == "Windows" else [".abi3.so", ".so"]
     answers = {
         "system": target.system,

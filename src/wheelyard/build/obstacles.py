@@ -15,6 +15,8 @@ from wheelyard.targets import Target
 
 _LAST_LINES = 200
 _MISSING_HEADER = re.compile(r"fatal error: '([^']+)' file not found")
+_COMPILE_ERROR = re.compile(r":\d+:\d+: error: ")
+_OWN_COMPILERS = {"Windows": "Microsoft's compiler", "Darwin": "Apple's compiler"}
 _RUST_BACKENDS = ("maturin", "setuptools-rust", "setuptools_rust")
 
 
@@ -93,6 +95,9 @@ def naming_obstacles(target: Target, refusals: Path) -> Iterator[None]:
         # A command whose failure has its own mend is not the compiler's.
         elif (probed := _refused(refusals)) and not (isinstance(error, CommandFailedError) and error.mend):
             error.mend = f"It may be this: {_cause(probed[0])} {_mend(probed[0], target)}"
+        elif target.system in _OWN_COMPILERS and _COMPILE_ERROR.search(end):
+            compiler = _OWN_COMPILERS[target.system]
+            error.mend = f"The code may count on {compiler}. {_mend(Obstacle(what=compiler), target)}"
         raise
 
 

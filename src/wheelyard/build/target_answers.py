@@ -10,6 +10,7 @@ import builtins
 import importlib.machinery
 import json
 import os
+import subprocess
 import sys
 from collections import namedtuple
 from collections.abc import Callable, Sequence
@@ -116,9 +117,37 @@ def rerun_for_target_modules(target: dict[str, Any]) -> None:
     sys.meta_path.append(LastFinder)
 
 
+def emulate_target_programs(target: dict[str, Any]) -> None:
+    """A setup.py that cannot start the probe which it has compiled may take that for a "no"."""
+    start = subprocess.Popen.__init__
+
+    def start_on_target(self: Any, args: Any, *rest: Any, **named: Any) -> None:
+        words = [args] if isinstance(args, (str, bytes, os.PathLike)) else list(args)
+        if words and not named.get("executable") and os.sep in os.fsdecode(words[0]):
+            program = Path(os.fsdecode(named.get("cwd") or "."), os.fsdecode(words[0]))
+            if _is_foreign_program(program):
+                words = [*target["on_target"], "program", str(program.absolute()), *words[1:]]
+                return start(self, words, *rest, **{**named, "shell": False})
+        return start(self, args if isinstance(args, (str, bytes, os.PathLike)) else words, *rest, **named)
+
+    subprocess.Popen.__init__ = start_on_target  # type: ignore[method-assign]
+
+
+def _is_foreign_program(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            header = file.read(20)
+    except (OSError, ValueError):
+        return False
+    if header.startswith(b"\x7fELF"):
+        return header[18:] not in (b"\x3e\0", b"\x03\0")  # x86_64 and i386
+    return header.startswith((b"MZ", b"\xcf\xfa\xed\xfe"))
+
+
 def main() -> None:
     target = json.loads(Path(__file__).with_name("answers.json").read_text(encoding="utf-8"))
     answer_for_target(target)
+    emulate_target_programs(target)
     if target["suffixes"]:
         # Backends name modules by this list. The import system has its own.
         importlib.machinery.EXTENSION_SUFFIXES = target["suffixes"]  # type: ignore[misc]
