@@ -50,9 +50,9 @@ def compare(subjects: list[Subject], cibuildwheel: Cibuildwheel, scratch: Path, 
                 cibuildwheel.build, subject.folder, machine, with_openblas=subject.needs_openblas
             )
         builds[subject.name, OURS, ALL] = partial(_wheelyard, subject, ALL)
-        if subject.is_cpp:
-            empty = {"XDG_CACHE_HOME": str(scratch / "caches"), "WHEELYARD_CACHE_DIR": str(scratch / "caches/own")}
-            builds[subject.name, FIRST_RUN, "aarch64"] = partial(_wheelyard, subject, "aarch64", env=empty)
+        caches = tempfile.mkdtemp(dir=scratch)
+        empty = {"XDG_CACHE_HOME": caches, "WHEELYARD_CACHE_DIR": f"{caches}/own"}
+        builds[subject.name, FIRST_RUN, "aarch64"] = partial(_wheelyard, subject, "aarch64", env=empty)
 
     projects = {subject.name: subject.is_cpp for subject in subjects}
     with_openblas = {subject.name for subject in subjects if subject.needs_openblas}

@@ -275,3 +275,14 @@ def test_a_probe_that_setup_py_runs_is_answered_or_reported(tmp_path, target):
 def test_a_compile_error_for_another_system_names_its_builder(tmp_path):
     project = extension_project(tmp_path / "project", source=c_module("return only_apple_declares_this();"))
     assert "cibuildwheel on a Mac" in failed_build(project, tmp_path / "out", "-t", "macos-arm64")[1]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("target", ["x86_64", "aarch64", "windows", "macos-arm64"])
+@pytest.mark.parametrize("python", ["3.10", "3.12", "3.13", "3.14"])
+def test_each_python_with_setuptools_and_cmake(tmp_path, target, python):
+    needs(target != "windows" or shutil.which("wine"), "wine wine64")
+    for project in (extension_project(tmp_path / "plain"), cmake_project(tmp_path, "")):
+        wheel, report = build_one(project, tmp_path / "out", "-t", target, "--python", python)
+        assert f"-cp{python.replace('.', '')}-" in wheel.name
+        assert [trial["python"][:4] for trial in report["trials"]] == ([] if "macos" in target else [python])

@@ -122,11 +122,16 @@ def evict(store: Path, max_bytes: int = MAX_STORE_BYTES, max_entries: int = MAX_
     entries = sorted(store.glob("[!.]*"), key=lambda entry: entry.stat().st_mtime, reverse=True)
     kept_bytes = kept = 0
     for entry in entries:
-        size = sum(path.lstat().st_size for path in entry.rglob("*"))
+        size = _size(entry)
         if kept_bytes + size > max_bytes or kept == max_entries:
             shutil.rmtree(entry, ignore_errors=True)
         else:
             kept_bytes, kept = kept_bytes + size, kept + 1
+
+
+def _size(folder: Path | os.DirEntry[str]) -> int:
+    with os.scandir(folder) as entries:
+        return sum(_size(each) if each.is_dir() else each.stat().st_size for each in entries)
 
 
 def _read(entry: Path) -> StoredJob:
