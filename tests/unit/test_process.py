@@ -1,3 +1,4 @@
+import os
 import sys
 from pathlib import Path
 
@@ -62,3 +63,23 @@ def test_a_command_that_ends_takes_its_children_with_it(commands):
 def test_missing_program(commands, tmp_path):
     with pytest.raises(MissingPrerequisiteError, match=r"Cannot start .*absent"):
         commands.run([tmp_path / "absent"])
+
+
+def test_a_program_that_stands_by_gets_its_arguments_later(commands):
+    with commands.standing_by([sys.executable, "-c", "import json; print(*json.loads(input()))"], env={}) as run:
+        commands.run(["echo", "meanwhile"])
+        assert run(["a b", Path("c")]) == "a b c\n"
+
+
+def test_a_program_that_dies_standing_by_fails_when_it_is_needed(commands):
+    dying = commands.standing_by(["/bin/sh", "-c", "exit 3"], env={})
+    with dying as run, pytest.raises(CommandFailedError, match="exit status 3"):
+        # More than a pipe holds, so the write outlasts the program.
+        run(["x" * 100_000])
+
+
+def test_a_program_that_stands_by_in_vain_is_ended(commands, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pid")
+    with commands.standing_by(["/bin/sh", "-c", 'echo $$ > "$0"; exec sleep 600', pipe], env={"PATH": os.defpath}):
+        assert is_alive(pid := int(pipe.read_text()))
+    assert not is_alive(pid)
