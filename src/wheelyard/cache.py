@@ -101,6 +101,14 @@ class Cache:
         finally:
             lock.release()
 
+    def discard(self, name: str) -> None:
+        """Remove an entry, so that no reader meets half of it."""
+        path = self.root / name
+        doomed = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
+        with suppress(FileNotFoundError):
+            path.rename(doomed)
+        shutil.rmtree(doomed, ignore_errors=True)
+
     def entry(self, name: str, fill: Callable[[Path], None], while_waiting: Callable[[], None] = lambda: None) -> Path:
         """The folder `name`. If it is missing, `fill` makes its content under another name first."""
         path = self.root / name

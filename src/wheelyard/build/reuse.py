@@ -104,7 +104,7 @@ def store_job(workspace: Workspace, key: str, job: Job, options: BuildOptions, o
         (folder / _RECORD).write_text(json.dumps([fingerprint(record), record]), encoding="utf-8")
 
     with suppress(OSError):
-        shutil.rmtree(workspace.cache.root / STORE / key, ignore_errors=True)
+        workspace.cache.discard(f"{STORE}/{key}")
         evict(workspace.cached(f"{STORE}/{key}", fill).parent)
 
 
