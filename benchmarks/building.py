@@ -39,7 +39,7 @@ def rebuilds(scratch: Path) -> Iterator[Figure]:
     times = median_seconds({"cold": partial(build, "--no-test", "--no-cache"), "changed": change_one_file})
     yield Figure("build with --no-cache", times["cold"], "s")
     yield Figure("rebuild after a change of one file", times["changed"], "s")
-    yield Figure("  against --no-cache", times["changed"] / times["cold"], "times", limit=1 / 3)
+    yield Figure("  against --no-cache", times["changed"] / times["cold"], "times")
     yield Figure("unchanged rebuild, of a tested wheel", median_seconds({"same": build})["same"], "s", limit=2)
 
 

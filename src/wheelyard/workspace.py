@@ -22,14 +22,7 @@ _KEEP_FAILED_SECONDS = 7 * 24 * 3600
 
 
 class Workspace:
-    def __init__(
-        self,
-        label: str,
-        progress: Progress | None = None,
-        cancelled: threading.Event | None = None,
-        *,
-        preferred_folder: str | None = None,
-    ) -> None:
+    def __init__(self, label: str, progress: Progress | None = None, cancelled: threading.Event | None = None) -> None:
         self.label = label
         self.progress = progress or Progress()
         self.cache = Cache.from_environment()
@@ -39,7 +32,7 @@ class Workspace:
         self.tools: dict[str, str] = {}
         parent = self.cache.folder("work")
         _remove_old_failures(parent)
-        self.root = _new_folder(parent, label, preferred_folder)
+        self.root = Path(tempfile.mkdtemp(prefix=f"{label.replace(' ', '-')}-", dir=parent))
         self.log = self.root / "log.txt"
         self._commands = Commands(self.log, functools.partial(self.progress.output, label), cancelled)
         self.run = self._commands.run
@@ -113,14 +106,6 @@ def open_workspace(label: str, progress: Progress | None = None) -> Iterator[Wor
         raise CheckFailedError(str(error), f"Full log: {workspace.log}") from error
     finally:
         workspace.close(keep=keep)
-
-
-def _new_folder(parent: Path, label: str, preferred: str | None) -> Path:
-    if preferred:
-        with suppress(OSError):
-            (folder := parent / Path(preferred).name).mkdir(mode=0o700)
-            return folder
-    return Path(tempfile.mkdtemp(prefix=f"{label.replace(' ', '-')}-", dir=parent))
 
 
 def _remove_old_failures(parent: Path) -> None:

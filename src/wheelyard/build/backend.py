@@ -13,8 +13,6 @@ from wheelyard.build.before_build import provision_own_environment, run_before_b
 from wheelyard.build.build_environment import provision_build_environment
 from wheelyard.build.cibw_environment import expand_assignments
 from wheelyard.build.conan import NativeDependencies
-from wheelyard.build.job_key import lasting_variables
-from wheelyard.build.kept_objects import KeptObjects
 from wheelyard.build.meson import with_cross_file
 from wheelyard.build.native_requirements import target_copies
 from wheelyard.build.project import Project
@@ -86,7 +84,6 @@ class CrossBuild:
     toolchain: CrossToolchain
     # Of an environment with the requirements in [build-system].
     interpreter: Path
-    objects: KeptObjects | None
 
 
 def run_backend(
@@ -104,7 +101,7 @@ def run_backend(
 
     # What a backend warns of is for its project's authors.
     warnings.filterwarnings("ignore", category=pyproject_hooks.BuildBackendWarning)
-    config, requirements, objects = project.config, project.build_requirements, cross and cross.objects
+    config, requirements = project.config, project.build_requirements
     settings = _config_settings(workspace, project, env, cross)
     provision = provision_own_environment if config.before_build else provision_build_environment
     interpreter = cross.interpreter if cross and not config.before_build else provision(workspace, python, requirements)
@@ -114,8 +111,7 @@ def run_backend(
         variables = _project_variables(workspace, config, plain, interpreter, source)
         run_before_build(workspace, config.before_build, source, interpreter, variables)
 
-    def builder(interpreter: Path) -> tuple[build.ProjectBuilder, object]:
-        """With all that it gives the backend."""
+    def builder(interpreter: Path) -> build.ProjectBuilder:
         configured = _project_variables(workspace, config, env, interpreter, source)
         copies = target_copies(workspace, interpreter, cross.toolchain.target) if cross else {}
         configured[_SWAPS] = env.get(_SWAPS, "") + folder_pairs(copies)
@@ -125,27 +121,19 @@ def run_backend(
         ) -> None:
             workspace.run(cmd, env={**configured, **(extra_environ or {})}, cwd=source)
 
-        backend = build.ProjectBuilder(source, python_executable=str(interpreter), runner=run_hook)
-        return backend, [interpreter, lasting_variables(configured), settings]
+        return build.ProjectBuilder(source, python_executable=str(interpreter), runner=run_hook)
 
     try:
-        backend, inputs = builder(interpreter)
-        # Objects that were made in this very environment show that the backend needs no more.
-        restored = objects and objects.restore(inputs)
-        if not restored and (more := backend.get_requires_for_build("wheel", settings) - requirements):
-            backend, inputs = builder(provision(workspace, python, requirements | more))
-            if objects:
-                objects.restore(inputs)
-        wheel = Path(backend.build("wheel", workspace.folder("built"), settings))
+        backend = builder(interpreter)
+        if more := backend.get_requires_for_build("wheel", settings) - requirements:
+            backend = builder(provision(workspace, python, requirements | more))
+        return Path(backend.build("wheel", workspace.folder("built"), settings))
     except build.BuildBackendException as error:
         if isinstance(error.exception, WheelyardError):
             raise error.exception from None
         raise CheckFailedError(f"The build backend failed: {error}") from error
     except build.BuildException as error:
         raise BadInputError(f"{error}.", "Mend [build-system] in pyproject.toml.") from error
-    if objects:
-        objects.keep_if_job_passes(inputs)
-    return wheel
 
 
 def _config_settings(

@@ -10,7 +10,7 @@ import re
 import shlex
 import shutil
 import sys
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import asdict
 from pathlib import Path
 
@@ -57,7 +57,7 @@ def job_key(
         "sources": [project.source, _sources(project.folder, (options.output, workspace.cache.root))],
         "job": {**asdict(job), "label": None, "base": None},
         "config": asdict(view.config),
-        "variables": lasting_variables(os.environ),
+        "variables": sorted(item for item in os.environ.items() if not _VOLATILE.fullmatch(item[0])),
         "compiler": list(_own_compiler(workspace, view, job)),
         "recipes": [content_digest(each, source_files(each)) for each in recipes],
         "epoch": options.epoch,
@@ -72,10 +72,6 @@ def tools_key() -> str:
     """The start of each job's key: wheelyard's code and pins, and the tools that are installed with it."""
     own_files = content_digest(_PACKAGE, source_files(_PACKAGE))
     return fingerprint(own_files, sys.version, *map(installed_version, _TOOLS))
-
-
-def lasting_variables(env: Mapping[str, str]) -> list[tuple[str, str]]:
-    return sorted(item for item in env.items() if not _VOLATILE.fullmatch(item[0]))
 
 
 def has_unknown_inputs(config: Config) -> bool:

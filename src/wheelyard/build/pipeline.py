@@ -14,7 +14,6 @@ from wheelyard.build.builders.interface import BuildOptions
 from wheelyard.build.cibw_config import describe_not_honoured
 from wheelyard.build.job import Outputs, build_wheel, finish_whole
 from wheelyard.build.job_key import has_unknown_inputs, job_key
-from wheelyard.build.kept_objects import earlier_job_folder
 from wheelyard.build.parts import finish_parts
 from wheelyard.build.plan import Job, plan_jobs
 from wheelyard.build.project import Project, open_project
@@ -122,8 +121,7 @@ def _attempt(
     made = [(each.wheel, each.report) for each in (older.result() if older else []) if each.wheel and each.report]
     shared = [output for output in made if job.python and serves(output[0], job.python)]
     started = time.monotonic()
-    folder = earlier_job_folder(project, job) if options.cache else None
-    workspace = Workspace(job.label, progress, cancelled, preferred_folder=folder)
+    workspace = Workspace(job.label, progress, cancelled)
     cuda = job.variant.name if job.variant else None
     blank = BuildResult(target=job.target.name, python=job.python, cuda=cuda, seconds=0)
     keep = False

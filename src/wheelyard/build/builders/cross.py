@@ -15,7 +15,6 @@ from wheelyard.build.conan import NativeDependencies, install_dependencies, requ
 from wheelyard.build.cross_python import extension_environment, script_environment
 from wheelyard.build.finish import finish_wheel
 from wheelyard.build.job import describe_inputs
-from wheelyard.build.kept_objects import KeptObjects, can_keep_objects
 from wheelyard.build.obstacles import features_left_out, naming_obstacles, refuse_rust
 from wheelyard.build.plan import Job
 from wheelyard.build.project import Project
@@ -116,14 +115,12 @@ def _compile(
     env = backend_environment(workspace, provisions.toolchain, dependencies, options.epoch)
     env |= provisions.python_variables | provisions.toolkit_variables
     env |= script_environment(workspace, job, env.get("SETUPTOOLS_EXT_SUFFIX"))
-    is_cached = options.cache and not project.config.compiler_for(job.target)
-    if is_cached:
+    if options.cache and not project.config.compiler_for(job.target):
         env |= compile_cache_environment(workspace, source)
     if job.variant:
         env["PATH"] = os.pathsep.join([f"{env['CUDA_HOME']}/bin", env["PATH"]])
         env |= architecture_variables(env, job.variant.archs)
-    objects = KeptObjects(workspace, project, job) if is_cached and can_keep_objects(project) else None
-    cross = CrossBuild(toolchain=provisions.toolchain, interpreter=provisions.build_interpreter, objects=objects)
+    cross = CrossBuild(toolchain=provisions.toolchain, interpreter=provisions.build_interpreter)
     with naming_obstacles(job.target, refusals_file(workspace)):
         return run_backend(workspace, project, source, provisions.backend_python, env, cross)
 
