@@ -16,6 +16,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from wheelyard.errors import BadInputError
 from wheelyard.files import read_text
+from wheelyard.passwords import hide_logins
 from wheelyard.records import decode
 from wheelyard.sizes import parse_size
 from wheelyard.targets import BUILD_MACHINE, Target, find_target, find_targets
@@ -166,7 +167,7 @@ def _check_requirement(text: str) -> None:
         Requirement(text)
     except InvalidRequirement as error:
         raise BadInputError(
-            f"{text!r} is not a requirement.", 'Give one in each item, as in ["pytest", "numpy>=2"].'
+            f"{hide_logins(text)!r} is not a requirement.", 'Give one in each item, as in ["pytest", "numpy>=2"].'
         ) from error
 
 

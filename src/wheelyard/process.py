@@ -11,11 +11,12 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, cast
 
 from wheelyard.errors import CheckFailedError, MissingPrerequisiteError, Terminated
+from wheelyard.passwords import hide_logins, hide_logins_in_file
 
 Command = Sequence[str | Path]
 
@@ -42,12 +43,18 @@ class Cancelled(BaseException):
 class CommandFailedError(CheckFailedError):
     def __init__(self, command: Command, outcome: str, output: str) -> None:
         self.output = output
-        tail = [f"  {line[:_TAIL_LINE_LENGTH]}" for line in output.rstrip().splitlines()[-_TAIL_LINES:]]
-        super().__init__("\n".join([f"This command {outcome}:", f"  $ {quote_command(command)}", *tail]))
+        tail = [
+            f"  {line[:_TAIL_LINE_LENGTH]}" for line in map(hide_logins, output.rstrip().splitlines()[-_TAIL_LINES:])
+        ]
+        super().__init__("\n".join([f"This command {outcome}:", f"  $ {_shown(command)}", *tail]))
 
 
 def quote_command(command: Command) -> str:
     return shlex.join(map(str, command))
+
+
+def _shown(command: Command) -> str:
+    return quote_command([hide_logins(str(word)) for word in command])
 
 
 def describe_status(status: int, output: str = "") -> str:
@@ -111,19 +118,21 @@ class Commands:
         timeout: float | None,
     ) -> str:
         self.stop_if_cancelled()
-        heading = f"$ {quote_command(command)}"
+        heading = f"$ {_shown(command)}"
         self._echo(heading)
         deadline = None if timeout is None else time.monotonic() + timeout
-        with self.log.open("ab", buffering=0) as sink, self.log.open("rb") as source:
+        with self.log.open("ab", buffering=0) as sink, self.log.open("rb") as source, ExitStack() as after:
             sink.write(os.fsencode(f"\n{heading}\n"))
             start = source.seek(0, os.SEEK_END)
+            # The command writes to the log itself, and may repeat a URL that it was given.
+            after.callback(hide_logins_in_file, self.log, start)
             unfinished_line = b""
             with starting as child:
                 while True:
                     status = child.poll()
                     *lines, unfinished_line = (unfinished_line + source.read()).split(b"\n")
                     for line in (raw.decode(errors="replace").rstrip() for raw in lines):
-                        self._echo(line)
+                        self._echo(hide_logins(line))
                         on_line(line)
                     if status is not None or (deadline is not None and time.monotonic() > deadline):
                         break

@@ -10,6 +10,7 @@ from typing import Literal
 
 from wheelyard.errors import BadInputError
 from wheelyard.files import read_text, sha256_of, write_text
+from wheelyard.passwords import hide_logins_in_json
 from wheelyard.records import decode
 
 FORMAT_VERSION = 1
@@ -97,7 +98,7 @@ def report_path(wheel: Path) -> Path:
 
 
 def write_report(wheel: Path, report: Report) -> None:
-    write_text(report_path(wheel), json.dumps(asdict(report), indent=2) + "\n")
+    write_text(report_path(wheel), hide_logins_in_json(json.dumps(asdict(report), indent=2)) + "\n")
 
 
 def read_report(wheel: str | Path) -> Report | None:

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from wheelyard.cache import Cache, OfflineError
 from wheelyard.errors import CheckFailedError, WheelyardError
+from wheelyard.passwords import hide_logins
 from wheelyard.process import Commands
 from wheelyard.progress import Progress, timed_step
 from wheelyard.report import StepTime
@@ -55,7 +56,7 @@ class Workspace:
         text = str(error) if isinstance(error, WheelyardError) else "".join(traceback.format_exception(error))
         # The failure may be a full disk.
         with suppress(OSError), self.log.open("a", encoding="utf-8", errors="backslashreplace") as log:
-            log.write(f"\nFAILED: {text}\n")
+            log.write(f"\nFAILED: {hide_logins(text)}\n")
 
     def say(self, text: str) -> None:
         self.progress.message(self.label, text)

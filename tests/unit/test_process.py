@@ -50,6 +50,17 @@ def test_signals_in_words(commands, script, words):
         commands.run(["sh", "-c", f"ulimit -c 0; {script}"])
 
 
+def test_a_password_reaches_the_caller_and_no_screen_log_or_error(tmp_path):
+    shown, requirement = [], "lib @ https://me:hun/ter2@host/lib.whl"
+    commands = Commands(tmp_path / "log", shown.append)
+    assert commands.run(["echo", "é", requirement]) == f"é {requirement}\n"
+    with pytest.raises(CommandFailedError) as caught:
+        commands.run(["sh", "-c", 'echo "$0"; echo next; printf "$0"; exit 1', requirement])
+    for text in ("\n".join(shown), commands.log.read_text(), str(caught.value)):
+        assert "*@host/lib.whl\nnext" in text.replace("  ", "")
+        assert not [part for part in ("hun", "ter2") if part in text]
+
+
 def test_timeout(commands):
     with pytest.raises(CommandFailedError, match=r"was stopped after 0\.1 s"):
         commands.run(["sleep", "600"], timeout=0.1)

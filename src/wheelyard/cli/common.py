@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from wheelyard.errors import BadInputError, ExitStatus, WheelyardError, explain
+from wheelyard.passwords import hide_logins, hide_logins_in_json
 from wheelyard.sizes import parse_size
 
 if TYPE_CHECKING:
@@ -70,6 +71,8 @@ class _Command(click.Command):
         except click.UsageError as error:
             if wants_json:
                 print_json({"error": BadInputError(error.format_message(), f"See {ctx.command_path} --help.")})
+            if (hidden := hide_logins(error.format_message())) != error.format_message():
+                raise click.UsageError(hidden, ctx) from None
             raise
 
 
@@ -130,7 +133,7 @@ def print_json(data: object) -> None:
             return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
         return str(value)
 
-    click.echo(json.dumps(data, indent=2, default=encode))
+    click.echo(hide_logins_in_json(json.dumps(data, indent=2, default=encode)))
 
 
 def _size(text: str | None) -> int | None:

@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from wheelyard.passwords import hide_logins
 from wheelyard.progress import Progress
 from wheelyard.sizes import format_size
 
@@ -20,9 +21,9 @@ _EIGHTHS = "▏▎▍▌▋▊▉█"
 
 
 def plain(text: object, style: str = "") -> Text:
-    """Text that is shown as it is, whatever markup or escape codes it holds."""
+    """Text that is shown as it is, whatever markup or escape codes it holds, but with no password."""
     printable = str(text).encode(errors="backslashreplace").decode()
-    return Text(_CONTROL_CHARACTERS.sub("", printable), style=style)
+    return Text(hide_logins(_CONTROL_CHARACTERS.sub("", printable)), style=style)
 
 
 class Screen(Progress):

@@ -16,7 +16,8 @@ from pypi_simple import PYPI_SIMPLE_ENDPOINT, ProjectPage
 from wheelyard.errors import BadInputError
 from wheelyard.files import read_text
 from wheelyard.index.client import Index, IndexFile
-from wheelyard.index.transport import Transport, is_url, local_path, without_secrets
+from wheelyard.index.transport import Transport, is_url, local_path
+from wheelyard.passwords import without_secrets
 from wheelyard.progress import Progress
 from wheelyard.toolchain.pip_settings import pip_certificate, pip_forbids_indexes, pip_setting
 

@@ -23,6 +23,7 @@ from wheelyard.errors import CheckFailedError
 from wheelyard.files import sha256_of, write_text
 from wheelyard.gpu.manifest import read_manifest
 from wheelyard.index.entries import GpuFacts
+from wheelyard.passwords import hide_logins
 from wheelyard.wheel import WheelReader
 
 _OWN_MODULES = (
@@ -81,7 +82,7 @@ def write_installer(
     """Add install.py and bundle.json to a folder whose `wheels` are already in its wheels/."""
     record = {
         "format_version": FORMAT_VERSION,
-        "requirements": list(requirements),
+        "requirements": list(map(hide_logins, requirements)),
         "made_for": {
             "markers": dict(machine.markers),
             "gpus": sorted({gpu.capability for gpu in machine.gpus if gpu.visible}, key=float),

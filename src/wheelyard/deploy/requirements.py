@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from packaging.requirements import InvalidRequirement, Requirement
 
 from wheelyard.errors import BadInputError
-from wheelyard.index.transport import without_secrets
+from wheelyard.passwords import without_secrets
 
 
 def parse_requirements(texts: Iterable[str]) -> list[Requirement]:
@@ -20,7 +20,9 @@ def parse_requirements(texts: Iterable[str]) -> list[Requirement]:
                 f"{without_secrets(text)!r} is not a requirement.", 'Give a name, like felloe or "felloe>=0.1".'
             ) from None
         if requirements[-1].name.endswith(".whl"):
-            raise BadInputError(f"{text} is a file, not a requirement.", "Give its name, and its folder as --index.")
+            raise BadInputError(
+                f"{without_secrets(text)} is a file, not a requirement.", "Give its name, and its folder as --index."
+            )
     if not requirements:
         raise BadInputError("No requirement is given.")
     return requirements

@@ -16,7 +16,7 @@ from uv import find_uv_bin
 
 from wheelyard.cache import Cache
 from wheelyard.errors import CheckFailedError
-from wheelyard.index.transport import without_secrets
+from wheelyard.passwords import without_secrets
 from wheelyard.progress import Progress
 from wheelyard.toolchain.installer import uv_environment
 from wheelyard.toolchain.pip_settings import pip_forbids_indexes

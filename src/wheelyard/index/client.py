@@ -21,7 +21,8 @@ from wheelyard.errors import BadInputError, CheckFailedError
 from wheelyard.gpu.manifest import MANIFEST, parse_manifest
 from wheelyard.index.download import download
 from wheelyard.index.entries import FORMAT_VERSION, MARKER, GpuFacts, file_location, parse_record, record_location
-from wheelyard.index.transport import NoRangesError, RemoteFile, Transport, is_url, local_path, without_secrets
+from wheelyard.index.transport import NoRangesError, RemoteFile, Transport, is_url, local_path
+from wheelyard.passwords import without_secrets
 from wheelyard.progress import Progress
 from wheelyard.report import parse_versioned_json
 from wheelyard.wheel import WheelName

@@ -19,21 +19,16 @@ from urllib3 import Retry
 
 from wheelyard.cache import Cache
 from wheelyard.errors import CheckFailedError, MissingPrerequisiteError
+from wheelyard.passwords import without_secrets
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
 _TIMEOUT_SECONDS = 60
-_USER_INFO = re.compile(r"(?<=://)[^/\s]*@")
 
 
 class NoRangesError(Exception):
     """The server sends only whole files."""
-
-
-def without_secrets(text: str) -> str:
-    """The text, less the user name and password of each URL in it."""
-    return _USER_INFO.sub("", text)
 
 
 def is_url(location: str) -> bool:

@@ -16,8 +16,9 @@ from typing import TYPE_CHECKING, Any
 
 from wheelyard.cache import OfflineError, fingerprint
 from wheelyard.errors import CheckFailedError, MissingPrerequisiteError
+from wheelyard.passwords import hide_logins
 from wheelyard.targets import Target
-from wheelyard.toolchain.container_settings import certificate_bundle, hide_logins, network_variables
+from wheelyard.toolchain.container_settings import certificate_bundle, network_variables
 from wheelyard.toolchain.container_streams import add_bytes, log_line, until_cancelled
 from wheelyard.workspace import Workspace
 

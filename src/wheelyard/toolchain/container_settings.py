@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from pathlib import Path
 
 from wheelyard.errors import BadInputError
@@ -13,7 +12,6 @@ CERTIFICATE_VARIABLES = ("PIP_CERT", "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE", "CUR
 _PIP_PLACES = ("index-url", "extra-index-url", "find-links")
 _PIP_OPTIONS = ("trusted-host", "proxy", "default-timeout", "retries", "no-index")
 _PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
-_LOGIN = re.compile(r"(?<=://)[^/\s]+(?=@)")
 
 
 def network_variables() -> dict[str, str]:
@@ -39,7 +37,3 @@ def certificate_bundle() -> bytes | None:
             f"Cannot read the CA bundle {name}: {error.strerror}.",
             f"Name a PEM file in pip's `cert` setting, or in {CERTIFICATE_VARIABLES[1]}.",
         ) from error
-
-
-def hide_logins(text: str) -> str:
-    return _LOGIN.sub("****", text)

@@ -9,7 +9,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
-from wheelyard.toolchain.container_settings import hide_logins
+from wheelyard.passwords import hide_logins
 from wheelyard.workspace import Workspace
 
 Item = TypeVar("Item")

@@ -19,13 +19,13 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from wheelyard.build.builders.docker_files import add_path
 from wheelyard.build.builders.docker_protocol import CA_BUNDLE, CODE, WHEELS, BuildRequest, TrialRequest
 from wheelyard.errors import BadInputError, CheckFailedError, MissingPrerequisiteError
+from wheelyard.passwords import hide_logins
 from wheelyard.records import decode
 from wheelyard.report import StepTime
 from wheelyard.toolchain.container_engine import engine_errors
 from wheelyard.toolchain.container_settings import (
     CERTIFICATE_VARIABLES,
     certificate_bundle,
-    hide_logins,
     network_variables,
 )
 from wheelyard.toolchain.container_streams import log_line, until_cancelled
