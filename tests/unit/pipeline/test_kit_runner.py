@@ -70,4 +70,4 @@ def test_only_the_standard_library_and_syntax_of_3_10(module):
     tree = ast.parse(Path(module.__file__).read_text(), feature_version=(3, 10))
     names = {alias.name for node in tree.body if isinstance(node, ast.Import) for alias in node.names}
     names |= {node.module for node in tree.body if isinstance(node, ast.ImportFrom)}
-    assert names <= sys.stdlib_module_names - {"tomllib"}
+    assert {name.partition(".")[0] for name in names} <= sys.stdlib_module_names - {"tomllib"}
