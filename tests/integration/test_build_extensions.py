@@ -8,6 +8,7 @@ import zipfile
 
 import pytest
 
+from support.machine import needs
 from support.projects import (
     CHECK_ANSWER,
     PROJECT,
@@ -100,9 +101,12 @@ def test_scikit_build_core(tmp_path, target, policies, suffix):
         "native.c": c_module(),
         "demo/__init__.py": "",
     }
+    needs(target != "windows" or shutil.which("wine"), "wine wine64")
     wheel, report = build_one(write_files(tmp_path / "demo", files), tmp_path / "out", "-t", target)
-    assert f"demo/_native.{suffix}" in members(wheel)
-    assert target != "aarch64" or loaded(report) == [f"demo/_native.{suffix}"]
+    module = f"demo/_native.{suffix}"
+    assert module in members(wheel)
+    # Nothing here runs macOS code.
+    assert [trial["loaded"] for trial in report["trials"]] == ([] if target == "macos-arm64" else [[module]])
 
 
 def test_module_with_a_bare_suffix_and_no_need_of_libc(tmp_path):

@@ -15,6 +15,7 @@ from wheelyard.build.builders.cibuildwheel_settings import prepare
 from wheelyard.build.plan import plan_jobs
 from wheelyard.build.project import open_project
 from wheelyard.errors import BadInputError, MissingPrerequisiteError
+from wheelyard.targets import find_target
 
 BUILDER = ("--builder", "cibuildwheel")
 
@@ -78,9 +79,14 @@ def test_no_test_turns_off_the_projects_own_command(tmp_path):
     assert settings.variables("linux")["CIBW_TEST_COMMAND_LINUX"] == ""
 
 
-def test_a_misshapen_table_is_bad_input(tmp_path):
-    with pytest.raises(BadInputError, match="overrides must be a list"):
-        own_and_settings(extension_project(tmp_path, config='[tool.cibuildwheel]\noverrides = "x"\n'), tmp_path)
+@pytest.mark.parametrize("text", ["tool = 3", "tool.cibuildwheel.linux = 3", 'tool.cibuildwheel.overrides = "x"'])
+def test_a_misshapen_table_is_bad_input(tmp_path, text):
+    with open_project(extension_project(tmp_path)) as project:
+        (job,) = plan_jobs(project, ["linux-x86_64"], ["3.11"], builder="cibuildwheel")
+        # After the plan, whose own reader of the table would refuse it first.
+        (tmp_path / "cibuildwheel.toml").write_text(text)
+        with pytest.raises(BadInputError, match="is not laid out as cibuildwheel expects"):
+            read_own_config(project, job)
 
 
 def test_a_variants_architectures_are_passed_on(tmp_path):
@@ -108,12 +114,24 @@ def test_cibuildwheel_accepts_felloes_settings(tmp_path, target):
     assert "'cmake.define.FELLOE_BLAS': 'openblas'" in shown
 
 
-def test_a_mac_without_the_framework_refuses_settings_that_it_would_ignore(tmp_path):
-    config = '[tool.cibuildwheel.macos]\nbefore-all = "brew install x"\n'
-    own, _ = own_and_settings(extension_project(tmp_path, config=config), tmp_path, "macos-arm64")
-    assert cibuildwheel_rootless.is_needed(own)
-    with pytest.raises(MissingPrerequisiteError, match="before-all"):
-        cibuildwheel_rootless.check(own)
+def test_a_mac_refuses_settings_that_it_would_ignore_until_it_has_the_framework(tmp_path, monkeypatch):
+    """A folder stands in for python.org's framework, and this machine for the Mac."""
+    versions = tmp_path / "Versions"
+    (versions / "3.12").mkdir(parents=True)
+    monkeypatch.setattr(cibuildwheel_rootless, "FRAMEWORK_VERSIONS", versions)
+    monkeypatch.setattr(cibuildwheel, "host_target", lambda: find_target("macos-arm64"))
+
+    def check(name, config):
+        with open_project(extension_project(tmp_path / name, config=config)) as project:
+            (job,) = plan_jobs(project, ["macos-arm64"], ["3.11"], builder="cibuildwheel")
+            cibuildwheel.check(project, job)
+
+    brews = '[tool.cibuildwheel.macos]\nbefore-all = "brew install x"\n'
+    check("plain", brews.replace("macos", "linux"))
+    with pytest.raises(MissingPrerequisiteError, match=r"before-all.*Python 3\.11, which this Mac lacks"):
+        check("brews", brews)
+    (versions / "3.11").mkdir()
+    check("brews", brews)
 
 
 @pytest.mark.slow

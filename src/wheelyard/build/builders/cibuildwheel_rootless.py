@@ -28,6 +28,7 @@ from wheelyard.toolchain.installer import run_uv
 from wheelyard.toolchain.pythons import conda_environment_name
 from wheelyard.workspace import Workspace
 
+FRAMEWORK_VERSIONS = Path("/Library/Frameworks/Python.framework/Versions")
 _NEED_CIBUILDWHEEL = (
     *("before-all", "before-build", "before-test", "build-frontend", "config-settings", "environment"),
     *("repair-wheel-command", "test-command", "test-environment"),
@@ -36,7 +37,7 @@ _REPAIR_TOOLS = {"delocate": ["delocate~=0.13.0"], "auditwheel": ["auditwheel~=6
 
 
 def is_needed(own: OwnConfig) -> bool:
-    return own.platform == "macos" and not Path("/Library/Frameworks/Python.framework/Versions", own.python).is_dir()
+    return own.platform == "macos" and not (FRAMEWORK_VERSIONS / own.python).is_dir()
 
 
 def check(own: OwnConfig) -> None:
