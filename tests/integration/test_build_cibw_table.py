@@ -1,10 +1,14 @@
 """Real builds that need their [tool.cibuildwheel] table to compile and to pass."""
 
 import json
+import shutil
 from pathlib import Path
 
-from support.machine import wheelyard
-from support.projects import c_module, extension_project, failed_build
+import tomli_w
+from cibuildwheel.frontend import prepare_config_settings
+
+from support.machine import CHECKOUT, wheelyard
+from support.projects import build_one, c_module, extension_project, failed_build
 from wheelyard.cache import Cache
 
 TABLE = """
@@ -55,3 +59,28 @@ def test_a_failing_before_build_says_how_to_replace_it(tmp_path):
     assert step == "build"
     assert "no-such-tool" in text
     assert "[tool.wheelyard]" in text
+
+
+def test_config_settings_reach_the_backend_as_cibuildwheel_expands_them(tmp_path):
+    settings = {
+        "cmake.define.A": "{project}/a b:{package}",
+        "list": ["-I{package}/include", "'{project}'"],
+        "escaped": "#{project} ##{package} {{project}}",
+        "build-dir": "{wheel_tag}/{project.version}/{wheel}/{ project }",
+        "{project}": "keys stay",
+    }
+    project, seen = shutil.copytree(CHECKOUT / "tests/samples/tiny", tmp_path / "tiny"), tmp_path / "seen.json"
+    with (project / "pyproject.toml").open("a") as pyproject:
+        pyproject.write(tomli_w.dumps({"tool": {"cibuildwheel": {"config-settings": settings}}}))
+    with (project / "backend.py").open("a") as backend:
+        backend.write(f"""
+def get_requires_for_build_wheel(config_settings):
+    import json
+    Path({str(seen)!r}).write_text(json.dumps([os.getcwd(), config_settings]))
+    return []
+""")
+    _, report = build_one(project, tmp_path / "wheels", "--no-test")
+    copy, given = json.loads(seen.read_text())
+    assert given == prepare_config_settings(settings, project=copy, package=copy) | {"wheel.py-api": "py3"}
+    # The copy's path differs in every build.
+    assert report["inputs"]["config_settings"]["list"] == settings["list"]

@@ -102,7 +102,7 @@ def run_backend(
     # What a backend warns of is for its project's authors.
     warnings.filterwarnings("ignore", category=pyproject_hooks.BuildBackendWarning)
     config, requirements = project.config, project.build_requirements
-    settings = _config_settings(workspace, project, env, cross)
+    settings = _config_settings(workspace, project, source, env, cross)
     provision = provision_own_environment if config.before_build else provision_build_environment
     interpreter = cross.interpreter if cross and not config.before_build else provision(workspace, python, requirements)
     if config.before_build:
@@ -137,10 +137,14 @@ def run_backend(
 
 
 def _config_settings(
-    workspace: Workspace, project: Project, env: Mapping[str, str], cross: CrossBuild | None
+    workspace: Workspace, project: Project, source: Path, env: Mapping[str, str], cross: CrossBuild | None
 ) -> dict[str, str | list[str]]:
+    def filled(text: str) -> str:
+        """As in cibuildwheel: no shell reads these, so nothing is quoted, and `#{project}` gives `{project}`."""
+        return re.sub(r"(#)?(\{(?:project|package)\})", lambda match: match[2] if match[1] else str(source), text)
+
     given = project.config.config_settings
-    settings = {key: value if isinstance(value, str) else list(value) for key, value in given.items()}
+    settings = {key: filled(value) if isinstance(value, str) else [*map(filled, value)] for key, value in given.items()}
     if cross and project.setting("build-system", "build-backend") == "mesonpy":
         return with_cross_file(workspace, cross.toolchain, env, settings)
     own_choices = repr([project.setting("tool", "scikit-build"), project.config, [*env]])
