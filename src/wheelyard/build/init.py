@@ -18,6 +18,9 @@ from wheelyard.config import parse_config
 from wheelyard.errors import BadInputError
 from wheelyard.files import explaining_write_errors, make_output_folder, read_text, replacing, write_text
 
+# The workflows of wheelyard 0.1.0 give these names to the project's build and tests.
+_ONCE_UNPREFIXED = ("PROJECT", "TARGETS", "CUDA", "TARGET", "VARIANTS", "PYTHON_VERSION")
+
 
 @dataclass(frozen=True, kw_only=True)
 class InitialisedFile:
@@ -85,9 +88,7 @@ def _write_config(path: Path, content: bytes | None, notes: list[str]) -> Initia
 
 def _write_workflow(path: Path, text: str, *, in_git: bool, has_source: bool) -> InitialisedFile:
     if os.path.lexists(path):
-        same = path.is_file() and path.read_bytes().replace(b"\r\n", b"\n") == text.encode()
-        note = "It is up to date." if same else "It differs from what init would write. For a new one, move it away."
-        return InitialisedFile(path=path, outcome="kept", notes=(note,))
+        return InitialisedFile(path=path, outcome="kept", notes=_notes_on_kept_workflow(path, text))
     with explaining_write_errors(path):
         write_text(path, text)
     notes = [] if in_git else ["No git repository was found, so the project's folder is taken as its root."]
@@ -98,3 +99,16 @@ def _write_workflow(path: Path, text: str, *, in_git: bool, has_source: bool) ->
         "WHEELYARD_INDEX_PASSWORD."
     )
     return InitialisedFile(path=path, outcome="created", notes=tuple(notes))
+
+
+def _notes_on_kept_workflow(path: Path, text: str) -> tuple[str, ...]:
+    kept = path.read_bytes().replace(b"\r\n", b"\n") if path.is_file() else b""
+    if kept == text.encode():
+        return ("It is up to date.",)
+    differs = "It differs from what init would write. For a new one, move it away."
+    if bare := [name for name in _ONCE_UNPREFIXED if re.search(rf"(?m)^ +{name}:".encode(), kept)]:
+        return differs, (
+            f"It sets {', '.join(bare)}, which your build sees and may take for its own settings. "
+            "Put WHEELYARD_ before each, wherever the workflow names it."
+        )
+    return (differs,)

@@ -13,12 +13,13 @@ defaults:
   run:
     shell: bash
 
+# The project's build sees these variables, so each has a prefix: Makefiles read names like TARGET and CUDA.
 env:
   # The repository is checked out into source/, so that no output lands among the sources.
-  PROJECT: @PROJECT@
-  # As for `wheelyard build --target` and `--cuda`, with commas. An empty CUDA builds no variant.
-  TARGETS: @TARGETS@
-  CUDA: @CUDA@
+  WHEELYARD_PROJECT: @PROJECT@
+  # As for `wheelyard build --target` and `--cuda`, with commas. An empty WHEELYARD_CUDA builds no variant.
+  WHEELYARD_TARGETS: @TARGETS@
+  WHEELYARD_CUDA: @CUDA@
   # A URL, or a path that starts with ./ in this repository.
   WHEELYARD_SOURCE: @SOURCE@
   # In a container, another user owns the checkout.
@@ -57,7 +58,8 @@ jobs:
       - name: Plan
         id: matrix
         run: |
-          wheelyard plan "$PROJECT" --target "$TARGETS" ${CUDA:+--cuda "$CUDA"} --json > plan/plan.json
+          wheelyard plan "$WHEELYARD_PROJECT" --target "$WHEELYARD_TARGETS" \
+            ${WHEELYARD_CUDA:+--cuda "$WHEELYARD_CUDA"} --json > plan/plan.json
           python -m wheelyard.cli.workflow matrix plan/plan.json | tee -a "$GITHUB_OUTPUT"
       - uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
         with:
@@ -80,8 +82,8 @@ jobs:
       matrix:
         include: ${{ fromJSON(needs.plan.outputs.build) }}
     env:
-      TARGET: ${{ matrix.target }}
-      VARIANTS: ${{ matrix.cuda }}
+      WHEELYARD_TARGET: ${{ matrix.target }}
+      WHEELYARD_VARIANTS: ${{ matrix.cuda }}
     steps:
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
@@ -98,7 +100,7 @@ jobs:
         uses: actions/cache@cdf6c1fa76f9f475f3d7449005a359c84ca0f306 # v5.0.3
         with:
           path: ~/.cache/wheelyard
-          key: wheelyard-${{ matrix.target }}-${{ hashFiles(format('{0}/pyproject.toml', env.PROJECT), 'plan/*.whl') }}
+          key: wheelyard-${{ matrix.target }}-${{ hashFiles(format('{0}/pyproject.toml', env.WHEELYARD_PROJECT), 'plan/*.whl') }}
           restore-keys: wheelyard-${{ matrix.target }}-
       - name: Install Wine
         if: startsWith(matrix.target, 'windows')
@@ -106,7 +108,9 @@ jobs:
       - name: Install wheelyard
         run: python -m pip install --quiet "$(echo plan/wheelyard-*.whl)[build]"
       - name: Build
-        run: wheelyard build "$PROJECT" --target "$TARGET" ${VARIANTS:+--cuda "$VARIANTS"} --output wheels
+        run: |
+          wheelyard build "$WHEELYARD_PROJECT" --target "$WHEELYARD_TARGET" \
+            ${WHEELYARD_VARIANTS:+--cuda "$WHEELYARD_VARIANTS"} --output wheels
       - uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
         with:
           name: wheels-${{ matrix.target }}
@@ -115,9 +119,10 @@ jobs:
       - name: Export the tests
         if: matrix.kits
         run: |
-          python -m wheelyard.cli.workflow kits plan/plan.json wheels --target "$TARGET" > kits.txt
+          python -m wheelyard.cli.workflow kits plan/plan.json wheels --target "$WHEELYARD_TARGET" > kits.txt
           while read -r python wheel; do
-            wheelyard test "wheels/$wheel" --project "$PROJECT" --python "$python" --export "kits/$python" < /dev/null
+            wheelyard test "wheels/$wheel" --project "$WHEELYARD_PROJECT" --python "$python" \
+              --export "kits/$python" < /dev/null
           done < kits.txt
           # An artifact would lose modes and hidden files.
           tar -cf kits.tar kits
@@ -139,8 +144,8 @@ jobs:
       matrix:
         include: ${{ fromJSON(needs.plan.outputs.hardware) }}
     env:
-      TARGET: ${{ matrix.target }}
-      PYTHON_VERSION: ${{ matrix.python }}
+      WHEELYARD_TARGET: ${{ matrix.target }}
+      WHEELYARD_PYTHON_VERSION: ${{ matrix.python }}
     steps:
       - uses: actions/setup-python@a309ff8b426b58ec0e2a45f0f869d46889d02405 # v6.2.0
         with:
@@ -152,7 +157,8 @@ jobs:
         run: |
           tar -xf kits.tar
           mkdir results
-          python "kits/$PYTHON_VERSION/run.py" --results "results/$TARGET-$PYTHON_VERSION.json"
+          python "kits/$WHEELYARD_PYTHON_VERSION/run.py" \
+            --results "results/$WHEELYARD_TARGET-$WHEELYARD_PYTHON_VERSION.json"
       - uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
         with:
           name: results-${{ matrix.target }}-${{ matrix.python }}
@@ -192,8 +198,8 @@ jobs:
           done
       - name: Check that the matrix is complete
         env:
-          TAG: ${{ github.ref_type == 'tag' && github.ref_name || '' }}
-        run: python -m wheelyard.cli.workflow check plan/plan.json wheels ${TAG:+--tag "$TAG"}
+          WHEELYARD_TAG: ${{ github.ref_type == 'tag' && github.ref_name || '' }}
+        run: python -m wheelyard.cli.workflow check plan/plan.json wheels ${WHEELYARD_TAG:+--tag "$WHEELYARD_TAG"}
       - uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
         with:
           name: release
@@ -225,14 +231,15 @@ jobs:
         run: python -m pip install --quiet plan/wheelyard-*.whl
       - name: Publish
         env:
-          INDEX_URL: ${{ vars.WHEELYARD_INDEX_URL }}
-          SIMPLE_URL: ${{ vars.WHEELYARD_SIMPLE_URL }}
+          WHEELYARD_INDEX_URL: ${{ vars.WHEELYARD_INDEX_URL }}
+          WHEELYARD_SIMPLE_URL: ${{ vars.WHEELYARD_SIMPLE_URL }}
           TWINE_USERNAME: ${{ secrets.WHEELYARD_INDEX_USERNAME }}
           TWINE_PASSWORD: ${{ secrets.WHEELYARD_INDEX_PASSWORD }}
         run: |
           # Any other text would name a folder, which is gone when the job ends.
-          if [[ ! "$INDEX_URL" =~ ^https?:// ]]; then
+          if [[ ! "$WHEELYARD_INDEX_URL" =~ ^https?:// ]]; then
             echo "::error::Set the repository variable WHEELYARD_INDEX_URL to the upload URL of your index."
             exit 2
           fi
-          wheelyard publish wheels --index "$INDEX_URL" ${SIMPLE_URL:+--simple-url "$SIMPLE_URL"}
+          wheelyard publish wheels --index "$WHEELYARD_INDEX_URL" \
+            ${WHEELYARD_SIMPLE_URL:+--simple-url "$WHEELYARD_SIMPLE_URL"}

@@ -66,6 +66,25 @@ def test_a_second_run_changes_nothing_and_says_so(tmp_path):
     assert contents(tmp_path) == before
 
 
+def test_a_released_workflow_is_kept_and_its_bare_variables_are_named(tmp_path):
+    workflow = init_project(make_project(tmp_path))[1].path
+    workflow.write_bytes(workflow.read_bytes() + b"# Mine.\n")
+    assert len(init_project(tmp_path)[1].notes) == 1
+    workflow.write_bytes((CHECKOUT / "tests/samples/workflow-v1.yml").read_bytes())
+    before = contents(tmp_path)
+    assert "It sets PROJECT, TARGETS, CUDA, TARGET, VARIANTS, PYTHON_VERSION," in wheelyard("init", tmp_path).stdout
+    assert contents(tmp_path) == before
+
+
+def test_every_variable_of_the_workflows_has_its_readers_prefix(tmp_path):
+    for path in (init_project(make_project(tmp_path))[1].path, CHECKOUT / ".github/workflows/ci.yml"):
+        workflow = yaml.safe_load(path.read_text())
+        jobs = workflow["jobs"].values()
+        scopes = [workflow, *jobs, *(step for job in jobs for step in job["steps"])]
+        names = {name for scope in scopes for name in scope.get("env", {})}
+        assert {name.partition("_")[0] for name in names} == {"WHEELYARD", "GIT", "TWINE"}
+
+
 def test_a_project_with_only_setup_py(tmp_path):
     (tmp_path / "setup.py").touch()
     assert init_project(tmp_path)[0].outcome == "created"
@@ -114,7 +133,7 @@ def test_each_project_gets_a_workflow_at_the_git_root(tmp_path):
     first = init_project(make_project(tmp_path / "libs" / 'a: "b" $(c) @CUDA@ é'))[1].path
     second = init_project(make_project(tmp_path / "other"), wheelyard_source="./libs")[1].path
     assert {first, second} == {*(tmp_path / ".github/workflows").iterdir()}
-    assert settings(first)["PROJECT"] == 'source/libs/a: "b" $(c) @CUDA@ é'
+    assert settings(first)["WHEELYARD_PROJECT"] == 'source/libs/a: "b" $(c) @CUDA@ é'
     assert settings(first)["WHEELYARD_SOURCE"] == "${{ vars.WHEELYARD_SOURCE }}"
     assert settings(second)["WHEELYARD_SOURCE"] == "./libs"
 
@@ -122,10 +141,10 @@ def test_each_project_gets_a_workflow_at_the_git_root(tmp_path):
 def test_the_workflow_follows_the_projects_python_and_targets(tmp_path):
     workflow = init_project(make_project(tmp_path / "a", pyproject=PYPROJECT + 'requires-python = ">=3.13"\n'))[1].path
     assert yaml.safe_load(workflow.read_text())["jobs"]["plan"]["container"] == "python:3.13-bookworm"
-    assert "macos-arm64" in settings(workflow)["TARGETS"]
-    assert "ppc64le" not in settings(workflow)["TARGETS"]
+    assert "macos-arm64" in settings(workflow)["WHEELYARD_TARGETS"]
+    assert "ppc64le" not in settings(workflow)["WHEELYARD_TARGETS"]
     configured = make_project(tmp_path / "b", pyproject=PYPROJECT + '[tool.wheelyard]\ntargets = ["aarch64"]\n')
-    assert settings(init_project(configured)[1].path)["TARGETS"] == "linux-aarch64"
+    assert settings(init_project(configured)[1].path)["WHEELYARD_TARGETS"] == "linux-aarch64"
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,238 @@
+# Builds and tests the wheels on every push, and publishes them on a tag. wheelyard's docs/workflows.md explains it.
+name: "wheels-my-tiny"
+
+on: [push, pull_request]
+
+permissions: {}
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: ${{ github.event_name == 'pull_request' }}
+
+defaults:
+  run:
+    shell: bash
+
+env:
+  # The repository is checked out into source/, so that no output lands among the sources.
+  PROJECT: "source/my tiny"
+  # As for `wheelyard build --target` and `--cuda`, with commas. An empty CUDA builds no variant.
+  TARGETS: "linux-x86_64"
+  CUDA: ""
+  # A URL, or a path that starts with ./ in this repository.
+  WHEELYARD_SOURCE: ${{ vars.WHEELYARD_SOURCE }}
+  # In a container, another user owns the checkout.
+  GIT_CONFIG_COUNT: 1
+  GIT_CONFIG_KEY_0: safe.directory
+  GIT_CONFIG_VALUE_0: "*"
+
+jobs:
+  plan:
+    name: plan
+    runs-on: ubuntu-24.04
+    # wheelyard takes QEMU from Debian's packages.
+    container: python:3.11-bookworm
+    timeout-minutes: 15
+    permissions:
+      contents: read
+    outputs:
+      build: ${{ steps.matrix.outputs.build }}
+      hardware: ${{ steps.matrix.outputs.hardware }}
+    steps:
+      - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
+        with:
+          path: source
+          persist-credentials: false
+      - name: Fetch wheelyard, once for all jobs
+        working-directory: source
+        run: |
+          # wheelyard is not on PyPI: a bare name would install a stranger's package.
+          if [[ ! "$WHEELYARD_SOURCE" =~ ^(\./|[a-z+]+://) ]]; then
+            echo "::error::Set the repository variable WHEELYARD_SOURCE to wheelyard's URL, or to a path that starts with ./"
+            exit 2
+          fi
+          python -m pip wheel --quiet --no-deps --wheel-dir ../plan "$WHEELYARD_SOURCE"
+      - name: Install wheelyard
+        run: python -m pip install --quiet "$(echo plan/wheelyard-*.whl)[build]"
+      - name: Plan
+        id: matrix
+        run: |
+          wheelyard plan "$PROJECT" --target "$TARGETS" ${CUDA:+--cuda "$CUDA"} --json > plan/plan.json
+          python -m wheelyard.cli.workflow matrix plan/plan.json | tee -a "$GITHUB_OUTPUT"
+      - uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
+        with:
+          name: plan
+          path: plan
+          if-no-files-found: error
+
+  build:
+    name: build ${{ matrix.target }}
+    needs: plan
+    runs-on: ubuntu-24.04
+    container:
+      image: python:3.11-bookworm
+      options: --init
+    timeout-minutes: 120
+    permissions:
+      contents: read
+    strategy:
+      fail-fast: false
+      matrix:
+        include: ${{ fromJSON(needs.plan.outputs.build) }}
+    env:
+      TARGET: ${{ matrix.target }}
+      VARIANTS: ${{ matrix.cuda }}
+    steps:
+      - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
+        with:
+          path: source
+          # A version may come from the tags.
+          fetch-depth: 0
+          persist-credentials: false
+      - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
+        with:
+          name: plan
+          path: plan
+      # A release takes nothing from a cache that another run wrote.
+      - if: github.ref_type != 'tag'
+        uses: actions/cache@cdf6c1fa76f9f475f3d7449005a359c84ca0f306 # v5.0.3
+        with:
+          path: ~/.cache/wheelyard
+          key: wheelyard-${{ matrix.target }}-${{ hashFiles(format('{0}/pyproject.toml', env.PROJECT), 'plan/*.whl') }}
+          restore-keys: wheelyard-${{ matrix.target }}-
+      - name: Install Wine
+        if: startsWith(matrix.target, 'windows')
+        run: apt-get update -q && apt-get install -qy --no-install-recommends wine wine64
+      - name: Install wheelyard
+        run: python -m pip install --quiet "$(echo plan/wheelyard-*.whl)[build]"
+      - name: Build
+        run: wheelyard build "$PROJECT" --target "$TARGET" ${VARIANTS:+--cuda "$VARIANTS"} --output wheels
+      - uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
+        with:
+          name: wheels-${{ matrix.target }}
+          path: wheels
+          if-no-files-found: error
+      - name: Export the tests
+        if: matrix.kits
+        run: |
+          python -m wheelyard.cli.workflow kits plan/plan.json wheels --target "$TARGET" > kits.txt
+          while read -r python wheel; do
+            wheelyard test "wheels/$wheel" --project "$PROJECT" --python "$python" --export "kits/$python" < /dev/null
+          done < kits.txt
+          # An artifact would lose modes and hidden files.
+          tar -cf kits.tar kits
+      - if: matrix.kits
+        uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
+        with:
+          name: kits-${{ matrix.target }}
+          path: kits.tar
+          if-no-files-found: error
+
+  hardware:
+    name: test on ${{ matrix.target }}, Python ${{ matrix.python }}
+    needs: [plan, build]
+    if: needs.plan.outputs.hardware != '[]'
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 75
+    strategy:
+      fail-fast: false
+      matrix:
+        include: ${{ fromJSON(needs.plan.outputs.hardware) }}
+    env:
+      TARGET: ${{ matrix.target }}
+      PYTHON_VERSION: ${{ matrix.python }}
+    steps:
+      - uses: actions/setup-python@a309ff8b426b58ec0e2a45f0f869d46889d02405 # v6.2.0
+        with:
+          python-version: ${{ matrix.python }}
+      - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
+        with:
+          name: kits-${{ matrix.target }}
+      - name: Run the kit
+        run: |
+          tar -xf kits.tar
+          mkdir results
+          python "kits/$PYTHON_VERSION/run.py" --results "results/$TARGET-$PYTHON_VERSION.json"
+      - uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
+        with:
+          name: results-${{ matrix.target }}-${{ matrix.python }}
+          path: results
+          if-no-files-found: error
+
+  collect:
+    name: collect
+    needs: [plan, build, hardware]
+    # Also when no target has a runner, and `hardware` is skipped.
+    if: ${{ !cancelled() && !failure() }}
+    runs-on: ubuntu-24.04
+    container: python:3.11-bookworm
+    timeout-minutes: 30
+    steps:
+      - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
+        with:
+          name: plan
+          path: plan
+      - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
+        with:
+          pattern: wheels-*
+          path: wheels
+          merge-multiple: true
+      - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
+        with:
+          pattern: results-*
+          path: results
+          merge-multiple: true
+      - name: Install wheelyard
+        run: python -m pip install --quiet plan/wheelyard-*.whl
+      - name: Import the results
+        run: |
+          shopt -s nullglob
+          for results in results/*.json; do
+            wheelyard test --import "$results" wheels
+          done
+      - name: Check that the matrix is complete
+        env:
+          TAG: ${{ github.ref_type == 'tag' && github.ref_name || '' }}
+        run: python -m wheelyard.cli.workflow check plan/plan.json wheels ${TAG:+--tag "$TAG"}
+      - uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
+        with:
+          name: release
+          path: wheels
+          if-no-files-found: error
+
+  publish:
+    name: publish
+    needs: [collect]
+    # Spelled out, because success() is false after a skipped `hardware`.
+    if: >-
+      github.event_name == 'push' && github.ref_type == 'tag' && !cancelled()
+      && !contains(needs.*.result, 'failure') && !contains(needs.*.result, 'cancelled')
+      && !contains(needs.*.result, 'skipped')
+    runs-on: ubuntu-24.04
+    container: python:3.11-bookworm
+    timeout-minutes: 60
+    environment: index
+    steps:
+      - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
+        with:
+          name: plan
+          path: plan
+      - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
+        with:
+          name: release
+          path: wheels
+      - name: Install wheelyard
+        run: python -m pip install --quiet plan/wheelyard-*.whl
+      - name: Publish
+        env:
+          INDEX_URL: ${{ vars.WHEELYARD_INDEX_URL }}
+          SIMPLE_URL: ${{ vars.WHEELYARD_SIMPLE_URL }}
+          TWINE_USERNAME: ${{ secrets.WHEELYARD_INDEX_USERNAME }}
+          TWINE_PASSWORD: ${{ secrets.WHEELYARD_INDEX_PASSWORD }}
+        run: |
+          # Any other text would name a folder, which is gone when the job ends.
+          if [[ ! "$INDEX_URL" =~ ^https?:// ]]; then
+            echo "::error::Set the repository variable WHEELYARD_INDEX_URL to the upload URL of your index."
+            exit 2
+          fi
+          wheelyard publish wheels --index "$INDEX_URL" ${SIMPLE_URL:+--simple-url "$SIMPLE_URL"}
