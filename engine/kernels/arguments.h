@@ -2,9 +2,12 @@
 #ifndef FL_ARGUMENTS_H
 #define FL_ARGUMENTS_H
 
-/* The threads of every work-group: FL_SIDE squared. */
-#define FL_GROUP 256
+/* A power of two. OpenCL compiles a kernel with a smaller one where the device asks for that. */
+#ifndef FL_SIDE
 #define FL_SIDE 16
+#endif
+/* The threads of a work-group. */
+#define FL_GROUP (FL_SIDE * FL_SIDE)
 /* A group convolves a square of FL_TILE results, in which each thread has a square of FL_BLOCK. */
 #define FL_BLOCK 4
 #define FL_TILE (FL_SIDE * FL_BLOCK)

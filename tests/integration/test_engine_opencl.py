@@ -1,6 +1,7 @@
 """The GPU kernels and their launch plans, run by PoCL. The engine's own tests run on it when its wheel is built."""
 
 import os
+import re
 import subprocess
 import sys
 import zipfile
@@ -8,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from support.machine import needs
+from support.machine import CHECKOUT, needs
+from support.wheels import library
 
 POCL = Path("/etc/OpenCL/vendors/pocl.icd")
 PRELUDE = """
@@ -93,6 +95,46 @@ def test_agrees_with_the_cpu_and_with_itself(python, plan):
     python("-c", PRELUDE + PLANS[plan])
 
 
+@pytest.fixture(scope="module")
+def limited(tmp_path_factory):
+    """Settings that put a stand-in for a driver with small limits for each kernel in front of PoCL."""
+    folder, source = tmp_path_factory.mktemp("limited"), (CHECKOUT / "tests/support/standin_opencl.c").read_text()
+    (folder / "libOpenCL.so.1").write_bytes(library(source=source, needs=["libreal.so"]))
+    (folder / "libreal.so").symlink_to("/usr/lib/x86_64-linux-gnu/libOpenCL.so.1")
+    return lambda limit, with_barrier: {
+        "LD_LIBRARY_PATH": str(folder),
+        "STANDIN_OPENCL_LIMIT": str(limit),
+        "STANDIN_OPENCL_BARRIER_LIMIT": str(with_barrier),
+    }
+
+
+def groups_launched(said):
+    return {name: int(group) for name, group in re.findall(r"launched fl_(\w+) in groups of (\d+)", said)}
+
+
+# All kernels with a barrier, and one without.
+SHARING = f"{PLANS['slices of dw']}; compare('softmax', [(2, 257, 3)], 1); compare('softmax', [(4100, 130)], 1)"
+WITH_BARRIER = ("conv2d", "conv2d_dx", "conv2d_dw", "long_softmax", "long_softmax_backward")
+
+
+@pytest.mark.parametrize(("limit", "with_barrier", "group", "barrier_group"), [(128, 1, 64, 1), (1, 128, 1, 64)])
+def test_each_kernel_runs_within_its_own_limit(python, limited, limit, with_barrier, group, barrier_group):
+    said = python("-c", PRELUDE + SHARING, **limited(limit, with_barrier))
+    assert groups_launched(said) == {"sum_slices": group, **dict.fromkeys(WITH_BARRIER, barrier_group)}
+
+
+def test_the_check_passes_with_the_limits_of_apples_cpu_device(python, limited):
+    said = python("-m", "felloe", "check", "opencl", **limited(128, 1))
+    assert "(Portable Computing Language)): passed" in said
+    assert set(groups_launched(said).values()) == {64, 1}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("limit", [1, 4, 20, 128])
+def test_a_device_with_small_groups_runs_every_plan(python, limit):
+    python("-c", PRELUDE + "\n".join(PLANS.values()), POCL_MAX_WORK_GROUP_SIZE=str(limit))
+
+
 def test_long_sums_keep_infinity_nan_and_precision(python):
     script = """
 x = numpy.zeros((3, 300), "f")
@@ -147,8 +189,6 @@ def test_kernels_are_compiled_at_first_use_and_a_failure_shows_the_log(python):
 def test_says_why_there_is_no_device(python, tmp_path):
     said = python("-m", "felloe", "check", "opencl", status=1, OCL_ICD_VENDORS=str(tmp_path))
     assert "OpenCL finds no driver; install" in said
-    said = python("-m", "felloe", "check", "opencl", status=1, POCL_MAX_WORK_GROUP_SIZE="64")
-    assert "cannot run work-groups of 256 threads" in said
     (tmp_path / "libOpenCL.so.1").write_text("not a library")
     said = python("-m", "felloe", "check", "opencl", status=1, LD_LIBRARY_PATH=str(tmp_path))
     assert f"OpenCL is not installed ({tmp_path}/libOpenCL.so.1: file too short)" in said

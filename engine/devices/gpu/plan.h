@@ -21,7 +21,7 @@ enum { FL_BUFFER_COUNT = 4 };
 
 typedef struct fl_launch {
     fl_kernel kernel;
-    /* Of FL_GROUP threads each, in one dimension. */
+    /* Of FL_GROUP threads each, in one dimension. Kernels loop over what is left, so smaller groups do too. */
     unsigned groups;
     /* The kernel's parameters, in order. A buffer that it does not use may be null. */
     felloe_buffer buffers[FL_BUFFER_COUNT];

@@ -29,6 +29,7 @@ enum {
     CL_DEVICE_OPENCL_C_VERSION = 0x103D,
     CL_CONTEXT_PLATFORM = 0x1084,
     CL_PROGRAM_BUILD_LOG = 0x1183,
+    CL_KERNEL_WORK_GROUP_SIZE = 0x11B0,
 };
 
 #define FL_CL_INFO unsigned what, size_t capacity, void *value, size_t *size
@@ -49,6 +50,8 @@ enum {
     X(int, clGetProgramBuildInfo, void *program, void *device, FL_CL_INFO)                                           \
     X(int, clReleaseProgram, void *program)                                                                          \
     X(void *, clCreateKernel, void *program, const char *name, int *error)                                           \
+    X(int, clGetKernelWorkGroupInfo, void *kernel, void *device, FL_CL_INFO)                                         \
+    X(int, clReleaseKernel, void *kernel)                                                                            \
     X(int, clSetKernelArg, void *kernel, unsigned index, size_t size, const void *value)                             \
     X(void *, clCreateBuffer, void *context, uint64_t flags, size_t bytes, void *host, int *error)                   \
     X(int, clReleaseMemObject, void *buffer)                                                                         \

@@ -77,31 +77,55 @@ static felloe_status fail_with_log(const fl_cl_device *device, void *program, in
     return status;
 }
 
-static felloe_status build_program(fl_cl_device *device) {
+static felloe_status build_program(fl_cl_device *device, unsigned side) {
     const char *source = (const char *)fl_cl_source;
     int error = 0;
     void *program = fl_cl.clCreateProgramWithSource(device->context, 1, &source, NULL, &error);
     FL_TRY(check(device, "read felloe's kernels", error));
     /* Some drivers print their warnings. */
-    if ((error = fl_cl.clBuildProgram(program, 1, &device->handle, "-cl-std=CL1.2 -w", NULL, NULL))) {
+    char options[64];
+    snprintf(options, sizeof options, "-cl-std=CL1.2 -w -DFL_SIDE=%u", side);
+    if ((error = fl_cl.clBuildProgram(program, 1, &device->handle, options, NULL, NULL))) {
         const felloe_status status = fail_with_log(device, program, error);
         fl_cl.clReleaseProgram(program);
         return status;
     }
-    device->program = program;
+    device->programs[side] = program;
     return FELLOE_OK;
 }
 
+/* With the largest groups that it may have. A kernel's own limit can be far below its device's: Apple's CPU device
+ * reports 1024, and allows 128, or 1 with a barrier. */
+static felloe_status make_kernel(fl_cl_device *device, fl_kernel which) {
+    size_t limit = device->largest_group;
+    for (unsigned side = FL_SIDE; side > 0; side /= 2) {
+        const size_t group = side * side;
+        if (group > limit) continue;
+        if (!device->programs[side]) FL_TRY(build_program(device, side));
+        int error = 0;
+        void *kernel = fl_cl.clCreateKernel(device->programs[side], fl_kernel_names[which], &error);
+        FL_TRY(check(device, "make a kernel", error));
+        error = fl_cl.clGetKernelWorkGroupInfo(kernel, device->handle, CL_KERNEL_WORK_GROUP_SIZE, sizeof limit, &limit,
+                                               NULL);
+        if (!error && group <= limit) {
+            device->kernels[which] = (fl_cl_kernel){kernel, group};
+            return FELLOE_OK;
+        }
+        fl_cl.clReleaseKernel(kernel);
+        FL_TRY(check(device, "tell a kernel's limit", error));
+    }
+    return check(device, "make a kernel", CL_INVALID_WORK_GROUP_SIZE);
+}
+
 static felloe_status enqueue(fl_cl_device *device, const fl_launch *launch) {
-    if (!device->program) FL_TRY(build_program(device));
+    if (!device->kernels[launch->kernel].handle) FL_TRY(make_kernel(device, launch->kernel));
+    void *kernel = device->kernels[launch->kernel].handle;
     int error = 0;
-    void **kernel = &device->kernels[launch->kernel];
-    if (!*kernel) *kernel = fl_cl.clCreateKernel(device->program, fl_kernel_names[launch->kernel], &error);
     for (unsigned i = 0; !error && i < FL_BUFFER_COUNT; i++)
-        error = fl_cl.clSetKernelArg(*kernel, i, sizeof(void *), &launch->buffers[i]);
-    if (!error) error = fl_cl.clSetKernelArg(*kernel, FL_BUFFER_COUNT, sizeof launch->arguments, &launch->arguments);
-    const size_t group = FL_GROUP, all = group * launch->groups;
-    if (!error) error = fl_cl.clEnqueueNDRangeKernel(device->queue, *kernel, 1, NULL, &all, &group, 0, NULL, NULL);
+        error = fl_cl.clSetKernelArg(kernel, i, sizeof(void *), &launch->buffers[i]);
+    if (!error) error = fl_cl.clSetKernelArg(kernel, FL_BUFFER_COUNT, sizeof launch->arguments, &launch->arguments);
+    const size_t group = device->kernels[launch->kernel].group, all = group * launch->groups;
+    if (!error) error = fl_cl.clEnqueueNDRangeKernel(device->queue, kernel, 1, NULL, &all, &group, 0, NULL, NULL);
     return check(device, "run a kernel", error);
 }
 

@@ -26,18 +26,15 @@ static unsigned device_count;
 
 static const char *find_fault(const fl_cl_device *device) {
     unsigned available = 0, compiles = 0;
-    size_t largest_group = 0;
     char language[256] = "";
     int major = 0, minor = 0;
     ASK(device, CL_DEVICE_AVAILABLE, available);
     ASK(device, CL_DEVICE_COMPILER_AVAILABLE, compiles);
-    ASK(device, CL_DEVICE_MAX_WORK_GROUP_SIZE, largest_group);
     ASK(device, CL_DEVICE_OPENCL_C_VERSION, language);
     sscanf(language, "OpenCL C %d.%d", &major, &minor);
     if (!available) return "is not available; see what clinfo says";
     if (!compiles || major * 10 + minor < 12) return "has no compiler for OpenCL C 1.2; update its driver";
-    _Static_assert(FL_GROUP == 256, "the next message names it");
-    return largest_group < FL_GROUP ? "cannot run work-groups of 256 threads; use another device" : NULL;
+    return device->largest_group ? NULL : "reports no size of work-group; update its driver";
 }
 
 static void examine(fl_cl_device *device) {
@@ -48,6 +45,7 @@ static void examine(fl_cl_device *device) {
     ASK(device, CL_DEVICE_TYPE, type);
     ASK(device, CL_DEVICE_HOST_UNIFIED_MEMORY, shares_memory);
     ASK(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE, device->largest_buffer);
+    ASK(device, CL_DEVICE_MAX_WORK_GROUP_SIZE, device->largest_group);
     fl_cl.clGetPlatformInfo(device->platform, CL_PLATFORM_NAME, sizeof platform, platform, NULL);
     const char *fault = find_fault(device);
     snprintf(device->description, FL_TEXT_CAPACITY, "%s (%s)%s%s", model, platform, fault ? " " : "",
