@@ -1,6 +1,7 @@
 """The engine as its users build it without wheelyard's pipeline, and as a Conan package."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from support.machine import CHECKOUT, needs, wheelyard
+from support.tree import files_with_tests
 from wheelyard.toolchain.pypi import CMAKE, NINJA, provision_wheel
 from wheelyard.workspace import open_workspace
 
@@ -28,8 +30,9 @@ def test_pip_install_passes_the_engines_tests(tmp_path, blas, described_as):
     site = tmp_path / "site"
     run(sys.executable, "-m", "pip", "install", "--target", site, f"-Ccmake.define.FELLOE_BLAS={blas}", ENGINE)
     env = {**os.environ, "PYTHONPATH": str(site), "FELLOE_EXPECT_BLAS": described_as}
-    output = run(sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "-rs", cwd=ENGINE, env=env)
-    assert "passed" in output
+    output = run(sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "-vrs", cwd=ENGINE, env=env)
+    passed = set(re.findall(r"(?m)^(\S+\.py)::.* PASSED", output))
+    assert passed == {name for name in files_with_tests(ENGINE) if name.endswith(".py")}
     assert "numpy" not in output.partition("short test summary")[2].lower()
 
 
@@ -38,7 +41,9 @@ def test_c_abi_under_sanitizers(tmp_path, cmake):
     flags = "-DCMAKE_C_FLAGS=-fsanitize=address,undefined -fno-sanitize-recover=all"
     cmake("cmake", "-S", ENGINE, "-B", tmp_path, "-GNinja", "-DFELLOE_BUILD_TESTS=ON", "-DFELLOE_BLAS=builtin", flags)
     cmake("cmake", "--build", tmp_path)
-    assert "100% tests passed" in cmake("ctest", "--test-dir", tmp_path, "--no-tests=error", "--output-on-failure")
+    output = cmake("ctest", "--test-dir", tmp_path, "--no-tests=error", "--output-on-failure")
+    passed = {f"tests/c/test_{name}.c" for name in re.findall(r"Test +#\d+: (\w+) \.* +Passed", output)}
+    assert passed == {name for name in files_with_tests(ENGINE) if not name.endswith(".py")}
 
 
 @pytest.fixture
