@@ -17,7 +17,7 @@ from benchmarks.comparison_page import ALL, CIBUILDWHEEL, FIRST_RUN, OURS, Times
 from benchmarks.measure import CHECKOUT, WHEELYARD, Figure, run, seconds
 from benchmarks.plain_cibuildwheel import MACHINES, Cibuildwheel, ready_cibuildwheel
 from benchmarks.sdists import CORPUS
-from wheelyard.build.sources import source_files
+from wheelyard.build.sources.listing import plain_files
 from wheelyard.targets import TARGETS
 
 CPP_PROJECT = "ujson"
@@ -105,7 +105,7 @@ def _unpack(name: str, folder: Path) -> Subject:
 
 def _copy_felloe(folder: Path) -> Subject:
     """Alone, so that neither tool copies the rest of the checkout."""
-    for path in source_files(CHECKOUT / "engine"):
+    for path in plain_files(CHECKOUT / "engine"):
         copy = folder / path.relative_to(CHECKOUT / "engine")
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(path, copy)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import errno
 from collections.abc import Iterable
 from enum import IntEnum
 
@@ -33,6 +34,14 @@ class CheckFailedError(WheelyardError):
     """A step or a check failed, or nothing fits."""
 
 
+class DiskFullError(CheckFailedError):
+    def __init__(self, place: object, mend: str | None = None) -> None:
+        super().__init__(
+            f"Cannot write {place}: no space is left on its disk.",
+            mend or "Make room there, or choose a folder on another disk.",
+        )
+
+
 class BadInputError(WheelyardError):
     """The usage, the config or an input file is wrong."""
 
@@ -53,7 +62,11 @@ def explain(error: Exception) -> WheelyardError:
     """Any exception as one that can be shown without its traceback."""
     if isinstance(error, WheelyardError):
         return error
-    if isinstance(error, OSError):
+    explained: WheelyardError
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT) and error.filename:
+        # A copy's first file is its source.
+        explained = DiskFullError(error.filename2 or error.filename)
+    elif isinstance(error, OSError):
         place = f" ({error.filename})" if error.filename else ""
         explained = CheckFailedError(f"{error.strerror or error}{place}.")
     else:

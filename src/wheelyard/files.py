@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, Self
 
+from wheelyard.disk import naming_full_disk
 from wheelyard.errors import BadInputError, CheckFailedError
 from wheelyard.sizes import format_size
 
@@ -24,10 +25,11 @@ def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary name beside `path`, which becomes `path` if the block succeeds."""
     temporary = _hidden_name(path.parent)
     try:
-        yield temporary
-        with temporary.open("rb+") as written:
-            os.fsync(written.fileno())
-        temporary.replace(path)
+        with naming_full_disk(path):
+            yield temporary
+            with temporary.open("rb+") as written:
+                os.fsync(written.fileno())
+            temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
 
@@ -94,10 +96,11 @@ def _hidden_name(folder: Path) -> Path:
 @contextmanager
 def explaining_write_errors(place: Path) -> Iterator[None]:
     try:
-        yield
+        with naming_full_disk(place):
+            yield
     except OSError as error:
         raise CheckFailedError(
-            f"Cannot write {place}: {error}.", "Check that the folder exists, is writable and has room."
+            f"Cannot write {place}: {error}.", "Check that the folder exists and is writable."
         ) from error
 
 

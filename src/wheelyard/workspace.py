@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
+import re
+import secrets
 import shutil
-import tempfile
 import threading
 import time
 import traceback
@@ -13,7 +14,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from wheelyard.cache import Cache, OfflineError
-from wheelyard.errors import CheckFailedError, WheelyardError
+from wheelyard.cache.contents import damage_to_uv
+from wheelyard.cache.store import DamagedCacheError
+from wheelyard.errors import CheckFailedError, DiskFullError, WheelyardError
 from wheelyard.passwords import hide_logins
 from wheelyard.process import Commands
 from wheelyard.progress import Progress, timed_step
@@ -31,9 +34,9 @@ class Workspace:
         self.failed_step: str | None = None
         # Names and versions of what the job used, for its report.
         self.tools: dict[str, str] = {}
-        parent = self.cache.folder("work")
-        _remove_old_failures(parent)
-        self.root = Path(tempfile.mkdtemp(prefix=f"{label.replace(' ', '-')}-", dir=parent))
+        self.root = self.cache.folder(f"work/{label.replace(' ', '-')}-{secrets.token_hex(4)}")
+        self.root.chmod(0o700)
+        _remove_old_failures(self.root.parent)
         self.log = self.root / "log.txt"
         self._commands = Commands(self.log, functools.partial(self.progress.output, label), cancelled)
         self.run = self._commands.run
@@ -71,13 +74,38 @@ class Workspace:
         self._commands.stop_if_cancelled()
 
     def cached(self, name: str, fill: Callable[[Path], None]) -> Path:
-        return self.cache.entry(name, fill, self._while_waiting(name))
+        def on_damage(damage: str) -> None:
+            self.say(f"the cache entry {name} is damaged, and must be made again: {damage}")
+
+        return self.cache.entry(name, fill, self._while_waiting(name), on_damage)
 
     def downloaded(self, name: str, what: str, fill: Callable[[Path], None]) -> Path:
         """A cache entry that takes a network to make. `what` names it for people."""
-        if not self.cache.has(name) and self.cache.offline:
-            raise OfflineError(what)
-        return self.cached(name, fill)
+
+        def refuse(_folder: Path) -> None:
+            raise OfflineError(f"a whole copy of {what}, as {name} is damaged" if self.cache.has(name) else what)
+
+        return self.cached(name, refuse if self.cache.offline else fill)
+
+    @contextmanager
+    def blaming_the_cache(self) -> Iterator[None]:
+        """Around a job: a full or damaged cache makes programs fail in ways that point elsewhere."""
+        try:
+            with self.cache.naming_full_disk():
+                yield
+        except CheckFailedError as error:
+            if not isinstance(error, DiskFullError):
+                error.mend = self._damage_behind(error.cause) or error.mend
+            raise
+
+    def _damage_behind(self, output: str) -> str | None:
+        """The entries that other programs fill have no record, and are too large to check for each job."""
+        if damage := damage_to_uv(self.cache.root / "uv"):
+            return str(DamagedCacheError("uv", damage, "build-environments"))
+        for named in re.finditer(rf"{re.escape(str(self.cache.root))}/(zig/[^/]+)/(o/[\w./+-]+)", output):
+            if not Path(named[0]).exists():
+                return str(DamagedCacheError(named[1], f"{named[2]} is missing"))
+        return None
 
     @contextmanager
     def lock(self, name: str) -> Iterator[None]:
@@ -100,7 +128,8 @@ def open_workspace(label: str, progress: Progress | None = None) -> Iterator[Wor
     workspace = Workspace(label, progress)
     keep = False
     try:
-        yield workspace
+        with workspace.blaming_the_cache():
+            yield workspace
     except CheckFailedError as error:
         keep = True
         workspace.log_failure(error)

@@ -13,7 +13,7 @@ import pytest
 
 from support.docker_engine import debian_base, private_engine
 from support.machine import CHECKOUT, WHEELYARD, wheelyard
-from support.projects import PROJECT, build, build_one, c_module, extension_project
+from support.projects import PROJECT, build, build_one, c_module, extension_project, git
 from wheelyard.build.builders.docker_container import CACHE_VOLUME
 from wheelyard.errors import CheckFailedError
 from wheelyard.toolchain import container_engine
@@ -106,9 +106,7 @@ def test_the_version_can_come_from_git_in_a_linked_work_tree(client, tmp_path):
         + "[tool.setuptools_scm]\n"
     )
     project = extension_project(tmp_path / "project", files={"pyproject.toml": pyproject})
-    git = ["git", "-C", project, "-c", "user.name=A", "-c", "user.email=a@example.org"]
-    for arguments in ("init", "add .", "commit -m first", "tag v4.5", "worktree add ../linked"):
-        subprocess.run([*git, *arguments.split()], check=True)
+    git(project, "init", "add .", "commit -m first", "tag v4.5", "worktree add ../linked")
     wheel, _ = build_one(tmp_path / "linked", tmp_path / "out", *DOCKER, "--no-test")
     assert wheel.name.startswith("demo-4.5-")
 

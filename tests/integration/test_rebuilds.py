@@ -4,13 +4,14 @@ import json
 import re
 import shutil
 import uuid
+import zipfile
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 from support.machine import wheelyard
-from support.projects import CHECK_ANSWER, build, c_module, extension_project
+from support.projects import CHECK_ANSWER, build, c_module, extension_project, write_files
 from support.wheels import make_wheel
 from wheelyard.build.reuse import STORE
 from wheelyard.cache import Cache
@@ -89,6 +90,47 @@ def test_no_cache_compiles_the_same_bytes(first, tmp_path):
     assert again.report["sha256"] == first.result.report["sha256"]
 
 
+@pytest.mark.parametrize("fresh", [["--no-cache"], ["--no-cache", "--no-test"]], ids=" ".join)
+def test_nothing_older_comes_back_after_no_cache(tmp_path, fresh):
+    """The unseen input is a header outside the project, which comes to hide another."""
+    mark = str(uuid.uuid4())
+    outside = write_files(tmp_path / "outside", {"first/keep": "", "second/n.h": f'#define N "old {mark}"\n'})
+    project = extension_project(
+        tmp_path / "project",
+        source=c_module("return PyUnicode_FromString(N);", "#include <n.h>"),
+        options=f'include_dirs=["{outside}/first", "{outside}/second"]',
+        config="",
+    )
+
+    def text_of(result):
+        with zipfile.ZipFile(result.wheel) as wheel:
+            (module,) = (name for name in wheel.namelist() if name.endswith(".so"))
+            return re.search(rf"(old|new) {mark}".encode(), wheel.read(module))[1].decode()
+
+    assert text_of(run(project, tmp_path / "out")) == "old"
+    write_files(outside, {"first/n.h": f'#define N "new {mark}"\n'})
+    assert text_of(run(project, tmp_path / "out", *fresh)) == "new"
+    after = run(project, tmp_path / "out")
+    assert (text_of(after), after.reused) == ("new", "--no-test" not in fresh)
+
+
+@pytest.mark.parametrize(
+    "embedding",
+    [
+        '__asm__(".section .rodata\\n.globl data\\ndata: .incbin \\"data.c\\"\\n.byte 0\\n.text"); extern char data[];',
+        'static const char data[] = {\n#embed "data.c"\n, 0};',
+    ],
+    ids=["incbin", "embed"],
+)
+def test_an_edit_reaches_a_file_that_is_included_as_data(tmp_path, embedding):
+    source = c_module("return PyUnicode_FromString(data);", embedding)
+    project = extension_project(tmp_path / "project", source=source, config="")
+    for text in (f"/* {uuid.uuid4()} */", f"/* {uuid.uuid4()} */"):
+        (project / "data.c").write_text(text)
+        with zipfile.ZipFile(run(project, tmp_path / "out", "--no-test").wheel) as wheel:
+            assert any(text.encode() in wheel.read(name) for name in wheel.namelist() if name.endswith(".so"))
+
+
 @pytest.mark.parametrize("name", ["wheelyard_demo_tester", "wheelyard_demo_builder"])
 def test_a_new_release_of_a_dependency_builds_again(first, tmp_path, name):
     release(first.env["UV_FIND_LINKS"], name, "2.0")
@@ -111,15 +153,18 @@ def test_require_run_refuses_what_was_only_inspected(tmp_path):
 
 
 def test_two_caches_share_a_store(tmp_path):
-    """The second cache has the first one's downloads, and none of its results."""
-    project, env = unique_project(tmp_path / "project"), {"WHEELYARD_COMPILE_CACHE_REMOTE": tmp_path / "the store"}
-    here = run(project, tmp_path / "here", "--no-test", env=env)
-    assert any((tmp_path / "the store").iterdir())
-    other = tmp_path / "other cache"
-    other.mkdir()
-    for name in ("tools", "conda", "zig", "uv"):
-        (other / name).symlink_to(CACHE / name)
-    there = run(project, tmp_path / "there", "--no-test", env=env | {"WHEELYARD_CACHE_DIR": other})
+    """Both have this machine's downloads, and none of its results."""
+    project, store = unique_project(tmp_path / "project"), tmp_path / "the store"
+
+    def run_with(cache):
+        cache.mkdir()
+        for name in ("tools", "conda", "zig", "uv"):
+            (cache / name).symlink_to(Cache.from_environment().folder(name))
+        env = {"WHEELYARD_COMPILE_CACHE_REMOTE": store, "WHEELYARD_CACHE_DIR": cache}
+        return run(project, tmp_path / "out", "--no-test", env=env)
+
+    here, there = run_with(tmp_path / "one"), run_with(tmp_path / "other cache")
+    assert any(store.iterdir())
     assert (here.counts, there.counts) == ((0, 1), (1, 0))
     assert there.report["sha256"] == here.report["sha256"]
 

@@ -1,10 +1,13 @@
 """Small C projects to build, and `wheelyard build` with its results as data."""
 
 import json
+import shlex
+import shutil
+import subprocess
 import zipfile
 from pathlib import Path
 
-from support.machine import wheelyard
+from support.machine import needs, wheelyard
 
 SETUPTOOLS = '[build-system]\nrequires = ["setuptools"]\nbuild-backend = "setuptools.build_meta"\n'
 PROJECT = '[project]\nname = "demo"\nversion = "1.0"\n'
@@ -25,6 +28,17 @@ def write_files(folder, files):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text, encoding="utf-8")
     return folder
+
+
+def git(folder, *commands, check=True):
+    """Run each command. Returns what the last one printed."""
+    needs(shutil.which("git"), "git")
+    settings = ("user.name=A", "user.email=a@example.org", "protocol.file.allow=always")
+    start = ["git", "-C", folder, *(word for setting in settings for word in ("-c", setting))]
+    for command in commands:
+        done = subprocess.run([*start, *shlex.split(command)], capture_output=True, text=True, check=False)
+        assert done.returncode == 0 or not check, done.stderr
+    return done.stdout
 
 
 def c_module(body="return PyLong_FromLong(42);", before=""):

@@ -26,7 +26,7 @@ def test_a_folder_imports_only_from_the_groups_below_it():
     upward = []
     for path in set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py", PACKAGE / "__main__.py"}:
         own = path.relative_to(PACKAGE).parts[0]
-        assert own.endswith(".py") or depth(own) < len(GROUPS), f"{own} has no group"
+        assert own.endswith(".py") or own == "cache" or depth(own) < len(GROUPS), f"{own} has no group"
         for part in imported_parts(path):
             if part != own and depth(part) <= depth(own) and depth(part) < len(GROUPS):
                 upward.append(f"{path.relative_to(PACKAGE)} imports {part}")

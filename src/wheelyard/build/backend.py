@@ -36,8 +36,6 @@ def backend_environment(
         "CIBUILDWHEEL": "1",
         "SOURCE_DATE_EPOCH": str(epoch),
         "PYTHONHASHSEED": "0",
-        # The copy of the sources shares the user's git folder, and must not refresh its index.
-        "GIT_OPTIONAL_LOCKS": "0",
     }
     if dependencies.generators:
         includes = [folder for package in dependencies.packages for folder in package.include_folders]

@@ -11,8 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import wheelyard
-from wheelyard.build.sources import files_sha256, source_files
+from wheelyard.build.sources.listing import files_sha256, plain_files
 from wheelyard.cache import OfflineError, fingerprint
+from wheelyard.cache.contents import damage_to_conan
+from wheelyard.cache.store import DamagedCacheError
 from wheelyard.config import ConanConfig
 from wheelyard.errors import BadInputError
 from wheelyard.files import write_text
@@ -69,7 +71,7 @@ def install_dependencies(
     if not config.requires:
         return NativeDependencies()
     recipes = recipes_for(config, project)
-    contents = [files_sha256(recipe, list(source_files(recipe))) for recipe in recipes]
+    contents = [files_sha256(recipe, plain_files(recipe)) for recipe in recipes]
     key = fingerprint(config.requires, config.options, config.remotes, contents, toolchain.folder, _own_source())
 
     def fill(folder: Path) -> None:
@@ -93,6 +95,9 @@ def install_dependencies(
                     error.mend = "Name its recipe's folder in tool.wheelyard.conan.recipes, or a remote in .remotes."
                 raise
 
+    # A build might do without a missing header or licence, and not say so.
+    if damage := damage_to_conan(workspace.cache.folder("conan")):
+        raise DamagedCacheError("conan", damage)
     folder = workspace.cached(f"conan/installs/{toolchain.target.name}-{key}", fill)
     return NativeDependencies(packages=tuple(_read_graph(folder / "graph.json")), generators=folder)
 

@@ -10,7 +10,7 @@ import re
 import shlex
 import shutil
 import sys
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import asdict
 from pathlib import Path
 
@@ -22,7 +22,7 @@ from wheelyard.build.conan import recipes_for
 from wheelyard.build.plan import Job
 from wheelyard.build.project import Project
 from wheelyard.build.requirements import installed_version
-from wheelyard.build.sources import ask_git, files_around, source_files
+from wheelyard.build.sources.listing import SourceTree, plain_files
 from wheelyard.cache import fingerprint
 from wheelyard.config import Config
 from wheelyard.files import sha256_of
@@ -39,12 +39,6 @@ _VOLATILE = re.compile(
 )
 # The rest are pinned in wheelyard's own files.
 _TOOLS = ("auditwheel", "build", "conan", "delocate", "delvewheel", "pyproject-hooks", "uv", "zlib-ng")
-_GIT_QUESTIONS = (
-    ("rev-parse", "HEAD", "--abbrev-ref", "HEAD", "--is-shallow-repository"),
-    ("for-each-ref", "refs/tags"),
-    ("ls-files", "-z"),
-    ("--no-optional-locks", "status", "--porcelain", "--untracked-files=no"),
-)
 
 
 def job_key(
@@ -54,23 +48,29 @@ def job_key(
     view = job.view_of(project)
     recipes = recipes_for(view.config.conan, project.folder)
     inputs = {
-        "sources": [project.source, _sources(project.folder, (options.output, workspace.cache.root))],
+        "sources": _sources(project.list_sources(options.output)),
         "job": {**asdict(job), "label": None, "base": None},
         "config": asdict(view.config),
         "variables": sorted(item for item in os.environ.items() if not _VOLATILE.fullmatch(item[0])),
         "compiler": list(_own_compiler(workspace, view, job)),
-        "recipes": [content_digest(each, source_files(each)) for each in recipes],
+        "recipes": [_content_digest(each, plain_files(each)) for each in recipes],
         "epoch": options.epoch,
         "test": options.test and [load_builder(job.builder).forecast(job), _emulators(job)],
         "given": [common and sha256_of(common), *map(asdict, shared)],
     }
-    return f"{tools_key()}-{hashlib.sha256(json.dumps(inputs, default=_plain).encode()).hexdigest()}"
+    digest = hashlib.sha256(json.dumps(inputs, default=_plain).encode()).hexdigest()
+    return f"{tools_key()}-{project_key(project)}-{digest}"
+
+
+def project_key(project: Project) -> str:
+    """The middle of each job's key."""
+    return fingerprint(project.source)
 
 
 @functools.cache
 def tools_key() -> str:
     """The start of each job's key: wheelyard's code and pins, and the tools that are installed with it."""
-    own_files = content_digest(_PACKAGE, source_files(_PACKAGE))
+    own_files = _content_digest(_PACKAGE, plain_files(_PACKAGE))
     return fingerprint(own_files, sys.version, *map(installed_version, _TOOLS))
 
 
@@ -83,21 +83,19 @@ def _plain(value: object) -> object:
     return sorted(map(str, value)) if isinstance(value, set | frozenset) else str(value)
 
 
-def _sources(folder: Path, leave_out: Collection[Path]) -> list[str]:
-    root, around = files_around(folder)
-    git = [ask_git(root, *question) for question in _GIT_QUESTIONS] if root else []
-    return [content_digest(root or folder, [*source_files(folder, leave_out), *around]), *git]
+def _sources(tree: SourceTree) -> list[object]:
+    return [_content_digest(tree.root, tree.paths), *(repository.state() for repository in tree.repositories)]
 
 
-def content_digest(root: Path, files: Iterable[Path], followed: tuple[Path, ...] = ()) -> str:
-    digest = hashlib.sha256()
-    for path in sorted(files):
+def _content_digest(root: Path, paths: Collection[Path], followed: tuple[Path, ...] = ()) -> str:
+    digest, known = hashlib.sha256(), {root, *paths}
+    for path in sorted(paths):
         content = [str(path.readlink())] if path.is_symlink() else []
         if path.is_file():
             readable = os.access(path, os.R_OK)
             content += [sha256_of(path) if readable else "", str(path.stat().st_mode & 0o111)]
-        elif path.is_dir() and not any(map((linked := path.resolve()).is_relative_to, (root, *followed))):
-            content.append(content_digest(linked, source_files(linked), (root, *followed)))
+        elif content and path.is_dir() and (linked := path.resolve()) not in known and linked not in followed:
+            content.append(_content_digest(linked, plain_files(linked), (root, *followed)))
         digest.update(os.fsencode("\0".join([str(path.relative_to(root)), *content, "\n"])))
     return digest.hexdigest()
 

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import json
-import os
 import secrets
 import shutil
-import subprocess
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -18,7 +16,7 @@ from wheelyard.binary import BinaryFacts
 from wheelyard.build.existing import test_settings, wheel_target, with_common_wheel
 from wheelyard.build.job import require_passing
 from wheelyard.build.kit_format import Kit, KitBinary
-from wheelyard.build.sources import source_files
+from wheelyard.build.sources.listing import list_sources
 from wheelyard.build.trial import copy_test_sources, plan_loading, wheel_requirement
 from wheelyard.config import PYTHON_VERSIONS, Config
 from wheelyard.errors import BadInputError
@@ -190,16 +188,13 @@ def _source_copies(workspace: Workspace, project: Path, config: Config, *, leave
     copies = {f"test/{path.relative_to(tests).as_posix()}": path for path in tests.rglob("*") if path.is_file()}
     if any(word in (config.test_command or "") for word in ("{project}", "{package}")):
         earlier_kits = {path.parent for path in project.rglob("kit_machine.py") if path.with_name("kit.json").exists()}
-        for path in source_files(project, {leave_out, *earlier_kits, *_ignored_by_git(project)}):
-            if path.is_file():
+        # A kit goes to other people's machines, and ignored files are where secrets and build outputs lie.
+        ignored = {
+            path
+            for repository in list_sources(project).repositories
+            for path in repository.files("--others", "--ignored", "--exclude-standard", "--directory")
+        }
+        for path in list_sources(project, leave_out={leave_out, *earlier_kits, *ignored}).own_files:
+            if path.is_file() and not {".git", ".hg", ".svn"} & {*path.relative_to(project).parts}:
                 copies[f"project/{path.relative_to(project).as_posix()}"] = path
     return copies
-
-
-def _ignored_by_git(project: Path) -> set[Path]:
-    """A kit goes to other people's machines, and ignored files are where secrets and build outputs lie."""
-    if not shutil.which("git"):
-        return set()
-    listing = ["git", "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]
-    names = subprocess.run(listing, cwd=project, capture_output=True, check=False).stdout
-    return {project / name for name in os.fsdecode(names).split("\0") if name}

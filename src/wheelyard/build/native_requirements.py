@@ -62,6 +62,6 @@ def _fetch(workspace: Workspace, pin: str, target: Target, version: str) -> Path
 
     name = f"target-requirements/{fingerprint(pin, target.name, version)}"
     folder = workspace.downloaded(name, f"{pin} for {target.name}", fill)
-    if not any(folder.iterdir()):
+    if not any(folder.glob("*.dist-info")):
         workspace.say(f"{pin} has no wheel for {target.name}, so its headers are those of {BUILD_MACHINE.name}")
     return folder

@@ -17,7 +17,7 @@ from wheelyard.build.job_key import has_unknown_inputs, job_key
 from wheelyard.build.parts import finish_parts
 from wheelyard.build.plan import Job, plan_jobs
 from wheelyard.build.project import Project, open_project
-from wheelyard.build.reuse import reuse_job, store_job
+from wheelyard.build.reuse import forget_jobs, reuse_job, store_job
 from wheelyard.build.shared_wheel import serves, try_shared
 from wheelyard.errors import BadInputError, CheckFailedError, WheelyardError, explain
 from wheelyard.files import make_output_folder
@@ -69,7 +69,7 @@ def build_wheels(
     for each core. A failed job is a result with an `error`; only what stops all jobs is raised.
     Each variant named in `cuda` adds a result for each of its parts. `builder` is "cross", "docker" or
     "cibuildwheel"; by default it follows from this machine and the target. Without `cache`, no earlier job is
-    reused and no compile cache is used.
+    reused, now or later, and no compile cache is used.
     """
     if require_run and not test:
         raise BadInputError("--require-run and --no-test contradict each other.", "Pass one of them.")
@@ -89,6 +89,8 @@ def build_wheels(
             max_size=max_size,
             cache=cache,
         )
+        if not cache:
+            forget_jobs(project)
         cancelled = threading.Event()
         with ThreadPoolExecutor(jobs or core_count()) as pool:
             try:
@@ -126,10 +128,11 @@ def _attempt(
     blank = BuildResult(target=job.target.name, python=job.python, cuda=cuda, seconds=0)
     keep = False
     try:
-        if options.cache and job.builder == "cross" and not has_unknown_inputs(job.view_of(project).config):
-            outputs, reused = _reuse_or_run(workspace, project, job, options, base=base, shared=shared)
-        else:
-            outputs, reused = _run(workspace, project, job, options, base=base, shared=shared), False
+        with workspace.blaming_the_cache():
+            if job.builder == "cross" and not has_unknown_inputs(job.view_of(project).config):
+                outputs, reused = _reuse_or_run(workspace, project, job, options, base=base, shared=shared)
+            else:
+                outputs, reused = _run(workspace, project, job, options, base=base, shared=shared), False
     except Exception as error:
         keep = True
         workspace.log_failure(error)
@@ -174,7 +177,7 @@ def _reuse_or_run(
     given = [report for _wheel, report in shared]
     workspace.failed_step = "provision"
     key = job_key(workspace, project, job, options, common, given)
-    outputs = reuse_job(workspace, key, job, job.view_of(project).config, options, common)
+    outputs = reuse_job(workspace, key, job, job.view_of(project).config, options, common) if options.cache else None
     workspace.failed_step = None
     if outputs:
         return outputs, True

@@ -10,8 +10,10 @@ from email.parser import Parser
 from pathlib import Path
 from typing import Any
 
-from wheelyard.build.sdist import unpack_sdist
+from wheelyard.build.sources.listing import SourceTree, list_sources
+from wheelyard.build.sources.sdist import unpack_sdist
 from wheelyard.build.variants import Variant, read_variants
+from wheelyard.cache import Cache
 from wheelyard.config import Config, parse_config, read_pyproject
 from wheelyard.errors import BadInputError
 from wheelyard.files import read_text
@@ -34,6 +36,10 @@ class Project:
     @property
     def uses_scikit_build(self) -> bool:
         return self.setting("build-system", "build-backend") == "scikit_build_core.build"
+
+    def list_sources(self, output: Path) -> SourceTree:
+        cache = Cache.from_environment().root
+        return list_sources(self.folder, is_sdist=self.source != self.folder, output=output, leave_out=[cache])
 
     def declared(self, key: str) -> str | None:
         """The `name` or `version`, where it is known without building."""

@@ -18,12 +18,14 @@ from wheelyard.audit import audit_wheel
 from wheelyard.build.builders import load_builder
 from wheelyard.build.builders.interface import BuildOptions
 from wheelyard.build.job import Outputs, deliver, require_passing
-from wheelyard.build.job_key import tools_key
+from wheelyard.build.job_key import project_key, tools_key
 from wheelyard.build.plan import Job
+from wheelyard.build.project import Project
 from wheelyard.build.trial import wheel_requirement
-from wheelyard.cache import fingerprint
+from wheelyard.cache import Cache, fingerprint
+from wheelyard.cache.contents import walk
 from wheelyard.config import RUNNING_PYTHON, Config
-from wheelyard.errors import BadInputError, WheelyardError
+from wheelyard.errors import BadInputError, DiskFullError, WheelyardError
 from wheelyard.files import read_text, sha256_of
 from wheelyard.records import decode
 from wheelyard.report import Report
@@ -103,9 +105,16 @@ def store_job(workspace: Workspace, key: str, job: Job, options: BuildOptions, o
         record = asdict(stored)
         (folder / _RECORD).write_text(json.dumps([fingerprint(record), record]), encoding="utf-8")
 
-    with suppress(OSError):
+    with suppress(OSError, DiskFullError):
         workspace.cache.discard(f"{STORE}/{key}")
         evict(workspace.cached(f"{STORE}/{key}", fill).parent)
+
+
+def forget_jobs(project: Project) -> None:
+    """All of the project's: whatever made one of them stale, unseen, is likely to be read by the others too."""
+    cache = Cache.from_environment()
+    for entry in list(cache.root.glob(f"{STORE}/[!.]*-{project_key(project)}-*")):
+        cache.discard(f"{STORE}/{entry.name}")
 
 
 def stored_wheels(workspace: Workspace) -> list[Path]:
@@ -122,16 +131,11 @@ def evict(store: Path, max_bytes: int = MAX_STORE_BYTES, max_entries: int = MAX_
     entries = sorted(store.glob("[!.]*"), key=lambda entry: entry.stat().st_mtime, reverse=True)
     kept_bytes = kept = 0
     for entry in entries:
-        size = _size(entry)
+        size = sum(file.stat().st_size for file in walk(entry))
         if kept_bytes + size > max_bytes or kept == max_entries:
             shutil.rmtree(entry, ignore_errors=True)
         else:
             kept_bytes, kept = kept_bytes + size, kept + 1
-
-
-def _size(folder: Path | os.DirEntry[str]) -> int:
-    with os.scandir(folder) as entries:
-        return sum(_size(each) if each.is_dir() else each.stat().st_size for each in entries)
 
 
 def _read(entry: Path) -> StoredJob:

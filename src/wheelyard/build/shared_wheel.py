@@ -13,7 +13,7 @@ from wheelyard.build.job import deliver
 from wheelyard.build.parts import own_share
 from wheelyard.build.plan import Job
 from wheelyard.build.project import Project
-from wheelyard.build.sources import copy_sources
+from wheelyard.build.sources.copying import copy_sources
 from wheelyard.build.trial import try_wheels
 from wheelyard.report import Report, with_trial
 from wheelyard.toolchain.qemu import CannotRunError
@@ -45,8 +45,7 @@ def try_shared(
     try:
         with workspace.step("provision"):
             runner = provision_runner(workspace, job.target, job.test_pythons)
-            leave_out = (options.output, workspace.cache.root)
-            sources = copy_sources(project.folder, workspace.folder("source"), leave_out=leave_out)
+            sources = copy_sources(workspace, project.list_sources(options.output))
         audits = [audit_wheel(wheel) for wheel in reports]
         first = [audit_wheel(common)] if common else []
         for group in [audits] if job.variant and job.variant.settings.part_dir else [[audit] for audit in audits]:

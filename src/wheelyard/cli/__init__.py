@@ -14,6 +14,7 @@ from wheelyard.cli import (
     audit,
     build,
     bundle,
+    cache,
     conan,
     doctor,
     init,
@@ -36,7 +37,9 @@ def wheelyard() -> None:
     """Build, repair, audit and test native wheels for every platform from one Linux machine."""
 
 
-_MODULES = (audit, build, bundle, conan, doctor, init, inspect, install, plan, probe, publish, run, serve, split, test)
+_MODULES = (
+    audit, build, bundle, cache, conan, doctor, init, inspect, install, plan, probe, publish, run, serve, split, test,
+)  # fmt: skip
 for module in _MODULES:
     wheelyard.add_command(module.command)
 

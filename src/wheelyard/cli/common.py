@@ -41,12 +41,13 @@ cuda_option = click.option(
     "--cuda", metavar="VARIANT", multiple=True, help="A CUDA variant of the config, or `all`. Repeat it for more."
 )
 python_option = click.option("--python", metavar="VERSION", help="The version to run, where several fit.")
-max_size_option = click.option(
-    "--max-size",
-    metavar="SIZE",
-    callback=lambda _context, _option, text: _size(text),
-    help="Fail a wheel that is larger, like 100MiB.",
-)
+
+
+def size_option(flag: str, description: str) -> Callable[[Action], Action]:
+    return click.option(flag, metavar="SIZE", callback=lambda _context, _option, text: _size(text), help=description)
+
+
+max_size_option = size_option("--max-size", "Fail a wheel that is larger, like 100MiB.")
 
 
 def machine_options(action: Action) -> Action:

@@ -27,7 +27,4 @@ def through_ccache(words: list[str], hidden: list[tuple[str, str]]) -> tuple[lis
     env["PATH"] = launchers + os.pathsep + env.get("PATH", os.defpath)
     env["WHEELYARD_ZIG"] = zig
     env["WHEELYARD_AS_GIVEN"] = " ".join("'" + word.replace("'", "'\\''") + "'" for word in words)
-    if "-MD" in arguments:
-        # The compiler lists every header, so a miss needs no run of the preprocessor.
-        env["CCACHE_DEPEND"] = "1"
     return [f"{launchers}/ccache", f"{launchers}/zig-{language}", *arguments], env

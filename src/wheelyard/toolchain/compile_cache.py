@@ -16,7 +16,6 @@ from wheelyard.workspace import Workspace
 CCACHE = "ccache-linux-64"
 REMOTE_VARIABLE = "WHEELYARD_COMPILE_CACHE_REMOTE"
 
-_HEADERS = frozenset({"", ".h", ".hh", ".hpp", ".hxx", ".inc", ".inl", ".ipp", ".def"})
 _SCRIPTS = {
     "zig-cc": 'exec "$WHEELYARD_ZIG" cc "$@"',
     "zig-c++": 'exec "$WHEELYARD_ZIG" c++ "$@"',
@@ -38,7 +37,7 @@ def remote_store() -> str:
     return remote
 
 
-def compile_cache_environment(workspace: Workspace, sources: Path) -> dict[str, str]:
+def compile_cache_environment(workspace: Workspace) -> dict[str, str]:
     """The variables that send the compiler wrapper through ccache."""
     what = f"ccache {conda.pinned_version(CCACHE, 'ccache')}"
     try:
@@ -62,23 +61,23 @@ def compile_cache_environment(workspace: Workspace, sources: Path) -> dict[str, 
         "BASEDIR": workspace.cache.root,
         "NOHASHDIR": "1",
         "COMPILERTYPE": "clang",
+        # Going by the headers of an earlier call, it would miss one that has appeared since, or now hides another.
+        "NODIRECT": "1",
         # Every file of the job's copy is new, and nothing writes to it meanwhile.
         "SLOPPINESS": "include_file_ctime,include_file_mtime,ivfsoverlay,locale",
         "STATSLOG": _statistics(workspace),
         "REMOTE_STORAGE": "" if workspace.cache.offline and not remote.startswith("file:") else remote,
         "RESHARE": "1",
     }
-    # ccache does not notice a new header that hides one which it has seen.
-    headers = sorted(path.relative_to(sources) for path in sources.rglob("*") if path.suffix in _HEADERS)
     lines = [f"CCACHE_{name}={str(value).replace('$', '$$')}" for name, value in settings.items()]
-    return {"WHEELYARD_CCACHE": "\n".join([str(launchers), fingerprint(ZIG.sha256, headers), *lines])}
+    return {"WHEELYARD_CCACHE": "\n".join([str(launchers), fingerprint(ZIG.sha256), *lines])}
 
 
 def say_compile_cache_use(workspace: Workspace) -> None:
     if not _statistics(workspace).exists():
         return
     counters = _statistics(workspace).read_text(encoding="utf-8", errors="replace").splitlines()
-    hits = counters.count("direct_cache_hit") + counters.count("preprocessed_cache_hit")
+    hits = counters.count("preprocessed_cache_hit")
     workspace.say(f"compile cache: {hits} reused, {counters.count('cache_miss')} compiled")
     if {"remote_storage_error", "remote_storage_timeout"} & {*counters}:
         workspace.say(f"the store in {REMOTE_VARIABLE} failed or did not answer: check its address")

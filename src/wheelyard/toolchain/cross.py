@@ -15,6 +15,7 @@ from pathlib import Path
 from wheelyard.cache import fingerprint, gather_lacking
 from wheelyard.config import CompilerConfig
 from wheelyard.errors import MissingPrerequisiteError
+from wheelyard.git import REPOSITORY_VARIABLES
 from wheelyard.process import Command, quote_command
 from wheelyard.targets import BUILD_MACHINE, Target
 from wheelyard.toolchain.own_compiler import find_own_compiler, runtime_folders
@@ -80,6 +81,8 @@ class CrossToolchain:
             "CMAKE_TOOLCHAIN_FILE": str(self.cmake_toolchain_file),
             "PKG_CONFIG_LIBDIR": str(self.folder / "no-packages"),
             "WHEELYARD_REFUSALS": str(refusals_file(workspace)),
+            # The cache may lie in a repository that the sources have nothing to do with.
+            "GIT_CEILING_DIRECTORIES": str(workspace.root),
             "TMPDIR": str(workspace.folder("tmp")),
             "ZIG_LOCAL_CACHE_DIR": str(workspace.folder("zig")),
             "WHEELYARD_HIDE_FOLDERS": folder_pairs({workspace.cache.root: "cache", workspace.root: "build"}),
@@ -95,7 +98,7 @@ def neutral_environment() -> dict[str, str]:
     return {
         name: value
         for name, value in os.environ.items()
-        if name not in _HOST_VARIABLES and not name.startswith(_HOST_PREFIXES)
+        if name not in _HOST_VARIABLES | REPOSITORY_VARIABLES and not name.startswith(_HOST_PREFIXES)
     }
 
 
@@ -133,6 +136,7 @@ def provision_toolchain(workspace: Workspace, target: Target, own: CompilerConfi
     compiler = (own_commands, workspace.tools["cc"]) if own else None
     name = f"toolchains/{target.name}-{fingerprint(target, zig, python, sources, compiler)}"
     folder = workspace.cache.root / name
+    zig_cache = workspace.cache.folder(f"zig/{ZIG.version}")
     toolchain = CrossToolchain(
         target=target,
         folder=folder,
@@ -158,7 +162,7 @@ def provision_toolchain(workspace: Workspace, target: Target, own: CompilerConfi
         # The machine's own would make code for the machine.
         scripts |= dict.fromkeys(("gfortran", "flang", "f95"), commands["fc"])
         scripts |= dict.fromkeys(("cargo", "rustc"), (*wrapper, "refuse", "rust", "This cross compiler has no Rust."))
-        settings = {"ZIG_GLOBAL_CACHE_DIR": str(workspace.cache.folder(f"zig/{ZIG.version}"))}
+        settings = {"ZIG_GLOBAL_CACHE_DIR": str(zig_cache)}
         if target.system == "Windows":
             settings |= _ignoring_letter_case(zig_folder, partial, folder)
         exports = "".join(f"export {variable}={shlex.quote(value)}\n" for variable, value in settings.items())

@@ -11,12 +11,13 @@ from support.machine import CHECKOUT, wheelyard
 from support.projects import extension_project
 from wheelyard.build.builders.docker_files import pack_job
 from wheelyard.build.doctor import diagnose
-from wheelyard.build.project import open_project
-from wheelyard.build.sources import copy_sources
+from wheelyard.build.sources.copying import copy_sources
+from wheelyard.build.sources.listing import list_sources
 from wheelyard.config import parse_config
 from wheelyard.errors import BadInputError, MissingPrerequisiteError
 from wheelyard.targets import find_target
 from wheelyard.toolchain import container_engine, container_settings
+from wheelyard.workspace import open_workspace
 
 TINY = CHECKOUT / "tests/samples/tiny"
 # As the kernel shows Debian's entry.
@@ -106,9 +107,8 @@ def test_the_archive_has_what_links_lead_to_and_wheelyard_itself(tmp_path):
     (tmp_path / "outside.h").write_text("far")
     (folder / "outside.h").symlink_to("../outside.h")
     (folder / "inside.c").symlink_to("native.c")
-    copy_sources(folder, tmp_path / "copy", leave_out=())
-    with open_project(folder) as project, tarfile.open(tmp_path / "job.tar", "w") as archive:
-        pack_job(project, tmp_path / "copy", archive)
+    with open_workspace("tests") as workspace, tarfile.open(tmp_path / "job.tar", "w") as archive:
+        pack_job(copy_sources(workspace, list_sources(folder), for_container=True).folder, archive)
     with tarfile.open(tmp_path / "job.tar") as archive:
         assert archive.extractfile("job/source/outside.h").read() == b"far"
         assert archive.getmember("job/source/inside.c").linkname == "native.c"

@@ -2,14 +2,13 @@
 
 import os
 import shutil
-import subprocess
 from dataclasses import replace
 
 import pytest
 
 import wheelyard
 from support.machine import needs
-from support.projects import extension_project, write_files
+from support.projects import extension_project, git, write_files
 from support.wheels import make_wheel
 from wheelyard.build import job_key
 from wheelyard.build.builders.interface import BuildOptions
@@ -30,33 +29,38 @@ def key_of(folder, *, target="linux-x86_64", python="3.11", common=None, **chang
         return job_key.job_key(workspace, project, job, replace(options, **changes), common, [])
 
 
-def git(folder, *arguments):
-    subprocess.run(["git", "-C", folder, "-c", "user.name=A", "-c", "user.email=a@example.org", *arguments], check=True)
-
-
 def append(path, text="\n"):
     path.write_text(path.read_text() + text)
 
 
 @pytest.fixture
 def project(tmp_path):
-    needs(shutil.which("git"), "git")
-    write_files(tmp_path, {"repository/around.h": "", "linked/a.h": "", "recipe/conanfile.py": ""})
+    write_files(
+        tmp_path,
+        {
+            "repository/around.h": "",
+            "repository/.gitignore": "ignored.txt",
+            "linked/a.h": "",
+            "recipe/conanfile.py": "",
+        },
+    )
     folder = extension_project(tmp_path / "repository/project", config='conan.recipes = ["../../recipe"]\n')
     (folder / "link").symlink_to(tmp_path / "linked")
-    for command in ("init -q", "add .", "commit -qm First"):
-        git(folder.parent, *command.split())
+    git(folder.parent, "init", "add .", "commit -m First")
     return folder
 
 
 CHANGES = {
     "source": lambda project: append(project / "native.c"),
     "new file": lambda project: (project / "new.h").touch(),
+    "new folder": lambda project: (project / "plugins").mkdir(),
+    "new around": lambda project: (project / "../new.c").touch(),
+    "in node_modules": lambda project: write_files(project, {"demo/node_modules/chart.js": ""}),
     "mode": lambda project: (project / "setup.py").chmod(0o755),
     "linked folder": lambda project: append(project / "link/a.h"),
     "tracked around": lambda project: append(project / "../around.h"),
-    "tag": lambda project: git(project, "tag", "v2"),
-    "commit": lambda project: git(project, "commit", "-qm", "Second", "--allow-empty"),
+    "tag": lambda project: git(project, "tag v2"),
+    "commit": lambda project: git(project, "commit -m Second --allow-empty"),
     "config": lambda project: append(project / "pyproject.toml", 'environment.A = "1"'),
     "recipe": lambda project: append(project / "../../recipe/conanfile.py"),
 }
@@ -82,7 +86,7 @@ def test_each_setting_has_its_own_key(project, monkeypatch):
 def test_times_outputs_and_the_terminal_leave_the_key(project, monkeypatch):
     before = key_of(project)
     os.utime(project / "native.c", (1, 1))
-    write_files(project, {"wheels/demo.whl": "", "demo/__pycache__/a.pyc": "", "../untracked.txt": ""})
+    write_files(project, {"wheels/demo.whl": "", "demo/__pycache__/a.pyc": "", "../ignored.txt": ""})
     monkeypatch.setenv("TERM", "another")
     assert key_of(project, max_size=1, require_run=True) == before
 

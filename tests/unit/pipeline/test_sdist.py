@@ -3,7 +3,7 @@ import tarfile
 
 import pytest
 
-from wheelyard.build import sdist
+from wheelyard.build.sources import sdist
 from wheelyard.errors import BadInputError
 
 
@@ -85,3 +85,17 @@ def test_limits(unpack, monkeypatch, limit, value, second):
     monkeypatch.setattr(sdist, limit, value)
     with pytest.raises(BadInputError, match="too large"):
         unpack(file("p/a"), second)
+
+
+@pytest.mark.parametrize("form", [tarfile.PAX_FORMAT, tarfile.GNU_FORMAT])
+def test_the_limit_of_members_is_exact_and_met_before_any_is_written(tmp_path, monkeypatch, form):
+    with tarfile.open(path := tmp_path / "p.tar.gz", "w:gz", format=form) as archive:
+        for number in range(3):
+            archive.addfile(file(f"p/{'long' * 40}{number}", size=513), io.BytesIO(b"x" * 513))
+    (out := tmp_path / "out").mkdir()
+    monkeypatch.setattr(sdist, "MAX_MEMBERS", 2)
+    with pytest.raises(BadInputError, match="too large"):
+        sdist.unpack_sdist(path, out)
+    assert list(out.iterdir()) == []
+    monkeypatch.setattr(sdist, "MAX_MEMBERS", 3)
+    assert len(list(sdist.unpack_sdist(path, out).iterdir())) == 3

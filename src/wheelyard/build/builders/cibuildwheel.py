@@ -19,7 +19,7 @@ from wheelyard.build.job import describe_inputs
 from wheelyard.build.plan import Job
 from wheelyard.build.project import Project
 from wheelyard.build.requirements import require_build_extra
-from wheelyard.build.sources import copy_sources
+from wheelyard.build.sources.copying import copy_sources
 from wheelyard.cache import Cache
 from wheelyard.errors import BadInputError, MissingPrerequisiteError
 from wheelyard.report import Evidence
@@ -75,7 +75,7 @@ def build(workspace: Workspace, project: Project, job: Job, options: BuildOption
     env |= {**dict(job.target.build_variables), "SOURCE_DATE_EPOCH": str(options.epoch), "PYTHONUTF8": "1"}
     with ExitStack() as containers:
         with workspace.step("provision"):
-            sources = copy_sources(project.folder, root, leave_out=(options.output, workspace.cache.root))
+            sources = copy_sources(workspace, project.list_sources(options.output), for_container=contained)
             settings = prepare(project, job, own, root, sources.folder, test=options.test, contained=contained)
             if contained:
                 evidence, runner = containers.enter_context(container.use(workspace, project, job, own, settings))

@@ -8,11 +8,9 @@ import os
 import re
 import shlex
 import shutil
-import sys
 import uuid
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wheelyard.build.builders.cibuildwheel_project import OwnConfig
@@ -54,7 +52,6 @@ def use(
         arguments = [f"--label={label}", *(["--pull=never"] if is_local else [])]
         if network := project.config.docker.chosen_network():
             arguments.append(f"--network={network}")
-        arguments += _share_git_folder(workspace.root / "source", settings)
         _carry_network_settings(settings)
         emulated = engine.engine_emulates(client, job.target)
         if emulated and job.target.emulation and job.target.cpu == "aarch64":
@@ -107,19 +104,6 @@ def _own_engine_fields(own: OwnConfig) -> list[str]:
         return list(filter(None, [str(value).partition(";")[2].strip()]))
     listed = {key: item if isinstance(item, list) else [item] for key, item in value.items() if key != "name"}
     return [f"{key.replace('-', '_')}: {shlex.join(map(str, items))}" for key, items in listed.items() if items]
-
-
-def _share_git_folder(root: Path, settings: Settings) -> list[str]:
-    """Version plug-ins ask git, and the copy of the sources only points to the user's git folder."""
-    if sys.platform == "win32" or not (root / ".git").is_file():
-        return []
-    folder = Path(os.fsdecode((root / ".git").read_bytes()).removeprefix("gitdir: "))
-    if folder.parent.name == "worktrees":
-        folder = folder.parents[1]
-    if ":" in str(folder):
-        return []
-    settings.carried |= {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "safe.directory", "GIT_CONFIG_VALUE_0": "*"}
-    return [f"--volume={folder}:{folder}:ro"]
 
 
 def _carry_network_settings(settings: Settings) -> None:

@@ -21,7 +21,7 @@ from wheelyard.build.project import Project
 from wheelyard.build.repair import REPAIR_TOOLS, ready_repair
 from wheelyard.build.requirements import installed_version, require_build_support
 from wheelyard.build.reuse import stored_wheels
-from wheelyard.build.sources import SourceCopy, copy_sources
+from wheelyard.build.sources.copying import SourceCopy, copy_sources
 from wheelyard.build.trial import try_wheels
 from wheelyard.cache import gather_lacking
 from wheelyard.report import Evidence
@@ -61,12 +61,9 @@ def build(
     workspace: Workspace, project: Project, job: Job, options: BuildOptions, sources: SourceCopy | None = None
 ) -> Product:
     """In a container, the `sources` are in the job's folder already."""
-    leave_out = (options.output, workspace.cache.root)
     # Provisioning mostly waits for the network.
     with workspace.step("provision"), ThreadPoolExecutor(1) as pool:
-        copying = pool.submit(
-            lambda: sources or copy_sources(project.folder, workspace.folder("source"), leave_out=leave_out)
-        )
+        copying = pool.submit(lambda: sources or copy_sources(workspace, project.list_sources(options.output)))
         provisions = _provision(workspace, project, job, options)
     with workspace.step("dependencies"):
         dependencies = install_dependencies(workspace, provisions.toolchain, project.config.conan, project.folder)
@@ -116,7 +113,7 @@ def _compile(
     env |= provisions.python_variables | provisions.toolkit_variables
     env |= script_environment(workspace, job, env.get("SETUPTOOLS_EXT_SUFFIX"))
     if options.cache and not project.config.compiler_for(job.target):
-        env |= compile_cache_environment(workspace, source)
+        env |= compile_cache_environment(workspace)
     if job.variant:
         env["PATH"] = os.pathsep.join([f"{env['CUDA_HOME']}/bin", env["PATH"]])
         env |= architecture_variables(env, job.variant.archs)

@@ -20,7 +20,7 @@ from wheelyard.build.builders.docker_protocol import BuildAnswer, BuildRequest, 
 from wheelyard.build.builders.interface import BuildOptions, Product
 from wheelyard.build.plan import Job
 from wheelyard.build.project import Project
-from wheelyard.build.sources import copy_sources
+from wheelyard.build.sources.copying import copy_sources
 from wheelyard.config import DockerConfig, read_pyproject
 from wheelyard.report import Evidence, Trial
 from wheelyard.targets import BUILD_MACHINE
@@ -72,10 +72,9 @@ def build(workspace: Workspace, project: Project, job: Job, options: BuildOption
     with workspace.step("image"):
         image = _provision_image(workspace, client, project.config.docker, job)
     with workspace.step("container"), engine_errors("start a container"):
-        leave_out = (options.output, workspace.cache.root)
-        sources = copy_sources(project.folder, workspace.folder("source"), leave_out=leave_out)
+        sources = copy_sources(workspace, project.list_sources(options.output), for_container=True)
         container = JobContainer(workspace, client, image, project.config.docker.chosen_network())
-        container.start(partial(pack_job, project, workspace.folder("source")))
+        container.start(partial(pack_job, workspace.folder("source")))
         workspace.tools |= {"docker": client.version()["Version"], "docker-image": image}
         emulated = engine_emulates(client, BUILD_MACHINE)
     request = BuildRequest(

@@ -3,30 +3,22 @@
 from __future__ import annotations
 
 import importlib.metadata
-import os
 import sys
 import tarfile
 from pathlib import Path, PurePosixPath
 
 import wheelyard
-from wheelyard.build.builders.docker_protocol import CA_BUNDLE, CODE, GIT, SOURCE
+from wheelyard.build.builders.docker_protocol import CA_BUNDLE, CODE, SOURCE
 from wheelyard.build.conan import bundled_recipes
-from wheelyard.build.project import Project
-from wheelyard.build.sources import source_files
+from wheelyard.build.sources.listing import plain_files
 from wheelyard.toolchain.container_settings import certificate_bundle
 from wheelyard.toolchain.container_streams import add_bytes
 
-# Not `config`, which may hold a token.
-_GIT_HISTORY = ("objects", "refs", "packed-refs", "shallow")
 
-
-def pack_job(project: Project, sources: Path, archive: tarfile.TarFile) -> None:
+def pack_job(sources: Path, archive: tarfile.TarFile) -> None:
     _pack_wheelyard(archive)
     for path in sorted(sources.iterdir()):
-        if path.name != ".git":
-            _pack_source(archive, path, SOURCE / path.name)
-        elif project.declared("version") is None:
-            _pack_history(archive, Path(os.fsdecode(path.read_bytes()).removeprefix("gitdir: ").rstrip("\r\n")))
+        _pack_source(archive, path, SOURCE / path.name)
     if bundle := certificate_bundle():
         add_bytes(archive, _name(CA_BUNDLE), bundle)
 
@@ -57,7 +49,7 @@ def _pack_wheelyard(archive: tarfile.TarFile) -> None:
     files = {
         place / path.relative_to(folder).as_posix(): path
         for place, folder in folders.items()
-        for path in source_files(folder)
+        for path in plain_files(folder)
     }
     for place, path in files.items():
         # An installer may have linked it from its cache.
@@ -76,16 +68,3 @@ def _pack_source(archive: tarfile.TarFile, path: Path, place: PurePosixPath) -> 
     if path.is_dir() and not path.is_symlink():
         for child in sorted(path.iterdir()):
             _pack_source(archive, child, place / child.name)
-
-
-def _pack_history(archive: tarfile.TarFile, git_folder: Path) -> None:
-    """For version plug-ins. A linked work tree has its own HEAD and index, and shares the rest."""
-    pointer = git_folder / "commondir"
-    shared = git_folder / os.fsdecode(pointer.read_bytes()).strip() if pointer.is_file() else git_folder
-    for path in (*(shared / name for name in _GIT_HISTORY), git_folder / "HEAD", git_folder / "index"):
-        if path.exists():
-            add_path(archive, path.resolve(), GIT / path.name)
-    # Else a checkout made on Windows would look changed.
-    config = "[core]\nfilemode = false\nautocrlf = true\n" if sys.platform == "win32" else ""
-    add_bytes(archive, _name(GIT / "config"), config.encode())
-    add_bytes(archive, _name(SOURCE / ".git"), f"gitdir: {GIT}".encode())

@@ -16,7 +16,6 @@ from wheelyard.report import Inputs, ReportedFinding
 JOB = PurePosixPath("/job")
 CODE = JOB / "code"
 SOURCE = JOB / "source"
-GIT = JOB / "git"
 WHEELS = JOB / "wheels"
 CA_BUNDLE = JOB / "ca-bundle.crt"
 

@@ -22,7 +22,7 @@ from wheelyard.build.builders import cross
 from wheelyard.build.builders.docker_protocol import SOURCE, WHEELS, BuildAnswer, BuildRequest
 from wheelyard.build.builders.interface import BuildOptions, Product
 from wheelyard.build.project import open_project
-from wheelyard.build.sources import SourceCopy
+from wheelyard.build.sources.copying import SourceCopy
 from wheelyard.build.variants import Variant
 from wheelyard.cache import OfflineError
 from wheelyard.errors import WheelyardError, explain
@@ -93,18 +93,19 @@ def main() -> None:
 def _serve(request: BuildRequest, trials: queue.SimpleQueue[Any], host_gone: threading.Event) -> None:
     workspace = Workspace(request.job.label, _ToHost(), host_gone)
     try:
-        product = _build(workspace, request)
-        answer = BuildAnswer(
-            wheel=str(product.wheel),
-            inputs=product.inputs,
-            can_try=product.try_wheels is not None,
-            not_run_because=product.not_run_because,
-            findings=product.findings,
-        )
-        _tell("answer", answer=asdict(answer), tools=workspace.tools)
-        while (wanted := trials.get()) and product.try_wheels:
-            trial = product.try_wheels([audit_wheel(wheel) for wheel in wanted.wheels])
-            _tell("answer", answer=asdict(trial), tools=workspace.tools)
+        with workspace.blaming_the_cache():
+            product = _build(workspace, request)
+            answer = BuildAnswer(
+                wheel=str(product.wheel),
+                inputs=product.inputs,
+                can_try=product.try_wheels is not None,
+                not_run_because=product.not_run_because,
+                findings=product.findings,
+            )
+            _tell("answer", answer=asdict(answer), tools=workspace.tools)
+            while (wanted := trials.get()) and product.try_wheels:
+                trial = product.try_wheels([audit_wheel(wheel) for wheel in wanted.wheels])
+                _tell("answer", answer=asdict(trial), tools=workspace.tools)
     finally:
         workspace.close(keep=False)
 

@@ -23,7 +23,7 @@ class BuildOptions:
     require_run: bool
     max_size: int | None
     epoch: int
-    # Whether finished jobs and compiled files are reused and kept.
+    # Whether finished jobs and compiled files are reused.
     cache: bool = False
 
 

@@ -8,17 +8,22 @@ import tarfile
 import zlib
 from pathlib import Path, PurePosixPath
 
+from wheelyard.disk import TEMPORARY_MEND, naming_full_disk
 from wheelyard.errors import BadInputError
 from wheelyard.sizes import format_size
 
 MAX_MEMBERS = 500_000
 MAX_UNPACKED_SIZE = 20 * 10**9
+# They describe the member that follows them.
+_EXTENSION_HEADERS = (tarfile.XHDTYPE, tarfile.XGLTYPE, tarfile.GNUTYPE_LONGNAME, tarfile.GNUTYPE_LONGLINK)
 
 
 def unpack_sdist(sdist: Path, destination: Path) -> Path:
     """Return the project's folder."""
     try:
         with tarfile.open(sdist) as archive:
+            _skim(archive, sdist)
+        with tarfile.open(sdist) as archive, naming_full_disk(destination, TEMPORARY_MEND):
             _unpack(archive, sdist, destination)
     # The last three: a hard link to nothing, a loop of links, and a time out of range.
     except (tarfile.TarError, EOFError, zlib.error, OSError, KeyError, RuntimeError, OverflowError) as error:
@@ -31,6 +36,32 @@ def unpack_sdist(sdist: Path, destination: Path) -> Path:
     return tops[0] if len(tops) == 1 and tops[0].is_dir() else destination
 
 
+def _skim(archive: tarfile.TarFile, sdist: Path) -> None:
+    """Apply the limits before anything is written. tarfile would take ten times as long over these headers."""
+    stream, count, size = archive.fileobj, 0, 0
+    stream.seek(0)
+    while (header := stream.read(tarfile.BLOCKSIZE)).strip(b"\0"):
+        try:
+            length = tarfile.nti(header[124:136])  # type: ignore[attr-defined]
+        except tarfile.TarError:
+            return
+        if length < 0:
+            return
+        if header[156:157] not in _EXTENSION_HEADERS:
+            count, size = count + 1, size + length
+            _require_within_limits(sdist, count, size)
+        stream.seek(stream.tell() + length + -length % tarfile.BLOCKSIZE)
+
+
+def _require_within_limits(sdist: Path, count: int, size: int) -> None:
+    if count > MAX_MEMBERS or size > MAX_UNPACKED_SIZE:
+        raise BadInputError(
+            f"{sdist} is too large: the limits are {MAX_MEMBERS:,} members and "
+            f"{format_size(MAX_UNPACKED_SIZE)} unpacked.",
+            "Unpack it yourself, and give its folder.",
+        )
+
+
 def _unpack(archive: tarfile.TarFile, sdist: Path, destination: Path) -> None:
     # tarfile's own filter would do most of this, but Debian 12's Python lacks it.
     destination = destination.resolve()
@@ -39,11 +70,7 @@ def _unpack(archive: tarfile.TarFile, sdist: Path, destination: Path) -> None:
     for count, member in enumerate(archive, 1):
         # A hard link is unpacked as a copy.
         size += (archive.getmember(member.linkname) if member.islnk() else member).size
-        if count > MAX_MEMBERS or size > MAX_UNPACKED_SIZE:
-            raise BadInputError(
-                f"{sdist} is too large: the limits are {MAX_MEMBERS:,} members and "
-                f"{format_size(MAX_UNPACKED_SIZE)} unpacked."
-            )
+        _require_within_limits(sdist, count, size)
         name = PurePosixPath(member.name)
         if name.is_absolute() or ".." in name.parts:
             raise _escape(sdist, member)

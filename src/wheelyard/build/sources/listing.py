@@ -1,0 +1,171 @@
+"""Which files are a project's sources: all that pip's build would see, less what other builds have left there."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from wheelyard.errors import BadInputError
+from wheelyard.files import sha256_of
+from wheelyard.git import GitError, Repository
+
+# A virtual environment, a CMake or Meson build tree, and any cache that labels itself.
+_MARKS_OF_GENERATED_FOLDERS = ("pyvenv.cfg", "conda-meta", "CMakeCache.txt", "meson-private", "CACHEDIR.TAG")
+# A build in the source folder leaves its marks beside these.
+_MARKS_OF_SOURCES = ("CMakeLists.txt", "meson.build")
+_OUTPUT_FILE = re.compile(r".*\.whl(\.report\.json)?|\.[0-9a-f]+\.partial")
+
+
+@dataclass(kw_only=True)
+class SourceTree:
+    project: Path
+    # The top of the repository around the project, if there is one: a build may reach out to `../CMakeLists.txt`.
+    root: Path
+    # Files, links and folders, each after the folder that holds it.
+    paths: list[Path] = field(default_factory=list)
+    # The one at the root, submodules, and clones inside it.
+    repositories: list[Repository] = field(default_factory=list)
+    # How the list falls short of what a build in place would see.
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def own_files(self) -> list[Path]:
+        return [path for path in self.paths if path.is_relative_to(self.project) and not _is_folder(path)]
+
+
+def list_sources(
+    project: Path, *, is_sdist: bool = False, output: Path | None = None, leave_out: Collection[Path] = ()
+) -> SourceTree:
+    """What git tracks or an sdist holds is always listed. Of the rest, not the wheels in `output`, nor `leave_out`."""
+    tree = SourceTree(project=project, root=project)
+    if is_sdist:
+        tree.paths += _everything_in(project)
+    else:
+        _Lister(tree, output, leave_out).list_all()
+    return tree
+
+
+def plain_files(folder: Path) -> list[Path]:
+    """The files and links of a folder that is not a project, like a recipe's, with no question to git."""
+    found = []
+    for path in sorted(folder.iterdir()):
+        if not _is_folder(path):
+            found += [path] if path.is_symlink() or path.is_file() else []
+        elif path.name not in (".git", "__pycache__") and not _has_mark(path, _MARKS_OF_GENERATED_FOLDERS):
+            found += plain_files(path)
+    return found
+
+
+def files_sha256(root: Path, files: Iterable[Path]) -> str:
+    digest = hashlib.sha256()
+    for path in sorted(files):
+        content = sha256_of(path) if path.is_file() else path.readlink()
+        digest.update(os.fsencode(f"{path.relative_to(root)}\0{content}\0"))
+    return digest.hexdigest()
+
+
+class _Lister:
+    def __init__(self, tree: SourceTree, output: Path | None, leave_out: Collection[Path]) -> None:
+        self._tree, self._output, self._leave_out = tree, output, leave_out
+        # With the folders that lead to them.
+        self._tracked: set[Path] = set()
+        # Around the project: neither tracked nor ignored.
+        self._new: set[Path] = set()
+        self._generated: list[str] = []
+
+    def list_all(self) -> None:
+        tree = self._tree
+        holder = next((path for path in (tree.project, *tree.project.parents) if (path / ".git").exists()), None)
+        if holder and self._add_repository(holder):
+            tree.root = holder
+        self._visit(tree.root, whole=tree.root == tree.project, has_repository=bool(tree.repositories))
+        if self._generated:
+            tree.notes.append(
+                f"not copied for the build, as environments or build trees: {', '.join(self._generated)} "
+                "(git's tracked files always are)"
+            )
+
+    def _add_repository(self, folder: Path) -> bool:
+        tree = self._tree
+        try:
+            repository = Repository.around(folder)
+            tracked = repository.files()
+        except GitError as error:
+            tree.notes.append(f"what git tracks in {folder} is unknown, and the copy may lack some: {error.cause}")
+            return False
+        if repository.top != folder:
+            return False
+        tree.repositories.append(repository)
+        for path in tracked:
+            while path not in self._tracked and path != folder:
+                self._tracked.add(path)
+                path = path.parent  # noqa: PLW2901
+        # A repository that tracks nothing of the project may be a home folder's.
+        if not folder.is_relative_to(tree.project) and tree.project in self._tracked:
+            self._new |= repository.files("--others", "--exclude-standard", "--directory", "--no-empty-directory")
+        return True
+
+    def _visit(self, folder: Path, *, whole: bool, has_repository: bool) -> None:
+        """Unless `whole`, only what git lists."""
+        tree = self._tree
+        try:
+            paths = sorted(folder.iterdir())
+        except OSError as error:
+            raise BadInputError(f"Cannot copy {folder} for the build: {error.strerror}.") from error
+        for path in paths:
+            if path.name == ".git" and has_repository:
+                continue
+            wanted = path == tree.project or ((whole or path in self._new) and not self._is_left_out(path))
+            if not (wanted or path in self._tracked or tree.project.is_relative_to(path)):
+                continue
+            if _is_folder(path):
+                tree.paths.append(path)
+                self._visit(path, whole=wanted, has_repository=(path / ".git").exists() and self._add_repository(path))
+                if self._output and self._output.is_relative_to(path) and tree.paths[-1] == path:
+                    # setuptools would take it for a second package.
+                    tree.paths.pop()
+            elif path.is_symlink() or path.is_file():
+                tree.paths.append(path)
+
+    def _is_left_out(self, path: Path) -> bool:
+        if path in self._leave_out or (path.parent == self._output and _OUTPUT_FILE.fullmatch(path.name)):
+            return True
+        if not _is_folder(path):
+            return False
+        if path.name in ("__pycache__", ".nox", ".tox"):
+            return True
+        if not self._is_generated(path):
+            return False
+        if not path.name.startswith("."):
+            self._generated.append(os.path.relpath(path, self._tree.project))
+        return True
+
+    def _is_generated(self, folder: Path) -> bool:
+        marks = [folder / mark for mark in _MARKS_OF_GENERATED_FOLDERS if os.path.lexists(folder / mark)]
+        if folder.name == "build":
+            # setuptools would put its stale content in the wheel.
+            marks += folder.glob("bdist.*")
+        if self._tracked.issuperset(marks) or _has_mark(folder, _MARKS_OF_SOURCES):
+            return False
+        # Inside a package it may be data, like a template of an environment. A hidden one is a tool's cache.
+        packages = (parent for parent in folder.parents if self._tree.project in parent.parents)
+        return folder.name.startswith(".") or not any(_has_mark(parent, ["__init__.py"]) for parent in packages)
+
+
+def _everything_in(folder: Path) -> Iterator[Path]:
+    for path in sorted(folder.iterdir()):
+        yield path
+        if _is_folder(path):
+            yield from _everything_in(path)
+
+
+def _has_mark(folder: Path, marks: Iterable[str]) -> bool:
+    return any(os.path.lexists(folder / mark) for mark in marks)
+
+
+def _is_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()

@@ -1,0 +1,119 @@
+"""Real builds on a cache that is damaged, full, or pruned meanwhile."""
+
+import json
+import os
+import shutil
+import subprocess
+import time
+
+import pytest
+
+from support.machine import CHECKOUT, WHEELYARD, wheelyard
+from support.projects import CHECK_ANSWER, build, extension_project
+from wheelyard.cache import Cache
+from wheelyard.cache.upkeep import KINDS
+
+SHARED = Cache.from_environment().root
+TINY = CHECKOUT / "tests/samples/tiny"
+
+
+@pytest.fixture(scope="module")
+def warm(tmp_path_factory):
+    """A cache that has served one build. It borrows the compiler, which takes minutes to fetch and to warm."""
+    folder = tmp_path_factory.mktemp("warm")
+    (root := folder / "cache").mkdir()
+    for name in ("tools", "zig"):
+        (root / name).symlink_to(Cache.from_environment().folder(name))
+    build(extension_project(folder / "project"), folder / "out", env={"WHEELYARD_CACHE_DIR": root})
+    return root
+
+
+@pytest.fixture
+def run(warm, tmp_path):
+    def run(*arguments, status=0):
+        return wheelyard(*arguments, env={"WHEELYARD_CACHE_DIR": warm}, cwd=tmp_path, status=status)
+
+    return run
+
+
+def test_every_folder_that_commands_have_made_is_one_that_prune_knows(warm):
+    made = {path.name for root in (warm, SHARED) for path in root.glob("[!.]*")}
+    assert made - KINDS.keys() == {"locks", "leases"}
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    ["conda/python-*/include/python3.*/object.h", "build-environments/*/lib/python*/*/setuptools/build_meta.py"],
+    ids=["Python", "backend"],
+)
+def test_a_deleted_file_is_found_by_verify_and_mended_by_a_build(warm, run, tmp_path, pattern):
+    deleted = next(warm.glob(pattern))
+    deleted.unlink()
+    entry = "/".join(deleted.relative_to(warm).parts[:2])
+    assert f"wheelyard cache prune {entry}\n" in run("cache", "verify", status=1).stderr
+    assert f"{entry} is damaged" in run("build", extension_project(tmp_path)).stderr
+    assert ", 0 damaged" in run("cache", "verify").stdout
+
+
+def test_damage_inside_uvs_folder_is_named_with_the_command_that_mends_it(warm, run, tmp_path):
+    for path in warm.glob("uv/archive-v*/*/setuptools/build_meta.py"):
+        path.unlink()
+    run("cache", "prune", "build-environments")
+    said = run("build", extension_project(tmp_path), status=1).stderr
+    assert "setuptools/build_meta.py is missing" in said
+    run(*said.partition("Run `wheelyard ")[2].partition("`")[0].split())
+    run("build")
+
+
+def test_pruning_everything_beside_a_build_leaves_what_it_uses(warm, run, tmp_path):
+    waits = f"touch {tmp_path}/started; until [ -e {tmp_path}/pruned ]; do sleep 0.1; done"
+    project = extension_project(tmp_path / "project", config=f'{CHECK_ANSWER}before-build = "{waits}"\n')
+    env = os.environ | {"WHEELYARD_CACHE_DIR": str(warm)}
+    with subprocess.Popen([*WHEELYARD, "build", project, "-o", tmp_path / "out"], env=env) as building:
+        try:
+            while building.poll() is None and not (tmp_path / "started").exists():
+                time.sleep(0.1)
+            pruned = json.loads(run("cache", "prune", "--max-size", "0", "--json").stdout)
+        finally:
+            (tmp_path / "pruned").touch()
+    assert building.returncode == 0
+    assert "jobs-v1" in {entry["kind"] for entry in pruned["removed"]}
+    assert {"work", "conda", "toolchains", "uv"} <= {entry["kind"] for entry in pruned["left"]}
+    assert json.loads(run("cache", "prune", "--max-size", "0", "--json").stdout)["left"] == []
+
+
+def on_a_small_disk(folder, size, *arguments, env=None):
+    """The error of a command for which `folder` is a disk of its own."""
+    private = ["unshare", "--map-root-user", "--mount"]
+    if not shutil.which("unshare") or subprocess.run([*private, "true"], check=False).returncode:
+        pytest.skip("needs user namespaces, to mount a small disk")
+    folder.mkdir()
+    script = f'mount -t tmpfs -o size={size} none "$0" && exec "$@"'
+    command = [*private, "sh", "-c", script, folder, *WHEELYARD, *arguments, "--json"]
+    done = subprocess.run(command, env=os.environ | (env or {}), capture_output=True, text=True, check=False)
+    assert done.returncode == 1, done.stderr
+    data = json.loads(done.stdout)
+    return data.get("error") or data["results"][0]["error"]
+
+
+def test_a_full_output_folder_is_named(tmp_path):
+    project, output = extension_project(tmp_path / "project"), tmp_path / "out"
+    error = on_a_small_disk(output, "4k", "build", project, "--no-test", "-o", output)
+    assert error["cause"].startswith(f"Cannot write {output}/")
+    assert "no space is left" in error["cause"]
+
+
+@pytest.mark.parametrize("size", ["4k", "64k", "8m"])
+def test_a_full_cache_is_named(tmp_path, size):
+    cache = tmp_path / "cache"
+    error = on_a_small_disk(cache, size, "build", TINY, "-o", tmp_path / "out", env={"WHEELYARD_CACHE_DIR": str(cache)})
+    assert error["cause"] == f"Cannot write {cache}: no space is left on its disk."
+    assert "wheelyard cache prune" in error["mend"]
+
+
+def test_a_full_temporary_folder_is_named(tmp_path):
+    project = extension_project(tmp_path / "project", files={"large": "x" * 100_000})
+    sdist, temporary = shutil.make_archive(tmp_path / "sdist", "gztar", project), tmp_path / "temporary"
+    error = on_a_small_disk(temporary, "64k", "plan", sdist, env={"TMPDIR": str(temporary)})
+    assert error["cause"].startswith(f"Cannot write {temporary}/")
+    assert "TMPDIR" in error["mend"]
