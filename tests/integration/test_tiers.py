@@ -15,7 +15,8 @@ RUNS_THE_ENGINES = "tests/integration/test_engine_from_source.py"
 
 def collected_by(session):
     """The tests that the session's own command of pytest collects."""
-    command = [sys.executable, "-m", "nox", "--no-venv", "--no-install", "-s", session, "--", "--collect-only", "-q"]
+    command = [sys.executable, "-m", "nox", "--no-venv", "--no-install", "-s", session, "--"]
+    command += ["--collect-only", "--quiet", "--assert=plain"]
     env = os.environ | {"PATH": f"{sysconfig.get_path('scripts')}:{os.environ['PATH']}", "PYTEST_ADDOPTS": ""}
     output = subprocess.check_output(command, cwd=CHECKOUT, env=env, text=True)
     return set(re.findall(r"(?m)^(\S+\.py)::(\w+)", output))
