@@ -38,19 +38,21 @@ def unpack_sdist(sdist: Path, destination: Path) -> Path:
 
 def _skim(archive: tarfile.TarFile, sdist: Path) -> None:
     """Apply the limits before anything is written. tarfile would take ten times as long over these headers."""
-    stream, count, size = archive.fileobj, 0, 0
-    stream.seek(0)
-    while (header := stream.read(tarfile.BLOCKSIZE)).strip(b"\0"):
-        try:
-            length = tarfile.nti(header[124:136])  # type: ignore[attr-defined]
-        except tarfile.TarError:
-            return
-        if length < 0:
-            return
-        if header[156:157] not in _EXTENSION_HEADERS:
-            count, size = count + 1, size + length
-            _require_within_limits(sdist, count, size)
-        stream.seek(stream.tell() + length + -length % tarfile.BLOCKSIZE)
+    archive.fileobj.seek(0)
+    count = size = place = 0
+    # Each is a whole number of blocks, so no header lies across two.
+    while chunk := archive.fileobj.read(2**20):
+        while place < len(chunk):
+            try:
+                length = int(chunk[place + 124 : place + 135], 8)
+            except ValueError:
+                # The end, or a size in a rarer form. Unpacking applies the limits too.
+                return
+            if chunk[place + 156 : place + 157] not in _EXTENSION_HEADERS:
+                count, size = count + 1, size + length
+                _require_within_limits(sdist, count, size)
+            place += tarfile.BLOCKSIZE + abs(length) + -abs(length) % tarfile.BLOCKSIZE
+        place -= len(chunk)
 
 
 def _require_within_limits(sdist: Path, count: int, size: int) -> None:
