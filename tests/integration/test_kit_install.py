@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from support.kills import killed_at_each_step
 from support.machine import CHECKOUT
 from support.splits import contents, gpu_wheel
 from support.standin_cuda import build_standin_driver, standin_settings
@@ -21,6 +22,7 @@ from wheelyard import CheckFailedError, describe_machine, split_wheels
 from wheelyard.deploy.kit import write_installer
 from wheelyard.deploy.kit_install_moves import changing
 from wheelyard.deploy.kit_install_record import read_kit
+from wheelyard.deploy.kit_install_venv import new_venv, sweep
 from wheelyard.gpu.manifest import read_manifest
 from wheelyard.index.entries import GpuFacts
 from wheelyard.wheel import WheelReader
@@ -180,6 +182,37 @@ def test_the_next_run_undoes_a_killed_one(kits, place, tmp_path):
     assert snapshot(place) == before
     install(unsound, tmp_path / "new", status=1)
     assert not (tmp_path / "new").exists()
+
+
+@pytest.mark.parametrize("exists", [False, True])
+def test_a_new_environment_is_whole_or_absent_after_a_kill(kits, tmp_path, exists):
+    place = tmp_path / "place/an é"
+
+    def prepare():
+        shutil.rmtree(place.parent, ignore_errors=True)
+        (place if exists else place.parent).mkdir(parents=True)
+
+    def make():
+        with new_venv(place) as staged:
+            (staged / SITE / "last.py").touch()
+
+    for step in killed_at_each_step(prepare, make, place.parent):
+        assert (place / SITE / "last.py").exists() or not (place / "pyvenv.cfg" if exists else place).exists()
+        if step % 3 == 1:
+            install(kits[0], place)
+            assert subprocess.check_output([place / "bin/plain"], text=True) == "demo 1.0\n"
+        else:
+            sweep(place)
+            assert (place / "pyvenv.cfg").exists() or contents(place) == []
+        assert [name for name in contents(place.parent) if ".wheelyard" in name] == []
+    activated = subprocess.check_output(["sh", "-c", '. "$0" && command -v python', place / "bin/activate"], text=True)
+    assert activated == f"{place}/bin/python\n"
+
+
+def test_a_second_install_leaves_the_environment_that_the_first_is_making(kits, place):
+    with new_venv(place):
+        assert "Another install.py" in install(kits[0], place, status=1)
+    assert (place / "bin/python").exists()
 
 
 def test_two_installs_at_once_do_not_mix(kits, place):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from wheelyard.deploy.bundle_folder import WHEELS, replacing_kit, require_replaceable, write_lock
+from wheelyard.deploy.bundle_folder import WHEELS, replacing_kit, write_lock
 from wheelyard.deploy.bundle_gpu import add_wheel
 from wheelyard.deploy.catalogue import Catalogue, Offer
 from wheelyard.deploy.choose import Choice, open_private_index
@@ -71,9 +71,8 @@ def bundle_packages(
             f"--split prunes for the machine's GPUs. {machine.gpu_problem or 'It has none.'}",
             "Name them with --gpu, like --gpu 8.6; or leave out --split.",
         )
-    require_replaceable(folder)
     notes = [f"The machine's GPUs are not known. {machine.gpu_problem}"] if machine.gpu_problem else []
-    with replacing_kit(folder) as kit:
+    with replacing_kit(folder, progress) as kit:
         with _connections(progress) as (pool, downloads):
             with timed_step(progress, "bundle", "resolve", []):
                 private = open_private_index(index, machine, downloads) if index else None

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import secrets
-import shutil
 import tomllib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -14,9 +12,11 @@ from packaging.utils import parse_wheel_filename
 
 from wheelyard.deploy.machine import Machine
 from wheelyard.errors import BadInputError
-from wheelyard.files import make_output_folder, read_text, sha256_of
+from wheelyard.files import read_text, sha256_of
+from wheelyard.progress import Progress
+from wheelyard.staged_folder import staged_folder
 
-WHEELS, LOCK, RECORD = "wheels", "pylock.toml", "bundle.json"
+WHEELS, LOCK = "wheels", "pylock.toml"
 _TOOL = "wheelyard"
 _LOCKED_MARKERS = ("sys_platform", "platform_machine", "python_version")
 
@@ -32,8 +32,8 @@ def write_lock(folder: Path, machine: Machine, wheels: Iterable[Path]) -> None:
     (folder / LOCK).write_bytes(tomli_w.dumps(lock).encode())
 
 
-def require_replaceable(folder: Path) -> None:
-    """Hidden leftovers of a killed run do not count."""
+def _require_replaceable(folder: Path) -> None:
+    """Hidden work files do not count."""
     if not folder.exists() or (folder.is_dir() and all(path.match(".*.partial") for path in folder.iterdir())):
         return
     if (locked := _locked_wheels(folder)) is None:
@@ -47,36 +47,16 @@ def require_replaceable(folder: Path) -> None:
 
 
 @contextmanager
-def replacing_kit(folder: Path) -> Iterator[Path]:
+def replacing_kit(folder: Path, progress: Progress) -> Iterator[Path]:
     """Yield a temporary folder, whose content replaces the kit in `folder` if the block succeeds."""
-    # A folder that exists is filled in place: it may be a mount point, or hold the user's own files beside the kit.
-    in_place = folder.exists()
-    work = make_output_folder(folder if in_place else folder.parent) / f".{secrets.token_hex(6)}.partial"
-    new, old = work / "new", work / "old"
-    try:
-        (new / WHEELS).mkdir(parents=True)
+    if folder.is_file():
+        _require_replaceable(folder)
+    with staged_folder(folder, progress, "bundle", whole=[WHEELS]) as new:
+        # Only now is a kit whole again that a killed run was replacing.
+        _require_replaceable(folder)
+        (new / WHEELS).mkdir()
         yield new
-        require_replaceable(folder)
-        if not folder.exists():
-            new.rename(folder)
-            return
-        old.mkdir()
-        names = sorted((path.name for path in new.iterdir()), key=lambda name: name == RECORD)
-        moves = [(place / name, to / name) for name in names for place, to in ((folder, old), (new, folder))]
-        _move_all([(source, destination) for source, destination in moves if source.exists()])
-    finally:
-        shutil.rmtree(work, ignore_errors=True)
-
-
-def _move_all(moves: list[tuple[Path, Path]]) -> None:
-    done = []
-    try:
-        for source, destination in moves:
-            done.append((source.rename(destination), source))
-    except BaseException:
-        for moved, source in reversed(done):
-            moved.rename(source)
-        raise
+        _require_replaceable(folder)
 
 
 def _locked_wheels(folder: Path) -> set[str] | None:

@@ -29,7 +29,7 @@ from wheelyard.wheel import WheelReader
 _OWN_MODULES = (
     "gpu/compatibility",
     *(f"deploy/{name}" for name in PROBE_MODULES),
-    *(f"deploy/kit_install{end}" for end in ("", "_record", "_fit", "_plan", "_moves")),
+    *(f"deploy/kit_install{end}" for end in ("", "_record", "_fit", "_plan", "_moves", "_venv")),
 )
 _LIBRARIES = ("installer", "packaging")
 _OLDEST_PYTHON = (3, 10)

@@ -5,19 +5,17 @@ from __future__ import annotations
 import argparse
 import io
 import os
-import shutil
 import signal
 import subprocess
 import sys
 import sysconfig
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from wheelyard.deploy.kit_install_fit import check_gpus, check_python, needs_gpus
 from wheelyard.deploy.kit_install_moves import changing
 from wheelyard.deploy.kit_install_plan import outgoing, stage_wheel
 from wheelyard.deploy.kit_install_record import Kit, KitError, read_kit, verify_files
+from wheelyard.deploy.kit_install_venv import is_unfinished, new_venv, sweep
 from wheelyard.deploy.probe import probe
 
 _VENV_PYTHON = "Scripts/python.exe" if os.name == "nt" else "bin/python"
@@ -53,11 +51,13 @@ def main(script: str) -> int:
 
 def _run(script: Path, options: argparse.Namespace) -> int:
     venv = Path(os.path.normpath(options.venv.expanduser().absolute())) if options.venv else None
+    if venv and not options.check:
+        sweep(venv)
     if venv and (venv / "pyvenv.cfg").is_file():
         if not venv.samefile(sys.prefix):
             return _hand_over(script, venv, options)
         venv = None
-    elif venv and venv.exists() and (not venv.is_dir() or any(venv.iterdir())):
+    elif venv and venv.exists() and (not venv.is_dir() or (any(venv.iterdir()) and not is_unfinished(venv))):
         raise KitError(f"{venv} exists, and is not a virtual environment.", "Give --venv a new folder.", status=2)
     kit = read_kit(script.parent)
     check_python(kit, probe(with_gpus=False))
@@ -69,10 +69,12 @@ def _run(script: Path, options: argparse.Namespace) -> int:
     if options.check:
         print("The kit is whole, and fits this machine" + (", its GPUs aside." if options.skip_gpu_check else "."))
     elif venv:
-        with _new_venv(venv):
-            _install(kit, _folders(venv), venv / _VENV_PYTHON)
+        with new_venv(venv) as staged:
+            _install(kit, _folders(staged), venv / _VENV_PYTHON)
+        print(f"Installed into {venv / _VENV_PYTHON}")
     else:
         _install(kit, _folders(None), Path(sys.executable))
+        print(f"Installed into {Path(sys.executable)}")
     return 0
 
 
@@ -95,34 +97,14 @@ def _refuse_managed_python() -> None:
         raise KitError(f"The system manages the packages of {sys.executable} (EXTERNALLY-MANAGED).", _USE_VENV)
 
 
-@contextmanager
-def _new_venv(folder: Path) -> Iterator[None]:
-    try:
-        import venv
-    except ImportError as error:
-        raise KitError("This Python has no venv module.", "Leave out --venv, or use another.", status=3) from error
-    existed = folder.exists()
-    try:
-        try:
-            venv.create(folder, symlinks=os.name != "nt", with_pip=False)
-        except ValueError as error:
-            raise KitError(str(error), "Give --venv another folder.", status=2) from error
-        yield
-    except BaseException:
-        shutil.rmtree(folder, ignore_errors=True)
-        if existed:
-            folder.mkdir(exist_ok=True)
-        raise
-
-
-def _folders(new_venv: Path | None) -> dict[str, Path]:
-    if new_venv:
+def _folders(staged: Path | None) -> dict[str, Path]:
+    if staged:
         scheme = "venv" if "venv" in sysconfig.get_scheme_names() else "nt" if os.name == "nt" else "posix_prefix"
-        paths = sysconfig.get_paths(scheme, vars={"base": str(new_venv), "platbase": str(new_venv)})
+        paths = sysconfig.get_paths(scheme, vars={"base": str(staged), "platbase": str(staged)})
     else:
         paths = sysconfig.get_paths()
     folders = {name: Path(paths[name]) for name in ("purelib", "platlib", "scripts", "data")}
-    in_venv = new_venv or sys.prefix != sys.base_prefix
+    in_venv = staged or sys.prefix != sys.base_prefix
     own_headers = folders["data"] / "include" / "site" / f"python{sysconfig.get_python_version()}"
     folders["headers"] = own_headers if in_venv else Path(paths["include"])
     # lib64 is often a link to lib, and one file must have one name.
@@ -138,4 +120,3 @@ def _install(kit: Kit, folders: dict[str, Path], python: Path) -> None:
         changes.apply(old_files)
     if parts:
         print(f"Removed: {', '.join(parts)}")
-    print(f"Installed into {python}")

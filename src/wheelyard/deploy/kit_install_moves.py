@@ -117,25 +117,40 @@ def _lock(descriptor: int) -> None:
 
 
 @contextmanager
+def locked(work: Path, place: Path) -> Iterator[None]:
+    """Make the folder `work`, and keep other installers out of it. It is removed at the end, if it is empty."""
+    busy, path = KitError(f"Another install.py is at work in {place}.", "Wait for it to end."), work / "lock"
+    work.mkdir(parents=True, exist_ok=True)
+    with path.open("ab") as lock:
+        try:
+            _lock(lock.fileno())
+            # One that was just ending may have removed the file.
+            if not os.path.samestat(os.fstat(lock.fileno()), path.stat()):
+                raise busy
+        except (BlockingIOError, PermissionError, FileNotFoundError) as error:
+            raise busy from error
+        except OSError:
+            pass  # Some network file systems have no locks.
+        try:
+            yield
+        finally:
+            if os.name == "nt":
+                lock.close()
+            with suppress(OSError):
+                path.unlink()
+                work.rmdir()
+
+
+@contextmanager
 def changing(site_packages: Path, roots: Collection[Path]) -> Iterator[Changes]:
     changes = Changes(site_packages / WORK_FOLDER, roots)
-    changes.folder.mkdir(parents=True, exist_ok=True)
-    lock = (changes.folder / "lock").open("ab")
-    try:
-        _lock(lock.fileno())
-    except (BlockingIOError, PermissionError) as error:
-        lock.close()
-        raise KitError(f"Another install.py is at work in {site_packages}.", "Wait for it to end.") from error
-    except OSError:
-        pass  # Some network file systems have no locks.
-    try:
-        if changes.undo():
-            print("Undid an install that was cut short.", file=sys.stderr)
-        changes.clear()
-        yield changes
-    finally:
-        with lock:
+    with locked(changes.folder, site_packages):
+        try:
+            if changes.undo():
+                print("Undid an install that was cut short.", file=sys.stderr)
+            changes.clear()
+            yield changes
+        finally:
             # Should this fail, the old files and the journal stay for the next run.
             changes.undo()
             changes.clear()
-        shutil.rmtree(changes.folder, ignore_errors=True)

@@ -5,8 +5,7 @@ from __future__ import annotations
 import heapq
 import importlib.metadata
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wheelyard.errors import BadInputError, CheckFailedError
@@ -14,8 +13,10 @@ from wheelyard.files import StagedFile
 from wheelyard.gpu.forecast import describe_architectures, fitting_splits
 from wheelyard.gpu.manifest import GpuSupport
 from wheelyard.gpu.outputs import Output, Role
-from wheelyard.report import Report, SplitOrigin, StepTime, read_report, report_path, write_report
+from wheelyard.progress import Progress
+from wheelyard.report import Report, SplitOrigin, StepTime, read_report, write_report
 from wheelyard.sizes import format_size
+from wheelyard.staged_folder import staged_folder
 from wheelyard.targets import target_of_wheel
 from wheelyard.wheel import WheelReader
 
@@ -73,21 +74,18 @@ def check_size(output: Output, staged: StagedFile, max_size: int | None) -> None
 
 
 def deliver_all(
-    staged: Mapping[Output, StagedFile], hashes: Sequence[str], folder: Path, steps: Sequence[StepTime]
+    staged: Mapping[Output, StagedFile],
+    hashes: Sequence[str],
+    folder: Path,
+    steps: Sequence[StepTime],
+    progress: Progress,
 ) -> list[SplitWheel]:
-    """Give each output its name and its report. A failure takes back every name that was new."""
-    paths = [folder / output.path for output in staged]
-    new = [each for path in paths for each in (path.parent, report_path(path), path) if not each.exists()]
-    try:
+    """Give every output its name and its report, or none."""
+    with staged_folder(folder, progress, "split") as new:
         return [
-            _deliver(output, staged[output], path, sha256, steps)
-            for output, path, sha256 in zip(staged, paths, hashes, strict=True)
+            replace(_deliver(output, file, new / output.path, sha256, steps), path=folder / output.path)
+            for (output, file), sha256 in zip(staged.items(), hashes, strict=True)
         ]
-    except BaseException:
-        for path in reversed(new):
-            with suppress(OSError):
-                (path.rmdir if path.is_dir() else path.unlink)()
-        raise
 
 
 def _deliver(output: Output, staged: StagedFile, path: Path, sha256: str, steps: Sequence[StepTime]) -> SplitWheel:

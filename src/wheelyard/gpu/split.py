@@ -100,7 +100,7 @@ def split_wheels(
 
         with timed_step(progress, "split", "write, check", steps):
             made = workers.map(make, outputs)
-        results = deliver_all(staged, [sha256 for sha256, _ in made], folder, steps)
+        results = deliver_all(staged, [sha256 for sha256, _ in made], folder, steps, progress or Progress())
     notes += (remark for _, remarks in made for remark in remarks)
     return SplitResult(wheels=tuple(results), notes=tuple(dict.fromkeys(notes)))
 
