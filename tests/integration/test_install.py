@@ -2,11 +2,13 @@
 
 import json
 import os
+import shutil
 import subprocess
 import venv
 
 import pytest
 
+from support.file_server import file_server
 from support.machine import wheelyard
 from support.servers import PASSWORD, pypiserver
 from support.splits import LIBRARY, containers_in, gpu_wheel
@@ -127,6 +129,54 @@ def test_a_server_with_a_password(site):
         assert "no index at" in site.install("demo", index=f"{server.url_with_password}a/b/simple", status=2).stderr
     assert site.installed() == ["demo-1.0", "demo_sm86-1.0", "unrelated-1.0"]
     assert PASSWORD.partition("/")[0] not in result.stdout + result.stderr
+
+
+def test_a_server_that_sends_unknown_names_on_supplies_only_its_own(site):
+    with (
+        file_server() as other,
+        pypiserver(site.folder / "server", "--fallback-url", f"{other.url}/simple", fallback=True) as server,
+    ):
+        other.publish(make_wheel(site.folder / "in", name="unrelated", version="99"))
+        site.install("unrelated", "--gpu", "none", index=server.url_with_password)
+        make_wheel(server.packages, requires=["unrelated"])
+        site.install("demo", "--gpu", "none", index=server.url_with_password)
+    assert (site.installed(), other.requests) == (["demo-1.0", "unrelated-1.0"], [])
+
+
+@pytest.mark.parametrize(("status", "words"), [(200, "it is empty"), (404, "knows demo"), (429, "limits the rate")])
+def test_a_fault_about_a_private_dependency_stops_uv(site, status, words):
+    site.publish(make_wheel(site.folder / "in", name="app", requires=["demo"]), to="public")
+    site.publish(make_wheel(site.folder / "in", version="99"), to="public")
+    with file_server() as private:
+        for name in ("demo", "other"):
+            private.publish(make_wheel(site.folder / "in", name=name))
+        private.fault = lambda handler: "demo" in handler.path and handler.answer(status, **{"Retry-After": 3600})
+        assert words in site.install("app", "--gpu", "none", index=private.url, status=1).stderr
+    assert site.installed() == []
+
+
+def test_a_private_project_that_only_an_installed_version_needs(site):
+    site.publish(make_wheel(site.folder / "in", name="app", requires=["demo"]), to="public")
+    site.publish(make_wheel(site.folder / "in"))
+    site.install("app", "--gpu", "none")
+    shutil.rmtree(site.packages / "demo-1.0.dist-info")
+    newer = [make_wheel(site.folder / "in", name=name, version="99") for name in ("app", "demo")]
+    site.publish(*newer, to="public")
+    site.install("app", "--gpu", "none")
+    assert site.installed() == ["app-1.0", "demo-1.0"]
+
+
+def test_damaged_downloads_and_views_are_mended(site):
+    wheel, env = make_wheel(site.folder / "in"), {"WHEELYARD_CACHE_DIR": site.folder / "cache"}
+    with file_server() as private:
+        private.publish(wheel)
+        site.install("demo", "--gpu", "none", index=private.url, env=env)
+        (download,), (page,) = (site.folder.glob(f"cache/{each}") for each in ("downloads/*/*", "views/*/*/*"))
+        for path in (download, page):
+            path.write_bytes(b"damaged")
+        shutil.rmtree(site.packages / "demo")
+        site.install("demo", "--gpu", "none", index=private.url, env=env)
+    assert (site.packages / "demo/__init__.py").read_text() == "answer = 42\n"
 
 
 def test_another_machines_choice_is_only_shown(site):

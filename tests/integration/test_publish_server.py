@@ -15,7 +15,7 @@ from support.servers import PASSWORD, TWINE_LOGIN, USER, free_port, pypiserver
 from support.splits import gpu_wheel
 from support.wheels import MANYLINUX, make_wheel
 from wheelyard import BadInputError, CheckFailedError, publish_wheels, split_wheels
-from wheelyard.index import upload_target
+from wheelyard.index import rate, upload_target
 
 
 @pytest.fixture(scope="module")
@@ -185,6 +185,18 @@ def test_passing_faults_are_retried(server, front, wheel):
     front.faults = {1: Handler.reset, 2: lambda handler: handler.answer(503)}
     assert news([wheel], front.url) == [True]
     assert (server.packages / wheel.name).read_bytes() == wheel.read_bytes()
+
+
+def test_a_rate_limit_is_waited_out_and_then_named(server, front, wheel, tmp_path, monkeypatch):
+    monkeypatch.setattr(rate, "PAUSES", [0] * 5)
+    front.faults = dict.fromkeys(range(1, 5), lambda handler: handler.answer(429))
+    assert (news([wheel], front.url), front.uploads) == ([True], 5)
+    for headers, tries in (({}, 6), ({"Retry-After": "3600"}, 1)):
+        front.uploads = 0
+        front.faults = dict.fromkeys(range(1, 10), lambda handler, sent=headers: handler.answer(429, **sent))
+        with pytest.raises(CheckFailedError, match="limits the rate") as caught:
+            publish_wheels([make_wheel(tmp_path, name="other")], front.url)
+        assert (front.uploads, "split" in str(caught.value)) == (tries, False)
 
 
 def test_a_file_whose_answer_was_lost_is_not_sent_again(front, wheel):

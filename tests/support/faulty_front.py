@@ -39,11 +39,13 @@ class Handler(BaseHTTPRequestHandler):
         answer = self.forward()
         self.answer(answer.status_code, answer.content)
 
-    def answer(self, status, body=b"", content_type=None, reason=None):
+    def answer(self, status, body=b"", content_type=None, reason=None, **headers):
         self.read_body()
         self.send_response(status, reason)
         self.send_header("Content-Type", content_type or "text/html")
         self.send_header("Content-Length", str(len(body or b"")))
+        for name, value in headers.items():
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body or b"")
 

@@ -5,6 +5,7 @@ import hashlib
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 
 class FileServer(ThreadingHTTPServer):
@@ -17,18 +18,28 @@ class FileServer(ThreadingHTTPServer):
         # How many bytes each of the next answers sends before it breaks off.
         self.breaks = []
         self.login, self.ranges = None, True
+        # Given each request's handler. If it returns a true value, it has answered.
+        self.fault = lambda handler: False
 
     def publish(self, wheel, attributes=""):
         """List a wheel in the simple index at /simple/."""
         data, page = wheel.read_bytes(), f"/simple/{wheel.name.partition('-')[0].replace('_', '-')}/"
         link = f'<a href="/files/{wheel.name}#sha256={hashlib.sha256(data).hexdigest()}" {attributes}>{wheel.name}</a>'
-        self.files |= {"/simple/": b"", f"/files/{wheel.name}": data, page: self.files.get(page, b"") + link.encode()}
+        self.files |= {f"/files/{wheel.name}": data, page: self.files.get(page, b"") + link.encode()}
+        self.files["/simple/"] = self.files.get("/simple/", b"") + f'<a href="{page}">{page[8:-1]}</a>'.encode()
+
+    def mirror(self, folder):
+        """Serve a folder's files, as a static host does."""
+        for path in filter(Path.is_file, folder.rglob("*")):
+            self.files[f"/{path.relative_to(folder).as_posix()}".removesuffix("index.html")] = path.read_bytes()
 
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         server = self.server
         server.requests.append((self.path, self.headers))
+        if server.fault(self):
+            return None
         if server.login and self.headers["Authorization"] != f"Basic {base64.b64encode(server.login).decode()}":
             return self.answer(401)
         if self.path in server.redirects:
@@ -47,9 +58,11 @@ class _Handler(BaseHTTPRequestHandler):
     def answer(self, status, data=b"", **headers):
         self.send_response(status)
         for name, value in {"Content-Type": "text/html", "Content-Length": len(data), **headers}.items():
-            self.send_header(name, str(value))
+            if value is not None:
+                self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(data[: self.server.breaks.pop(0)] if self.server.breaks else data)
+        return True
 
     def log_message(self, *_):
         pass

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor, as_completed
+from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +21,7 @@ from wheelyard.deploy.requirements import parse_requirements
 from wheelyard.deploy.resolve import resolve
 from wheelyard.errors import BadInputError
 from wheelyard.files import explaining_write_errors
+from wheelyard.index.rate import Stoppable
 from wheelyard.progress import Progress, timed_step
 
 _CONNECTIONS = 6
@@ -75,7 +75,7 @@ def bundle_packages(
     with replacing_kit(folder, progress) as kit:
         with _connections(progress) as (pool, downloads):
             with timed_step(progress, "bundle", "resolve", []):
-                private = open_private_index(index, machine, downloads) if index else None
+                private = open_private_index(index, machine, wanted, downloads) if index else None
                 catalogue = Catalogue(machine, private, configured_indexes(downloads), wanted, pool)
                 offers = resolve(catalogue, wanted, configured_constraints(), notes)
             with timed_step(progress, "bundle", "download", []):
@@ -99,20 +99,10 @@ def bundle_packages(
     return Bundle(folder=folder, wheels=tuple(wheels), choices=_choices(offers), notes=tuple(dict.fromkeys(notes)))
 
 
-class _StoppableDownloads(Progress):
-    def __init__(self, progress: Progress) -> None:
-        self._progress, self.stopped = progress, threading.Event()
-
-    def downloading(self, job: str, what: str, done: int, total: int) -> None:
-        if self.stopped.is_set():
-            raise CancelledError
-        self._progress.downloading(job, what, done, total)
-
-
 @contextmanager
 def _connections(progress: Progress) -> Iterator[tuple[Executor, Progress]]:
     """After a failure or Ctrl-C, each download ends at its next chunk, and the next run resumes it."""
-    pool, downloads = ThreadPoolExecutor(_CONNECTIONS), _StoppableDownloads(progress)
+    pool, downloads = ThreadPoolExecutor(_CONNECTIONS), Stoppable(progress)
     try:
         yield pool, downloads
     finally:

@@ -12,6 +12,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from wheelyard.deploy.configured import default_index
 from wheelyard.deploy.installable import installable
 from wheelyard.deploy.machine import Machine
 from wheelyard.errors import CheckFailedError
@@ -19,7 +20,7 @@ from wheelyard.gpu.arch import GpuSet, dotted
 from wheelyard.gpu.choice import Verdict, judge
 from wheelyard.gpu.compatibility import KNOWN_GPUS
 from wheelyard.gpu.manifest import GpuSupport
-from wheelyard.index.client import Index, IndexFile
+from wheelyard.index.client import Index, IndexFile, Proof
 from wheelyard.progress import Progress
 from wheelyard.toolchain.pip_settings import pip_certificate
 
@@ -82,12 +83,23 @@ class _Build:
         return self.file.size or len(self.support.architectures)
 
 
-def open_private_index(location: str | Path, machine: Machine, progress: Progress | None = None) -> Index:
+def open_private_index(
+    location: str | Path, machine: Machine, wanted: Iterable[Requirement], progress: Progress | None = None
+) -> Index:
     """For `{arch}`, the indexes of every split that could serve the machine."""
     gpus = machine.capabilities()
-    singles = [GpuSet((gpu,)) for gpu in sorted({*KNOWN_GPUS, *gpus}) if not gpus or gpu <= max(gpus)]
-    labels = [each.label for each in (*singles, *([GpuSet(gpus)] if len(gpus) > 1 else []))]
-    return Index(location, arch_labels=labels, verify=pip_certificate(), progress=progress)
+    singles = {gpu: GpuSet((gpu,)).label for gpu in sorted({*KNOWN_GPUS, *gpus})}
+    together = [GpuSet(gpus).label] if len(gpus) > 1 else []
+    return Index(
+        location,
+        arch_labels=[*(label for gpu, label in singles.items() if not gpus or gpu <= max(gpus)), *together],
+        other_labels=[*singles.values(), *together],
+        proof=Proof.FULL,
+        expected=[each.name for each in wanted],
+        public=default_index(),
+        verify=pip_certificate(),
+        progress=progress,
+    )
 
 
 class Chooser:

@@ -6,17 +6,17 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote, urljoin
 
 from packaging.requirements import InvalidRequirement, Requirement
-from pypi_simple import PYPI_SIMPLE_ENDPOINT, ProjectPage
+from pypi_simple import PYPI_SIMPLE_ENDPOINT
 
 from wheelyard.errors import BadInputError
 from wheelyard.files import read_text
-from wheelyard.index.client import Index, IndexFile
-from wheelyard.index.transport import Transport, is_url, local_path
+from wheelyard.index.client import Index, IndexFile, PageOfLinks, Proof
+from wheelyard.index.transport import Transport, local_path
+from wheelyard.index.urls import is_url, shown, without_login
 from wheelyard.passwords import without_secrets
 from wheelyard.progress import Progress
 from wheelyard.toolchain.pip_settings import pip_certificate, pip_forbids_indexes, pip_setting
@@ -43,50 +43,35 @@ class ConfiguredIndexes:
         return [index.location for index in (*self.first, *self.merged, *self.links)]
 
 
-class _PageOfLinks(Index):
-    """A find-links page, which lists the files of every project."""
-
-    def __init__(self, url: str, progress: Progress) -> None:
-        path = local_path(url)
-        super().__init__(path.parent if path else url, exact=True, verify=pip_certificate(), progress=progress)
-        self.location = without_secrets(url)
-
-    @cached_property
-    def _page(self) -> tuple[bytes, str]:
-        if path := local_path(self.location):
-            return path.read_bytes(), self.location
-        with self._transport.get(self.location) as answer:
-            return answer.content if answer.ok else b"", answer.url
-
-    def _files(self, project: str) -> tuple[IndexFile, ...]:
-        return tuple(filter(None, self._from_page(self.location, project)))
-
-    def _read_page(self, url: str, project: str) -> ProjectPage:
-        html, base = self._page
-        return ProjectPage.from_html(project, html, base_url=base)
-
-
 def configured_indexes(progress: Progress) -> ConfiguredIndexes:
-    def simple(places: list[str]) -> tuple[Index, ...]:
-        present = filter(_may_exist, dict.fromkeys(map(_with_uv_credentials, places)))
-        return tuple(Index(each, exact=True, verify=pip_certificate(), progress=progress) for each in present)
+    def simple(places: list[str], proof: Proof = Proof.NONE) -> tuple[Index, ...]:
+        present = (each for each in map(_with_uv_credentials, places) if proof is not Proof.NONE or _may_exist(each))
+        return tuple(
+            Index(each, exact=True, proof=proof, verify=pip_certificate(), progress=progress)
+            for each in dict.fromkeys(present)
+        )
 
     def listing(place: str) -> Index:
         if is_url(place) or (path := _path(place)).is_file():
-            return _PageOfLinks(place if is_url(place) else path.resolve().as_uri(), progress)
-        return Index(path, exact=True, progress=progress)
+            url = place if is_url(place) else path.resolve().as_uri()
+            return PageOfLinks(url, verify=pip_certificate(), progress=progress)
+        return Index(path, exact=True, proof=Proof.NONE, progress=progress)
 
     places = _variable("UV_FIND_LINKS", ",") or (pip_setting("find-links") or "").split()
     links = tuple(map(listing, filter(_may_exist, places)))
     if pip_forbids_indexes():
         return ConfiguredIndexes(links=links)
-    default = _variable("UV_DEFAULT_INDEX") or _variable("UV_INDEX_URL")
-    default = default or [pip_setting("index-url") or PYPI_SIMPLE_ENDPOINT]
+    default = [default_index()]
     of_uv = [*_variable("UV_INDEX"), *_variable("UV_EXTRA_INDEX_URL")]
     if of_uv and not os.environ.get("UV_INDEX_STRATEGY", "").startswith("unsafe"):
-        return ConfiguredIndexes(first=simple(of_uv), merged=simple(default), links=links)
+        return ConfiguredIndexes(first=simple(of_uv, Proof.UNLISTED), merged=simple(default), links=links)
     extra = of_uv or (pip_setting("extra-index-url") or "").split()
     return ConfiguredIndexes(merged=simple([*extra, *default]), links=links)
+
+
+def default_index() -> str:
+    of_uv = _variable("UV_DEFAULT_INDEX") or _variable("UV_INDEX_URL")
+    return of_uv[0] if of_uv else pip_setting("index-url") or PYPI_SIMPLE_ENDPOINT
 
 
 def configured_constraints() -> list[Requirement]:
@@ -104,7 +89,9 @@ def _with_uv_credentials(place: str) -> str:
         return place
     prefix = "UV_INDEX_" + re.sub(r"\W", "_", named[1]).upper()
     user, password = (quote(os.environ.get(f"{prefix}_{each}", ""), safe="") for each in ("USERNAME", "PASSWORD"))
-    return without_secrets(named[2]).replace("://", f"://{user}:{password}@", 1) if user else named[2]
+    return (
+        without_login(named[2]).replace("://", f"://{user}:{password}@", 1) if user and is_url(named[2]) else named[2]
+    )
 
 
 def _path(place: str) -> Path:
@@ -117,16 +104,16 @@ def _may_exist(place: str) -> bool:
 
 
 def _read_constraints(place: str, seen: set[str]) -> Iterator[Requirement]:
-    shown = without_secrets(place)
+    name = shown(place) if is_url(place) else place
     if place in seen:
         return
     seen.add(place)
     if not is_url(place):
         text = read_text(_path(place))
-    elif (data := Transport(place, verify=pip_certificate()).read(shown)) is not None:
+    elif (data := Transport(place, verify=pip_certificate()).read(without_login(place))) is not None:
         text = data.decode("utf-8-sig", errors="replace")
     else:
-        raise BadInputError(f"The constraints file {shown} does not exist.", "Mend pip's `constraint` setting.")
+        raise BadInputError(f"The constraints file {name} does not exist.", "Mend pip's `constraint` setting.")
     for whole in re.sub(r"\\\r?\n", " ", text).splitlines():
         line = re.split(r"(?:^|\s)#|\s--hash", whole)[0].strip()
         if included := _INCLUDE.fullmatch(line):
@@ -138,4 +125,4 @@ def _read_constraints(place: str, seen: set[str]) -> Iterator[Requirement]:
             try:
                 yield Requirement(line)
             except InvalidRequirement:
-                raise BadInputError(f"{shown}: {without_secrets(line)!r} is not a constraint.") from None
+                raise BadInputError(f"{name}: {without_secrets(line)!r} is not a constraint.") from None

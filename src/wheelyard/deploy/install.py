@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -63,7 +64,7 @@ def install_packages(
     machine = describe_machine(
         profile=profile, target=target, python_version=python_version, gpu=gpu, driver=driver, python=python
     )
-    chooser = Chooser(open_private_index(index, machine, progress), machine, wanted)
+    chooser = Chooser(open_private_index(index, machine, wanted, progress), machine, wanted)
     wanted = [each for each in wanted if not each.marker or each.marker.evaluate(dict(machine.markers))]
     named = {canonicalize_name(each.name): each for each in wanted if not each.url and chooser.index.files(each.name)}
     releases: dict[str, Release] = {name: chooser.newest(name, each.specifier) for name, each in named.items()}
@@ -79,7 +80,7 @@ def install_packages(
         with timed_step(progress, "install", "download", []):
             paths = {name: chooser.index.download(file) for name, file in files.items()}
         with timed_step(progress, "install", "install", []):
-            _install(uv, wanted, files, paths, stale)
+            _install(uv, chooser, wanted, files, paths, stale)
     return Installation(python=python, choices=_choices(releases), removed=tuple(stale), dry_run=dry_run)
 
 
@@ -100,11 +101,8 @@ def _resolve(
     direct = {canonicalize_name(each.name) for each in wanted if each.url}
     with view.serving() as url:
         while True:
-            try:
+            with _explaining(view, chooser):
                 resolved = uv.resolve(url, list(map(str, wanted)), excluded)
-            except CheckFailedError:
-                _explain_failure(view, chooser)
-                raise
             private = {name: v for name, v in resolved.items() if name not in direct and chooser.index.files(name)}
             # uv also takes versions from the user's find-links, whatever index has the name.
             foreign = [f"{name}!={v}" for name, v in private.items() if not chooser.release(name, v).wheel]
@@ -120,16 +118,26 @@ def _same_version(release: Release | None, version: Version) -> bool:
     return release is not None and release.version == version
 
 
-def _explain_failure(view: LiveView, chooser: Chooser) -> None:
-    """uv would only say that a private dependency has no versions."""
-    for error in view.errors:
-        raise error
-    for project in view.asked_for:
-        chooser.newest(project, SpecifierSet())
+@contextmanager
+def _explaining(view: LiveView, chooser: Chooser) -> Iterator[None]:
+    """uv would only say that a private dependency has no versions, or go on to an older one."""
+    try:
+        yield
+    except CheckFailedError:
+        view.raise_errors()
+        for project in view.asked_for:
+            chooser.newest(project, SpecifierSet())
+        raise
+    view.raise_errors()
 
 
 def _install(
-    uv: Uv, wanted: Sequence[Requirement], files: Mapping[str, IndexFile], paths: Mapping[str, Path], stale: list[str]
+    uv: Uv,
+    chooser: Chooser,
+    wanted: Sequence[Requirement],
+    files: Mapping[str, IndexFile],
+    paths: Mapping[str, Path],
+    stale: list[str],
 ) -> None:
     """The new files go in before the old parts go out, so a failure leaves what worked."""
     folder = Cache.from_environment().folder(f"views/{fingerprint(sorted(map(str, paths.values())))}")
@@ -140,8 +148,12 @@ def _install(
         present = installed_in(uv.python)
         return [name for name, path in paths.items() if name not in present or not present[name].is_from(path)]
 
-    # An installer never swaps wheels of one version by itself.
-    uv.install(view, [*map(str, wanted), *pins.values()], *(f"--reinstall-package={name}" for name in wrong()))
+    # uv resolves again, and what is installed or an sdist's build may need private projects that were not chosen.
+    rest = LiveView(chooser, with_parts=False)
+    with rest.serving() as url, _explaining(rest, chooser):
+        # An installer never swaps wheels of one version by itself.
+        swaps = [f"--reinstall-package={name}" for name in wrong()]
+        uv.install(f"{view} {url}", [*map(str, wanted), *pins.values()], *swaps)
     if stale:
         uv.uninstall(stale)
     # An old part may have taken with it files that the new one has too.

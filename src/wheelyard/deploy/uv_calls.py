@@ -16,6 +16,7 @@ from uv import find_uv_bin
 
 from wheelyard.cache import Cache
 from wheelyard.errors import CheckFailedError
+from wheelyard.index.rate import LONGEST_WAIT
 from wheelyard.passwords import without_secrets
 from wheelyard.progress import Progress
 from wheelyard.toolchain.installer import uv_environment
@@ -26,6 +27,8 @@ _PINNED = re.compile(r"^([\w.-]+)==([^\s;]+)", re.MULTILINE)
 
 @dataclass(frozen=True, kw_only=True)
 class Uv:
+    """A `view` is the URL of one, or of several with spaces between them."""
+
     python: Path
     progress: Progress
 
@@ -49,13 +52,15 @@ class Uv:
         env = uv_environment(cache)
         if view:
             env |= {"UV_INDEX": f"{view} {env.get('UV_INDEX', '')}".strip(), "UV_INDEX_STRATEGY": "first-index"}
+            # The view answers only after any wait that the private index asks for.
+            env.setdefault("UV_HTTP_TIMEOUT", str(3 * LONGEST_WAIT))
             for name in ("NO_PROXY", "no_proxy"):
                 env[name] = ",".join(
                     filter(None, ["127.0.0.1", os.environ.get(name) or os.environ.get(name.swapcase())])
                 )
         if view and (cache.offline or pip_forbids_indexes()):
             # uv's own switches would shut out the view too.
-            env |= {"UV_INDEX": view, "UV_DEFAULT_INDEX": view, "UV_EXTRA_INDEX_URL": ""}
+            env |= {"UV_INDEX": view, "UV_DEFAULT_INDEX": view.split()[-1], "UV_EXTRA_INDEX_URL": ""}
         command = [find_uv_bin(), "pip", verb, "--python", str(self.python), *arguments]
         done = subprocess.run(
             command, env=env, input=given, capture_output=True, encoding="utf-8", errors="replace", check=False

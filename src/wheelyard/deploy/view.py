@@ -6,10 +6,12 @@ uv is given this first and stops at the first index that has a name, so a privat
 from __future__ import annotations
 
 import html
+import io
 import secrets
+import shutil
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -31,16 +33,23 @@ def write_view(folder: Path, chosen: dict[str, list[IndexFile]], place: Callable
 
 
 class LiveView:
-    """A view for resolving: uv names the projects as it meets them, and only their metadata is fetched."""
+    """uv names the projects as it meets them. It reads only metadata, unless it must install what was not downloaded.
 
-    def __init__(self, chooser: Chooser) -> None:
-        self._chooser = chooser
+    Without `with_parts`, a release that needs GPU parts is left out: uv would install it without them.
+    """
+
+    def __init__(self, chooser: Chooser, *, with_parts: bool = True) -> None:
+        self._chooser, self._with_parts = chooser, with_parts
         self._lock = threading.Lock()
         # Other users of this machine must not read the index through it.
         self._secret = secrets.token_hex(16)
         self._wheels: dict[str, IndexFile] = {}
         self.asked_for: list[str] = []
-        self.errors: list[Exception] = []
+        self._errors: list[Exception] = []
+
+    def raise_errors(self) -> None:
+        for error in self._errors:
+            raise error
 
     @contextmanager
     def serving(self) -> Iterator[str]:
@@ -51,10 +60,12 @@ class LiveView:
                 status, body = answer(self.path)
                 self.send_response(status)
                 self.send_header("Content-Type", "text/html; charset=utf-8")
-                self.send_header("Content-Length", str(len(body)))
+                self.send_header("Content-Length", str(body.stat().st_size if isinstance(body, Path) else len(body)))
                 self.send_header("Cache-Control", "no-store")
                 self.end_headers()
-                self.wfile.write(body)
+                # uv hangs up when another of its requests fails.
+                with suppress(ConnectionError), body.open("rb") if isinstance(body, Path) else io.BytesIO(body) as data:
+                    shutil.copyfileobj(data, self.wfile)
 
             def log_message(self, *_: object) -> None:
                 pass
@@ -66,27 +77,31 @@ class LiveView:
             finally:
                 server.shutdown()
 
-    def _answer(self, path: str) -> tuple[HTTPStatus, bytes]:
+    def _answer(self, path: str) -> tuple[HTTPStatus, bytes | Path]:
         secret, project, name = [*unquote(path).lstrip("/").split("/"), "", ""][:3]
         try:
             with self._lock:
+                # One fault ends the run, so no other request need sit through the same retries.
+                self.raise_errors()
                 body = self._find(canonicalize_name(project), name) if secret == self._secret else None
         except Exception as error:
-            self.errors.append(error)
+            self._errors.append(error)
             # After "not found", uv would go on to a public index.
             return HTTPStatus.BAD_REQUEST, b""
         return (HTTPStatus.NOT_FOUND, b"") if body is None else (HTTPStatus.OK, body)
 
-    def _find(self, project: str, name: str) -> bytes | None:
+    def _find(self, project: str, name: str) -> bytes | Path | None:
         chooser = self._chooser
         if name:
-            wheel = self._wheels.get(name.removesuffix(".metadata"))
-            return chooser.index.metadata(wheel) if wheel and name.endswith(".metadata") else None
+            if not (wheel := self._wheels.get(name.removesuffix(".metadata"))):
+                return None
+            return chooser.index.metadata(wheel) if name.endswith(".metadata") else chooser.index.download(wheel)
         if not chooser.index.files(project):
             return None
         self.asked_for.append(project)
         releases = (chooser.release(project, version) for version in chooser.versions(project))
-        wheels = {release.wheel.filename: release.wheel for release in releases if release.wheel}
+        offered = (release.wheel for release in releases if self._with_parts or not release.parts)
+        wheels = {wheel.filename: wheel for wheel in offered if wheel}
         self._wheels |= wheels
         return _page(((quote(name), file) for name, file in wheels.items()), with_metadata=True).encode()
 

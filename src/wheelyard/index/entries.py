@@ -13,6 +13,8 @@ from wheelyard.report import Evidence, parse_versioned_json
 FORMAT_VERSION = 1
 # Holds `format_version`, and marks a folder or a URL as such an index.
 MARKER = "wheelyard-index.json"
+# Names every project, and follows from the records. Without it, every page is made again.
+CATALOG = "catalog.json"
 
 Role = Literal["whole", "drop-in", "part", "common"]
 

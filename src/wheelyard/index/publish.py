@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,17 +9,15 @@ from pathlib import Path
 from wheelyard.audit import Finding
 from wheelyard.errors import BadInputError
 from wheelyard.index.admission import admit_all
-from wheelyard.index.client import ARCH_PLACEHOLDER, Index
+from wheelyard.index.client import ARCH_PLACEHOLDER, Index, Proof
 from wheelyard.index.entries import MARKER
 from wheelyard.index.folder import add_to_folder
 from wheelyard.index.gather import gather
 from wheelyard.index.releases import check_common_metadata, in_publishing_order
 from wheelyard.index.transport import local_path
 from wheelyard.index.upload_item import Item
+from wheelyard.index.urls import MEANT_AS_URL
 from wheelyard.progress import Progress, timed_step
-
-# Mistyped ones too, which would else become folders with a password in their name.
-_MEANT_AS_URL = re.compile(r"\s*(https?:|\w[\w+.-]+://|[^/\\]{2,}:.*@)", re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,7 +81,7 @@ def _folder_of(index: str | Path) -> Path | None:
     text = str(index)
     if text.lower().startswith("file:"):
         return (local_path(text) or Path(text)).resolve()
-    if _MEANT_AS_URL.match(text):
+    if MEANT_AS_URL.match(text):
         return None
     if not text.strip():
         raise BadInputError("The index is empty text.", "Give a folder or a URL.")
@@ -96,6 +93,6 @@ def _folder_of(index: str | Path) -> Path | None:
 def _publish_to_folder(
     folder: Path, items: Sequence[Item], dry_run: bool, progress: Progress
 ) -> list[tuple[Item, str, bool]]:
-    check_common_metadata(items, Index(folder) if (folder / MARKER).is_file() else None)
+    check_common_metadata(items, Index(folder, proof=Proof.NONE) if (folder / MARKER).is_file() else None)
     new = add_to_folder(folder, items, dry_run=dry_run, progress=progress)
     return [(item, str(folder), new[item.entry.filename]) for item in items]

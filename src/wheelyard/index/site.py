@@ -7,15 +7,13 @@ from email.parser import HeaderParser
 from itertools import groupby
 from typing import Any
 
-from wheelyard.index.entries import FORMAT_VERSION, file_location
+from wheelyard.index.entries import CATALOG, FORMAT_VERSION, file_location
 from wheelyard.index.front_page import front_page, page_location, project_page, section_of
 from wheelyard.index.overview import lines_of, newest_release
 from wheelyard.index.simple_pages import HTML_PAGE, Pages, listing_pages, one_level_down, project_pages, version_of
 from wheelyard.index.store import Row, Store, encode_json
 from wheelyard.index.sub_indexes import best_splits, root_rows, simple_location
 
-# Follows from the records. Without it, every page is made again.
-CATALOG = "catalog.json"
 # On the front page. The other projects are links.
 MAX_TABLES = 20
 _MAX_SUMMARY = 512

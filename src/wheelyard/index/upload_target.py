@@ -18,8 +18,9 @@ from twine.package import PackageFile
 from twine.repository import WAREHOUSE, WAREHOUSE_WEB, Repository
 
 from wheelyard.errors import BadInputError, CheckFailedError
-from wheelyard.index.client import Index, IndexFile
+from wheelyard.index.client import Index, IndexFile, Proof
 from wheelyard.index.login import Login, take_login
+from wheelyard.index.rate import Patience, is_rate_limit
 from wheelyard.index.transport import RefusedError, Transport, UnreachableError
 from wheelyard.index.upload_item import Item
 from wheelyard.progress import Progress
@@ -75,30 +76,35 @@ class UploadTarget:
         # Earlier files may have taken long, and some servers would overwrite what has come since.
         if self._arrived(item):
             return False
-        name, failure = item.entry.filename, ""
+        name, failure, mend = item.entry.filename, "", ""
+        patience = Patience(self.url, self._progress, "publish")
         for attempt, pause in enumerate(UPLOAD_PAUSES, 1):
             time.sleep(pause)
             self._progress.message("publish", f"sending {_with_size(item)}{f', try {attempt}' if failure else ''}")
             try:
-                answer = self._send(package)
+                while is_rate_limit(answer := self._send(package)):
+                    patience.wait(answer)
+                    if self._arrived(item):
+                        return True
             except requests.RequestException as error:
                 failure = self._login.hide(str(error))
+                mend = f"A server may hang up on a file that is too large. {_size_mend(item)}"
             else:
                 if 200 <= answer.status_code < 300:
                     self._read_back(item)
                     return True
                 if answer.status_code in (400, 403, 409) and self._holds(item, self._open_index()):
                     return bool(failure)
-                if answer.status_code < 500 and answer.status_code not in (408, 429):
+                if answer.status_code < 500 and answer.status_code != 408:
                     raise self._refusal(item, answer)
-                failure = self._quote(answer)
+                failure, mend = self._quote(answer), "Look at the server's log, or run it again later."
             # The file may have arrived, with only the answer lost.
             if self._arrived(item):
                 return True
             self._progress.output("publish", f"{name}: {failure}")
         raise CheckFailedError(
             f"Sending {_with_size(item)} to {self.url} failed {len(UPLOAD_PAUSES)} times: {failure}",
-            f"A server may hang up on a file that is too large. {_size_mend(item)}",
+            mend,
         )
 
     def _send(self, package: PackageFile) -> requests.Response:
@@ -143,7 +149,7 @@ class UploadTarget:
             return False
 
     def _open_index(self) -> Index:
-        return Index(self._simple, verify=self._verify)
+        return Index(self._simple, proof=Proof.NONE, verify=self._verify, progress=self._progress)
 
     def _holds(self, item: Item, index: Index) -> bool:
         try:
@@ -167,7 +173,8 @@ class UploadTarget:
         if file.sha256:
             return file.sha256.lower()
         digest = hashlib.sha256()
-        with Transport(self._simple, verify=self._verify).get(file.url, {"Accept-Encoding": "identity"}) as answer:
+        transport = Transport(self._simple, verify=self._verify, progress=self._progress)
+        with transport.get(file.url, {"Accept-Encoding": "identity"}) as answer:
             if not answer.ok:
                 raise CheckFailedError(f"{self.index.location} lists {file.filename}, and does not have it.")
             for chunk in answer.iter_content(2**20):

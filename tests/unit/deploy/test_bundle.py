@@ -17,26 +17,6 @@ from wheelyard.cli import wheelyard as cli
 from wheelyard.toolchain import pip_settings
 
 
-@pytest.fixture(scope="module", autouse=True)
-def _no_index_of_this_machine():
-    with pytest.MonkeyPatch.context() as patch:
-        for name in [name for name in os.environ if name.startswith(("PIP_", "UV_", "WHEELYARD_OFFLINE"))]:
-            patch.delenv(name)
-        patch.setenv("PIP_CONFIG_FILE", os.devnull)
-        pip_settings._all_settings.cache_clear()
-        yield
-    pip_settings._all_settings.cache_clear()
-
-
-@pytest.fixture(autouse=True)
-def public(tmp_path, monkeypatch):
-    """The user's default index."""
-    monkeypatch.setenv("WHEELYARD_CACHE_DIR", str(tmp_path / "cache"))
-    with file_server() as server:
-        monkeypatch.setenv("UV_DEFAULT_INDEX", f"{server.url}/simple")
-        yield server
-
-
 @pytest.fixture
 def set_pip(monkeypatch):
     def set_variables(**settings):
@@ -61,14 +41,6 @@ def publish(tmp_path, public):
         return wheel
 
     return make
-
-
-@pytest.fixture
-def bundle(tmp_path):
-    def run(*requirements, target="linux-x86_64", **options):
-        return bundle_packages(requirements, tmp_path / "kit", target=target, python_version="3.11", **options)
-
-    return run
 
 
 def pins(kit):

@@ -83,6 +83,50 @@ def test_without_a_hash_an_earlier_run_is_not_trusted(server):
     assert fetch(server, None) == DATA[::-1]
 
 
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda path: path.write_bytes(DATA[::-1]),
+        lambda path: path.write_bytes(DATA[:-1]),
+        lambda path: path.unlink(),
+        lambda path: (path.unlink(), path.mkdir()),
+    ],
+    ids=["changed", "cut short", "deleted", "a folder"],
+)
+@pytest.mark.parametrize("sha256", [SHA256, None])
+def test_a_damaged_download_is_fetched_again(server, tmp_path, damage, sha256):
+    fetch(server, sha256)
+    damage(*tmp_path.rglob("a.whl"))
+    assert fetch(server, sha256) == DATA
+
+
+def test_a_damaged_part_is_not_gone_on_from(server, tmp_path):
+    server.breaks = [3 * CHUNK, 0]
+    with pytest.raises(CheckFailedError):
+        fetch(server)
+    (part,) = tmp_path.glob("cache/unfinished/*")
+    part.write_bytes(bytes(CHUNK))
+    assert fetch(server) == DATA
+
+
+def test_without_a_hash_a_replaced_file_is_seen(server):
+    assert fetch(server, None) == DATA
+    server.files["/a.whl"] = DATA[::-1]
+    assert fetch(server, None) == DATA[::-1]
+
+
+def test_a_full_disk_is_named_and_the_network_is_not_blamed(server, tmp_path):
+    server.breaks = [CHUNK, 0]
+    with pytest.raises(CheckFailedError):
+        fetch(server)
+    (part,) = tmp_path.glob("cache/unfinished/*")
+    part.unlink()
+    part.symlink_to("/dev/full")
+    with pytest.raises(OSError, match="No space left") as caught:
+        fetch(server)
+    assert caught.value.filename == str(part)
+
+
 def test_a_missing_file_is_named(server):
     server.files.clear()
     with pytest.raises(CheckFailedError, match=r"lists a\.whl, and does not have it"):

@@ -1,0 +1,199 @@
+"""An index, of whichever kind: its projects' files, their metadata and their content."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import io
+import zipfile
+import zlib
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Protocol
+
+from packaging.utils import canonicalize_name
+from pypi_simple import ProjectPage
+
+from wheelyard.errors import CheckFailedError
+from wheelyard.gpu.manifest import MANIFEST, parse_manifest
+from wheelyard.index.client.answers import UnclearError, require_uncut, retrying
+from wheelyard.index.client.file import IndexFile, linked_files
+from wheelyard.index.client.folder import FolderIndex
+from wheelyard.index.client.simple import Proof, SimpleServer, find_home, no_index_at
+from wheelyard.index.client.static import find_static
+from wheelyard.index.download import download
+from wheelyard.index.entries import GpuFacts
+from wheelyard.index.transport import NoRangesError, Page, RemoteFile, Transport, local_path
+from wheelyard.index.urls import is_url, require_folder, shown, without_login
+from wheelyard.progress import Progress
+from wheelyard.wheel.reader import MAX_READ_SIZE
+
+ARCH_PLACEHOLDER = "{arch}"
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError)
+
+
+class _Source(Protocol):
+    def files(self, project: str) -> list[IndexFile]: ...
+
+
+class Index:
+    """`location` is a folder or a URL, with or without its last `simple/`. Answers are remembered.
+
+    `files` is empty only if there is `proof` that the index lacks the project. Any other answer is asked for again,
+    and is then an error, so no caller can take a fault for leave to use another index.
+
+    `{arch}` in a URL stands for each of `arch_labels`, and those indexes are read as one; a project that only those of
+    `other_labels` have is an error. With `exact`, it is a simple index at just this URL, as pip's index-url is.
+    `expected` are the projects that the user named. No redirect may lead to the index `public`.
+    """
+
+    def __init__(
+        self,
+        location: str | Path,
+        *,
+        arch_labels: Sequence[str] = (),
+        other_labels: Sequence[str] = (),
+        exact: bool = False,
+        proof: Proof = Proof.UNLISTED,
+        expected: Sequence[str] = (),
+        public: str | None = None,
+        verify: str | bool = True,
+        progress: Progress | None = None,
+    ) -> None:
+        text = str(location)
+        self._folder = None if is_url(text) else require_folder(text, local_path(text) or Path(text))
+        self._root = (self._folder.as_uri() if self._folder else without_login(text)).rstrip("/")
+        self.location = text if self._folder else shown(text)
+        self._arch_labels, self._exact, self._progress = arch_labels, exact, progress or Progress()
+        self._other_labels = other_labels if ARCH_PLACEHOLDER in self._root else ()
+        self._proof, self._expected = proof, list(map(canonicalize_name, expected))
+        self._transport = Transport(text, verify=verify, public=public, progress=progress)
+        self._simple_at = functools.cache(self._find_simple)
+        self.files = functools.cache(self._files)
+        self._dist_info = functools.cache(lambda wheel: retrying(lambda: self._read_dist_info(wheel)))
+        self._download_unhashed = functools.cache(lambda file: retrying(lambda: self._check_zip(file)))
+
+    def download(self, file: IndexFile) -> Path:
+        if file.sha256 or file.other_hash or not file.wheel or not is_url(file.url):
+            return self._download(file)
+        return self._download_unhashed(file)
+
+    def metadata(self, wheel: IndexFile) -> bytes:
+        served = retrying(lambda: self._transport.read(f"{wheel.url}.metadata")) if wheel.has_metadata else None
+        if served and wheel.metadata_sha256 == hashlib.sha256(served).hexdigest():
+            return served
+        if served and not wheel.metadata_sha256 and _is_whole_metadata(served):
+            return served
+        if "METADATA" not in self._dist_info(wheel):
+            raise CheckFailedError(f"{wheel.filename} in {self.location} has no METADATA.")
+        return self._dist_info(wheel)["METADATA"]
+
+    def facts(self, file: IndexFile) -> GpuFacts:
+        """On an index that is not wheelyard's own, only a split is known to have GPU code."""
+        if file.facts or not file.wheel or MANIFEST not in self._dist_info(file):
+            return file.facts or GpuFacts()
+        manifest = parse_manifest(self._dist_info(file)[MANIFEST], f"{file.filename}: {MANIFEST}")
+        return GpuFacts.of(manifest)
+
+    def _files(self, project: str) -> tuple[IndexFile, ...]:
+        """Every wheel and sdist of the project."""
+        project = canonicalize_name(project)
+        found = {file.filename: file for source in self._sources for file in source.files(project)}
+        for label, source in () if found else self._other_sources:
+            if source.files(project):
+                raise CheckFailedError(
+                    f"{self.location} has {project} for {label}, and not for this machine's GPUs.",
+                    "Publish a build for them.",
+                )
+        return tuple(found.values())
+
+    @cached_property
+    def _sources(self) -> list[_Source]:
+        may_be_static = not self._exact and ARCH_PLACEHOLDER not in self._root
+        if may_be_static and (static := find_static(self._transport, self._root.removesuffix("/simple"), self._proof)):
+            return [static]
+        if self._folder:
+            return [FolderIndex(self._folder, self._proof, exact=self._exact)]
+        if self._exact:
+            return [self._server(self._root, None)]
+        roots = [self._root.replace(ARCH_PLACEHOLDER, label) for label in self._arch_labels] or [self._root]
+        found: list[_Source] = [source for root in dict.fromkeys(roots) if (source := self._simple_at(root))]
+        if not found:
+            raise no_index_at(self.location)
+        return found
+
+    @cached_property
+    def _other_sources(self) -> list[tuple[str, _Source]]:
+        """An index that was not found is looked for once more."""
+        roots = {label: self._root.replace(ARCH_PLACEHOLDER, label) for label in self._other_labels}
+        found = {label: self._simple_at(root) or self._find_simple(root) for label, root in roots.items()}
+        return [(label, source) for label, source in found.items() if source and source not in self._sources]
+
+    def _find_simple(self, root: str) -> SimpleServer | None:
+        for candidate in [root] if root.endswith("simple") else [f"{root}/simple", f"{root}/+simple", root]:
+            if home := find_home(self._transport, candidate):
+                return self._server(candidate, home)
+        return None
+
+    def _server(self, root: str, home: str | None) -> SimpleServer:
+        return SimpleServer(self._transport, root, home, self._proof, self._expected, self._progress)
+
+    def _download(self, file: IndexFile) -> Path:
+        def show(done: int, total: int) -> None:
+            self._progress.downloading("download", file.filename, done, total)
+
+        algorithm, digest = file.other_hash if file.other_hash and not file.sha256 else ("sha256", file.sha256)
+        return download(self._transport, file.url, file.filename, digest, show, algorithm=algorithm)
+
+    def _check_zip(self, wheel: IndexFile) -> Path:
+        """With no hash, only the wheel's own checksums show that all of it came."""
+        path = self._download(wheel)
+        with suppress(*_DAMAGE), zipfile.ZipFile(path) as archive:
+            if archive.testzip() is None:
+                return path
+        raise UnclearError(f"{wheel.filename} came damaged from {self.location}, which gives no hash of it.")
+
+    def _read_dist_info(self, wheel: IndexFile) -> dict[str, bytes]:
+        try:
+            if not self._folder:
+                with suppress(NoRangesError):
+                    return _small_files(io.BufferedReader(RemoteFile(self._transport, wheel.url), 2**17))
+            return _small_files(local_path(wheel.url) or self.download(wheel))
+        except _DAMAGE as error:
+            raise UnclearError(f"{wheel.filename} in {self.location} is damaged: {error}.") from error
+
+
+class PageOfLinks(Index):
+    """A find-links page, which lists the files of every project."""
+
+    def __init__(self, url: str, *, verify: str | bool, progress: Progress) -> None:
+        path = local_path(url)
+        super().__init__(path.parent if path else url, exact=True, verify=verify, progress=progress)
+        self._url, self.location = (url, url) if path else (without_login(url), self.location)
+
+    @cached_property
+    def _page(self) -> Page:
+        page = self._transport.page(self._url)
+        require_uncut(page)
+        return page
+
+    def _files(self, project: str) -> tuple[IndexFile, ...]:
+        project, page = canonicalize_name(project), retrying(lambda: self._page)
+        return tuple(linked_files(project, ProjectPage.from_html(project, page.body, page.url).packages, page.url))
+
+
+def _is_whole_metadata(served: bytes) -> bool:
+    """It is no login page, and does not end amid its fields, where requirements would be lost."""
+    return served.startswith(b"Metadata-Version:") and b"\n\n" in served.replace(b"\r", b"")
+
+
+def _small_files(wheel: Path | io.BufferedReader[RemoteFile]) -> dict[str, bytes]:
+    with zipfile.ZipFile(wheel) as archive:
+        places = ((member, *member.filename.partition("/")[::2]) for member in archive.infolist())
+        return {
+            name: archive.read(member)
+            for member, folder, name in places
+            if folder.endswith(".dist-info") and name in ("METADATA", MANIFEST) and member.file_size <= MAX_READ_SIZE
+        }

@@ -1,0 +1,41 @@
+"""Bundling in this process, with loopback servers in place of this machine's indexes."""
+
+import os
+
+import pytest
+
+from support.file_server import file_server
+from wheelyard import bundle_packages
+from wheelyard.index import rate, transport
+from wheelyard.index.client import answers
+from wheelyard.toolchain import pip_settings
+
+
+@pytest.fixture(scope="module")
+def _no_index_of_this_machine():
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith(("PIP_", "UV_", "WHEELYARD_OFFLINE"))]:
+            patch.delenv(name)
+        patch.setenv("PIP_CONFIG_FILE", os.devnull)
+        pip_settings._all_settings.cache_clear()
+        yield
+    pip_settings._all_settings.cache_clear()
+
+
+@pytest.fixture
+def public(_no_index_of_this_machine, tmp_path, monkeypatch):
+    """The user's default index."""
+    monkeypatch.setenv("WHEELYARD_CACHE_DIR", str(tmp_path / "cache"))
+    for module in (answers, rate, transport):
+        monkeypatch.setattr(module, "PAUSES", [0] * len(module.PAUSES))
+    with file_server() as server:
+        monkeypatch.setenv("UV_DEFAULT_INDEX", f"{server.url}/simple")
+        yield server
+
+
+@pytest.fixture
+def bundle(public, tmp_path):
+    def run(*requirements, target="linux-x86_64", **options):
+        return bundle_packages(requirements, tmp_path / "kit", target=target, python_version="3.11", **options)
+
+    return run
