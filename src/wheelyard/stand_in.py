@@ -29,8 +29,9 @@ def standing_in(folder: Path, spare: Path, new: Path, names: Collection[Path], *
 
     try:
         with suppress(OSError):
-            # After a kill, a shell that works there would be left in the hidden one.
-            if not Path.cwd().is_relative_to(folder):
+            # A kill would leave a shell that works there in the hidden one, and a link leads back to the real one.
+            linked = any((folder / parent).is_symlink() for name in names for parent in name.parents)
+            if not linked and not Path.cwd().is_relative_to(folder):
                 _link(folder, spare, {folder / leave_out, *(folder / name for name in names)}, links)
                 for name in names:
                     _link(new / name, spare / name, (), links)
@@ -61,10 +62,11 @@ def _link(source: Path, copy: Path, leave_out: Collection[Path], links: dict[Pat
 def _keep_arrivals(stand_in: Path, folder: Path, links: dict[Path, int]) -> None:
     """Another program may have written under the name in the meantime."""
     for path in stand_in.iterdir():
-        if links.get(path) != path.lstat().st_ino:
-            path.replace(folder / path.name)
-        elif path.is_dir() and not path.is_symlink():
-            _keep_arrivals(path, folder / path.name, links)
+        with suppress(FileNotFoundError):
+            if links.get(path) != path.lstat().st_ino:
+                path.replace(folder / path.name)
+            elif path.is_dir() and not path.is_symlink():
+                _keep_arrivals(path, folder / path.name, links)
 
 
 def _exchange(first: Path, second: Path) -> None:

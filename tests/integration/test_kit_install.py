@@ -204,7 +204,7 @@ def test_a_new_environment_is_whole_or_absent_after_a_kill(kits, tmp_path, exist
         else:
             sweep(place)
             assert (place / "pyvenv.cfg").exists() or contents(place) == []
-        assert [name for name in contents(place.parent) if ".wheelyard" in name] == []
+        assert [name for name in contents(place.parent) if ".partial" in name] == []
     activated = subprocess.check_output(["sh", "-c", '. "$0" && command -v python', place / "bin/activate"], text=True)
     assert activated == f"{place}/bin/python\n"
 

@@ -11,7 +11,7 @@ from support.servers import PASSWORD, TWINE_LOGIN, USER, free_port, listening
 from support.splits import gpu_wheel
 from support.wheels import make_wheel
 from wheelyard import CheckFailedError, publish_wheels, split_wheels
-from wheelyard.index.client import Index
+from wheelyard.index.client import Index, Proof
 
 pytestmark = pytest.mark.slow
 
@@ -65,3 +65,9 @@ def test_each_split_goes_to_the_index_of_each_of_its_gpus(devpi, tmp_path):
     publish_wheels([tmp_path / "out"], devpi + "/{arch}/")
     for label, build in {"sm75": "1sm75_sm120", "sm86": "1sm86", "sm120": "1sm75_sm120"}.items():
         assert [file.wheel.build for file in Index(f"{devpi}/{label}").files("demo")] == [build]
+
+
+def test_it_is_believed_when_it_lacks_a_project(devpi):
+    for url in (f"{devpi}/dev", f"{devpi}/dev/+simple/", devpi + "/{arch}/"):
+        labels = {"arch_labels": ["sm70", "sm75"], "other_labels": ["sm86", "sm90"]}
+        assert Index(url, proof=Proof.FULL, **labels).files("absent") == ()

@@ -15,7 +15,7 @@ from wheelyard.deploy.kit_install_record import KitError
 
 _CONFIG = "pyvenv.cfg"
 # The work folder in an empty folder that exists, which may be a mount point and is filled in place.
-_INSIDE = ".wheelyard-venv.partial"
+_INSIDE = ".new-venv.partial"
 _JOURNAL = "moves.json"
 
 
@@ -61,7 +61,8 @@ def new_venv(folder: Path) -> Iterator[Path]:
 
 
 def _beside(folder: Path) -> Path:
-    return folder.parent / f".wheelyard-venv-{hashlib.sha256(os.fsencode(folder.name)).hexdigest()[:8]}.partial"
+    """The name is short, for Windows' limit on paths."""
+    return folder.parent / f".venv-{hashlib.sha256(os.fsencode(folder.name)).hexdigest()[:6]}.partial"
 
 
 def _create(staged: Path, prompt: str, detour: bytes) -> None:

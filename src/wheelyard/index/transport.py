@@ -184,7 +184,7 @@ def _target(redirect: requests.Response) -> str:
 
 
 def _unexpected(url: str, answer: requests.Response) -> CheckFailedError:
-    return CheckFailedError(
+    return (RejectedError if 400 <= answer.status_code < 500 else CheckFailedError)(
         f"{shown(url)} answered {answer.status_code} {answer.reason}.",
         "Check the URL and the server, then run it again.",
     )
@@ -194,7 +194,11 @@ class LedAwayError(CheckFailedError):
     """A private index redirects to the public one."""
 
 
-class RefusedError(CheckFailedError):
+class RejectedError(CheckFailedError):
+    """The server does not take such a request."""
+
+
+class RefusedError(RejectedError):
     """The server wants other credentials."""
 
 

@@ -137,9 +137,10 @@ def test_a_site_that_is_no_index(private, taken, front):
         taken(private.url)
 
 
-def test_an_index_that_hides_its_list_is_believed_with_a_warning(made, private, taken):
+@pytest.mark.parametrize("name", ["empty", "login page"])
+def test_an_index_that_hides_its_list_is_believed_with_a_warning(made, public, private, taken, name):
     private.mirror(made / "simple")
-    private.files["/simple/"] = b"Browsing is off."
+    private.fault = lambda handler: handler.path == "/simple/" and WRONG_ANSWERS[name](handler, public.url)
     assert taken(progress=(heard := Heard())) == RIGHT
     assert ["has no list of projects" in text for text in heard.said] == [True]
 
@@ -161,6 +162,15 @@ def test_uvs_first_index_is_held_to_its_list(made, public, private, taken, monke
     assert taken(None) == RIGHT
     private.fault = lambda handler: handler.path == "/simple/core/" and WRONG_ANSWERS[name](handler, public.url)
     assert outcome(taken, None) == "error"
+
+
+@pytest.mark.parametrize("status", [400, 403, 404])
+def test_uvs_first_index_needs_no_list(made, private, taken, monkeypatch, status):
+    private.mirror(made / "simple")
+    monkeypatch.setenv("UV_INDEX", f"{private.url}/simple")
+    private.fault = lambda handler: handler.path == "/simple/" and handler.answer(status)
+    assert taken(None, progress=(heard := Heard())) == RIGHT
+    assert ["has no list of projects" in text for text in heard.said] == [True]
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ from wheelyard.index.client.answers import (
     retrying,
 )
 from wheelyard.index.client.file import IndexFile, linked_files
-from wheelyard.index.transport import Page, RefusedError, Transport
+from wheelyard.index.transport import Page, RejectedError, Transport
 from wheelyard.index.urls import shown
 from wheelyard.progress import Progress
 
@@ -148,14 +148,14 @@ class SimpleServer:
         return seen[0][1]
 
     def _root_page(self) -> Page | None:
-        with suppress(RefusedError):
+        with suppress(RejectedError):
             page = self._transport.page(f"{self._root}/", _ACCEPT)
             # An error page may hold the time.
             return page if page.found else None
         return None
 
     def _serves(self, project: str) -> bool:
-        with suppress(UnclearError, RefusedError):
+        with suppress(UnclearError, RejectedError):
             if (page := self._page(project)).found:
                 read_links(page, project)
                 return True
