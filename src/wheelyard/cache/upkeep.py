@@ -20,6 +20,7 @@ DEFAULT_DAYS = 30
 
 # The cache's folders. Nothing else in it is touched, as it may have been put in a folder that holds other things.
 KINDS = {
+    "benchmarks": "packages for wheelyard's own benchmarks",
     "build-environments": "build requirements, installed",
     "ccache": "compiled files",
     "cibuildwheel": "cibuildwheel's downloads",
@@ -32,6 +33,7 @@ KINDS = {
     "objects-v1": "object files that nothing reads",
     "target-requirements": "targets' copies of build requirements",
     "target-wheels": "packages for test kits",
+    "test-images": "container images for wheelyard's own tests",
     "test-wheels": "published wheels for wheelyard's own tests",
     "toolchains": "compiler wrappers",
     "tools": "compilers and build tools",
