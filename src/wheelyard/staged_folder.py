@@ -13,6 +13,7 @@ from pathlib import Path
 
 import filelock
 
+from wheelyard.errors import CheckFailedError
 from wheelyard.files import make_output_folder, write_text
 from wheelyard.progress import Progress
 from wheelyard.stand_in import standing_in
@@ -60,10 +61,12 @@ def staged_folder(folder: Path, progress: Progress, job: str, *, whole: Collecti
 def _units(new: Path, folder: Path, whole: Collection[str]) -> Iterator[Path]:
     """What moves in one piece."""
     for path in sorted(new.iterdir()):
-        if path.is_dir() and path.name not in whole and (folder / path.name).is_dir():
+        if path.name in whole or not (folder / path.name).is_dir():
+            yield Path(path.name)
+        elif path.is_dir():
             yield from (path.name / inner for inner in _units(path, folder / path.name, ()))
         else:
-            yield Path(path.name)
+            raise CheckFailedError(f"Cannot write {folder / path.name}: a folder has that name.", "Move it away.")
 
 
 def _move_in(work: Path, folder: Path, names: Sequence[Path]) -> None:
