@@ -60,7 +60,7 @@ def download(
         raise _mismatch(filename, algorithm, found, digest)
 
     # Else one run could discard what another has just mended.
-    with cache.lock(f"unfinished/{key}", lambda: None):
+    with cache.lock(f"unfinished/{key}", lambda: None), cache.naming_full_disk():
         if digest:
             return cached(digest, fetch)
         unfinished.unlink(missing_ok=True)
@@ -79,10 +79,6 @@ def _fetch(transport: Transport, url: str, path: Path, filename: str, on_progres
             if breaks and _size(path) <= longest:
                 raise
             longest = max(longest, _size(path))
-        except OSError as error:
-            # A failed write names no file, and the user must learn which disk is full.
-            error.filename = error.filename or str(path)
-            raise
     return None
 
 

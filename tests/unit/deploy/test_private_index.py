@@ -85,6 +85,8 @@ def test_each_wrong_answer_at_each_request(made, public, private, kind):
 @pytest.mark.parametrize("kind", ["static", "simple"])
 def test_wrong_answers_at_random(made, public, private, taken, tmp_path, kind):
     private.mirror(made / kind)
+    # Most kinds end a run at once, so those that pass for "no such project" get half of the throws.
+    names = [*WRONG_ANSWERS, *["404", "404", "empty", "to the public index"] * 8]
     outcomes, lock = {}, threading.Lock()
     for seed in range(40):
         counts = Counter()
@@ -94,7 +96,7 @@ def test_wrong_answers_at_random(made, public, private, taken, tmp_path, kind):
                 counts[handler.path] += 1
                 # By the path and its count, so that the order of threads does not matter.
                 dice = random.Random(f"{seed} {handler.path} {counts[handler.path]}")
-            return dice.random() < 0.3 and dice.choice(list(WRONG_ANSWERS.values()))(handler, public.url)
+            return dice.random() < 0.3 and WRONG_ANSWERS[dice.choice(names)](handler, public.url)
 
         private.fault = fault
         shutil.rmtree(tmp_path / "cache", ignore_errors=True)

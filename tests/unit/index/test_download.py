@@ -4,7 +4,7 @@ import random
 import pytest
 
 from support.file_server import file_server
-from wheelyard.errors import CheckFailedError
+from wheelyard.errors import CheckFailedError, DiskFullError
 from wheelyard.index.download import download
 from wheelyard.index.transport import Transport
 
@@ -122,9 +122,8 @@ def test_a_full_disk_is_named_and_the_network_is_not_blamed(server, tmp_path):
     (part,) = tmp_path.glob("cache/unfinished/*")
     part.unlink()
     part.symlink_to("/dev/full")
-    with pytest.raises(OSError, match="No space left") as caught:
+    with pytest.raises(DiskFullError, match=f"{tmp_path / 'cache'}: no space"):
         fetch(server)
-    assert caught.value.filename == str(part)
 
 
 def test_a_missing_file_is_named(server):
