@@ -171,7 +171,7 @@ def test_damaged_downloads_and_views_are_mended(site):
     with file_server() as private:
         private.publish(wheel)
         site.install("demo", "--gpu", "none", index=private.url, env=env)
-        (download,), (page,) = (site.folder.glob(f"cache/{each}") for each in ("downloads/*/*", "views/*/*/*"))
+        (download,), (page,) = (site.folder.glob(f"cache/{each}") for each in ("downloads/*/*.whl", "views/*/*/*"))
         for path in (download, page):
             path.write_bytes(b"damaged")
         shutil.rmtree(site.packages / "demo")
