@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.measure import CHECKOUT, WHEELYARD, Figure, median_seconds, run, seconds
-from wheelyard.targets import BUILD_MACHINE, TARGETS
+from wheelyard.platforms.targets import BUILD_MACHINE, TARGETS
 
 
 def startup(scratch: Path) -> Iterator[Figure]:

@@ -17,8 +17,8 @@ from benchmarks.comparison_page import ALL, CIBUILDWHEEL, FIRST_RUN, OURS, Times
 from benchmarks.measure import CHECKOUT, WHEELYARD, Figure, run, seconds
 from benchmarks.plain_cibuildwheel import MACHINES, Cibuildwheel, ready_cibuildwheel
 from benchmarks.sdists import CORPUS
-from wheelyard.build.sources.listing import plain_files
-from wheelyard.targets import TARGETS
+from wheelyard.platforms.targets import TARGETS
+from wheelyard.project.sources.listing import plain_files
 
 CPP_PROJECT = "ujson"
 

@@ -13,7 +13,7 @@ import wheelyard
 from benchmarks.measure import CHECKOUT
 from benchmarks.sdists import CORPUS, Sdist
 from wheelyard.files import write_text
-from wheelyard.targets import find_targets
+from wheelyard.platforms.targets import find_targets
 
 PAGE = CHECKOUT / "docs/corpus.md"
 # The fewest projects that must be built, and that must run.

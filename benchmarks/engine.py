@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.measure import WHEELYARD, Figure, run
 from wheelyard.cache import Cache, fingerprint
-from wheelyard.targets import BUILD_MACHINE
+from wheelyard.platforms.targets import BUILD_MACHINE
 
 RIVAL = ("torch==2.13.0", "numpy>=2")
 PIP_INSTALL = (sys.executable, "-m", "pip", "install", "--quiet", "--target")

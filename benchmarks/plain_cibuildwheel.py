@@ -18,9 +18,9 @@ import yaml
 
 from benchmarks.measure import CHECKOUT, run
 from wheelyard.cache import Cache, fingerprint
-from wheelyard.targets import find_target
-from wheelyard.toolchain.container_engine import dockerfile_folder
-from wheelyard.toolchain.container_settings import CERTIFICATE_VARIABLES, certificate_bundle, network_variables
+from wheelyard.platforms.targets import find_target
+from wheelyard.toolchain.containers.engine import dockerfile_folder
+from wheelyard.toolchain.containers.settings import CERTIFICATE_VARIABLES, certificate_bundle, network_variables
 
 # With Conan's name for each.
 MACHINES = {"x86_64": "Linux-x86_64", "aarch64": "Linux-armv8"}

@@ -18,8 +18,8 @@ from wheelyard.files import sha256_of
 from wheelyard.gpu.compatibility import Code
 from wheelyard.gpu.manifest import GpuSupport
 from wheelyard.index.entries import Entry, GpuFacts
-from wheelyard.index.folder import add_to_folder
-from wheelyard.index.upload_item import Item
+from wheelyard.index.item import Item
+from wheelyard.index.static.add import add_to_folder
 
 SMALL, LARGE = 100, 10_000
 # The filling's splits hold no GPU code: the index reads only these facts.

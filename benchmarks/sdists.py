@@ -6,9 +6,9 @@ import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelyard.deploy.configured import configured_indexes
 from wheelyard.errors import CheckFailedError
 from wheelyard.progress import Progress
+from wheelyard.resolver.configured import configured_indexes
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from wheelyard.cache import Cache, fingerprint
-from wheelyard.toolchain.pypi import ZIG, provision_wheel
+from wheelyard.toolchain.fetch.pypi import ZIG, provision_wheel
 from wheelyard.workspace import open_workspace
 
 

@@ -12,10 +12,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelyard.build.pipeline import build_wheels
 from wheelyard.errors import BadInputError, CheckFailedError, MissingPrerequisiteError, WheelyardError
-from wheelyard.gpu.split import split_wheels
-from wheelyard.toolchain.cuda import provision_nvcc
+from wheelyard.gpu.split.run import split_wheels
+from wheelyard.pipeline.run import build_wheels
+from wheelyard.toolchain.cuda.tools import provision_nvcc
 from wheelyard.wheel.writer import WheelWriter
 from wheelyard.workspace import Workspace, open_workspace
 

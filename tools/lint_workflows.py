@@ -8,8 +8,8 @@ import tempfile
 from pathlib import Path
 
 from wheelyard import WheelyardError, init_project
-from wheelyard.targets import host_target
-from wheelyard.toolchain.conda import pinned_environments, provision_environment
+from wheelyard.platforms.targets import host_target
+from wheelyard.toolchain.fetch.conda import pinned_environments, provision_environment
 from wheelyard.workspace import open_workspace
 
 CHECKOUT = Path(__file__).resolve().parents[1]

@@ -13,14 +13,14 @@ from collections.abc import Iterator
 import rattler
 from rattler.exceptions import SolverError
 
+from wheelyard.builders.repair.apple_tools import LLVM_TOOLS, LLVM_VERSION
 from wheelyard.config import PYTHON_VERSIONS
 from wheelyard.files import write_text
-from wheelyard.targets import TARGETS
-from wheelyard.toolchain.apple_tools import LLVM_TOOLS, LLVM_VERSION
-from wheelyard.toolchain.compile_cache import CCACHE
-from wheelyard.toolchain.conda import PINS_FILE
-from wheelyard.toolchain.cuda_toolkits import HOST_COMPILER, NVCC_12
-from wheelyard.toolchain.pythons import conda_environment_name
+from wheelyard.platforms.targets import TARGETS
+from wheelyard.toolchain.compilers.compile_cache import CCACHE
+from wheelyard.toolchain.cuda.toolkits import HOST_COMPILER, NVCC_12
+from wheelyard.toolchain.fetch.conda import PINS_FILE
+from wheelyard.toolchain.pythons.provision import conda_environment_name
 
 MACHINES = {
     "linux": {"__glibc": "2.28", "__linux": "4.18", "__unix": "0"},

@@ -1,4 +1,4 @@
-# The jobs from `plan` on are those of src/wheelyard/build/init_workflow.yml; a test keeps them the same.
+# The jobs from `plan` on are those of src/wheelyard/ci/init/workflow.yml; a test keeps them the same.
 # docs/workflows.md explains them.
 name: CI
 
@@ -63,7 +63,7 @@ jobs:
         uses: actions/cache@cdf6c1fa76f9f475f3d7449005a359c84ca0f306 # v5.0.3
         with:
           path: ~/.cache/wheelyard
-          key: tests-${{ hashFiles('pyproject.toml', 'recipes/**', 'src/wheelyard/toolchain/*.*') }}
+          key: tests-${{ hashFiles('pyproject.toml', 'recipes/**', 'src/wheelyard/toolchain/**/*.py', 'src/wheelyard/toolchain/**/*.toml') }}
           restore-keys: tests-
       - run: .ci/run tests
 
@@ -81,7 +81,7 @@ jobs:
         uses: actions/cache@cdf6c1fa76f9f475f3d7449005a359c84ca0f306 # v5.0.3
         with:
           path: ~/Library/Caches/wheelyard
-          key: apple-silicon-${{ hashFiles('pyproject.toml', 'recipes/**', 'src/wheelyard/toolchain/*.*') }}
+          key: apple-silicon-${{ hashFiles('pyproject.toml', 'recipes/**', 'src/wheelyard/toolchain/**/*.py', 'src/wheelyard/toolchain/**/*.toml') }}
           restore-keys: apple-silicon-
       - uses: actions/setup-python@a309ff8b426b58ec0e2a45f0f869d46889d02405 # v6.2.0
         with:

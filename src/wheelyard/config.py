@@ -17,9 +17,9 @@ from packaging.requirements import InvalidRequirement, Requirement
 from wheelyard.errors import BadInputError
 from wheelyard.files import read_text
 from wheelyard.passwords import hide_logins
+from wheelyard.platforms.targets import BUILD_MACHINE, Target, find_target, find_targets
 from wheelyard.records import decode
 from wheelyard.sizes import parse_size
-from wheelyard.targets import BUILD_MACHINE, Target, find_target, find_targets
 
 PYTHON_VERSIONS = ("3.10", "3.11", "3.12", "3.13", "3.14")
 BuilderName = Literal["cross", "docker", "cibuildwheel"]

@@ -54,6 +54,10 @@ class MissingPrerequisiteError(WheelyardError):
     exit_status = ExitStatus.MISSING_PREREQUISITE
 
 
+class CannotRunError(MissingPrerequisiteError):
+    """This machine cannot run a target's code, though it may build it."""
+
+
 class Terminated(KeyboardInterrupt):
     """SIGTERM or SIGHUP. Unlike Ctrl-C, it did not reach the children too."""
 

@@ -10,7 +10,7 @@ from support.machine import CHECKOUT
 from support.tree import files_with_tests
 
 # It runs the engine's Python and C tests, and fails if one of their files did not run.
-RUNS_THE_ENGINES = "tests/integration/test_engine_from_source.py"
+RUNS_THE_ENGINES = "tests/integration/engine/test_from_source.py"
 
 
 def collected_by(session):

@@ -13,8 +13,8 @@ from uv import find_uv_bin
 
 from support.docker_engine import load_image
 from wheelyard.cache import Cache, fingerprint
-from wheelyard.toolchain.container_engine import provision_image
-from wheelyard.toolchain.installer import uv_environment
+from wheelyard.resolver.clients.uv import uv_environment
+from wheelyard.toolchain.containers.engine import provision_image
 from wheelyard.workspace import open_workspace
 
 # Debian's and Docker's names for each machine.

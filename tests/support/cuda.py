@@ -12,7 +12,7 @@ from pathlib import Path
 from elftools.elf.elffile import ELFFile
 
 from support.machine import needs
-from wheelyard.toolchain.cuda import provision_cuobjdump, provision_nvcc, provision_nvjitlink
+from wheelyard.toolchain.cuda.tools import provision_cuobjdump, provision_nvcc, provision_nvjitlink
 from wheelyard.workspace import open_workspace
 
 # The kernel differs by architecture, so linked bytes tell which entry was taken. The table is large enough to shrink.

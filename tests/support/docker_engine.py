@@ -109,7 +109,7 @@ def load_image(client, layer, tag, architecture):
 @contextmanager
 def binfmt_entry(target):
     """Let the kernel run the target's programs under QEMU. That is machine-wide, so all is put back afterwards."""
-    from wheelyard.toolchain.qemu import provision_qemu
+    from wheelyard.toolchain.runners.qemu import provision_qemu
     from wheelyard.workspace import open_workspace
 
     with open_workspace("tests") as workspace:

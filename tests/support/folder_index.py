@@ -13,9 +13,9 @@ from packaging.utils import canonicalize_name
 from pypi_simple import IndexPage, ProjectPage
 
 from wheelyard.gpu.manifest import parse_manifest
+from wheelyard.index.client.transport import local_path
 from wheelyard.index.entries import Entry, GpuFacts
-from wheelyard.index.transport import local_path
-from wheelyard.index.upload_item import Item
+from wheelyard.index.item import Item
 
 
 def sha256(data):

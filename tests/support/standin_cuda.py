@@ -3,8 +3,8 @@
 import subprocess
 from pathlib import Path
 
-from wheelyard.targets import find_target
-from wheelyard.toolchain.cross import provision_toolchain
+from wheelyard.platforms.targets import find_target
+from wheelyard.toolchain.compilers.provision import provision_toolchain
 from wheelyard.workspace import open_workspace
 
 

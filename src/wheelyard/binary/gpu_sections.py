@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from wheelyard.binary.elf_image import ElfImage
+from wheelyard.binary.elf.image import ElfImage
 from wheelyard.binary.facts import CorruptBinaryError
 from wheelyard.binary.region import Region
 

@@ -6,8 +6,11 @@ import os
 from collections.abc import Callable
 from typing import IO
 
-from wheelyard.binary import elf, macho, pe, static_library
+from wheelyard.binary import static_library
+from wheelyard.binary.elf import read as elf
 from wheelyard.binary.facts import BinaryFacts
+from wheelyard.binary.macho import read as macho
+from wheelyard.binary.pe import read as pe
 from wheelyard.binary.region import Region
 
 _READERS: dict[bytes, Callable[[Region], BinaryFacts | None]] = {

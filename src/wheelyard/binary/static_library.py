@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from wheelyard.binary import elf, macho
+from wheelyard.binary.elf import read as elf
 from wheelyard.binary.facts import BinaryFacts, CorruptBinaryError
+from wheelyard.binary.macho import read as macho
 from wheelyard.binary.region import Region
 
 MAGIC = b"!<arch>\n"

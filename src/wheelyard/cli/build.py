@@ -46,7 +46,7 @@ def command(
 
     SOURCE is the project's folder or its sdist.
     """
-    from wheelyard.toolchain import pip_settings
+    from wheelyard.resolver.clients import pip_settings
 
     pip_settings.read_ahead()
     results = wheelyard.build_wheels(

@@ -36,7 +36,7 @@ def command(
         rows = ((wheel.target, wheel.file_name, wheel.builder, wheel.evidence, wheel.how_tested) for wheel in wheels)
         screen.table(("target", "file", "builder", "evidence", "test"), rows)
         if keys := [key for wheel in wheels for key in wheel.not_honoured]:
-            from wheelyard.build.cibw_config import describe_not_honoured
+            from wheelyard.project.cibw.config import describe_not_honoured
 
             screen.note(describe_not_honoured(keys))
     return ExitStatus.DONE

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from wheelyard.build import release
+from wheelyard.ci import release
 from wheelyard.cli import common
 from wheelyard.errors import ExitStatus
 

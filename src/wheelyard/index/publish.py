@@ -10,13 +10,13 @@ from wheelyard.audit import Finding
 from wheelyard.errors import BadInputError
 from wheelyard.index.admission import admit_all
 from wheelyard.index.client import ARCH_PLACEHOLDER, Index, Proof
+from wheelyard.index.client.transport import local_path
+from wheelyard.index.client.urls import MEANT_AS_URL
 from wheelyard.index.entries import MARKER
-from wheelyard.index.folder import add_to_folder
 from wheelyard.index.gather import gather
+from wheelyard.index.item import Item
 from wheelyard.index.releases import check_common_metadata, in_publishing_order
-from wheelyard.index.transport import local_path
-from wheelyard.index.upload_item import Item
-from wheelyard.index.urls import MEANT_AS_URL
+from wheelyard.index.static.add import add_to_folder
 from wheelyard.progress import Progress, timed_step
 
 
@@ -61,7 +61,7 @@ def publish_wheels(
             outcomes = _publish_to_folder(folder, items, dry_run, progress)
         else:
             # twine's keyring is slow to import.
-            from wheelyard.index.upload import upload_items
+            from wheelyard.index.upload.run import upload_items
 
             outcomes = upload_items(str(index).strip(), simple_url, items, dry_run=dry_run, progress=progress)
     return [

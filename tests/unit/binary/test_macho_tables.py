@@ -6,8 +6,8 @@ import struct
 import pytest
 
 from wheelyard.binary import CorruptBinaryError
-from wheelyard.binary.macho_exports import ExportTrie
-from wheelyard.binary.macho_imports import chained_binds, required_imports
+from wheelyard.binary.macho.exports import ExportTrie
+from wheelyard.binary.macho.imports import chained_binds, required_imports
 from wheelyard.binary.region import Region
 
 

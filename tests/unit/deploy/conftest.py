@@ -6,9 +6,8 @@ import pytest
 
 from support.file_server import file_server
 from wheelyard import bundle_packages
-from wheelyard.index import rate, transport
-from wheelyard.index.client import answers
-from wheelyard.toolchain import pip_settings
+from wheelyard.index.client import answers, rate, transport
+from wheelyard.resolver.clients import pip_settings
 
 
 @pytest.fixture(scope="module")

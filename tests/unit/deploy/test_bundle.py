@@ -14,7 +14,7 @@ from support.splits import LIBRARY, containers_in, contents, gpu_wheel, members_
 from support.wheels import make_wheel
 from wheelyard import BadInputError, CheckFailedError, bundle_packages, split_wheels
 from wheelyard.cli import wheelyard as cli
-from wheelyard.toolchain import pip_settings
+from wheelyard.resolver.clients import pip_settings
 
 
 @pytest.fixture

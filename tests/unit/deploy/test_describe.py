@@ -8,9 +8,9 @@ from packaging.markers import Marker, default_environment
 
 from support.machine import CHECKOUT
 from wheelyard import BadInputError, describe_machine
-from wheelyard.deploy.machine import Driver, Gpu
-from wheelyard.deploy.probe_python import macos_platforms, wheel_tags
-from wheelyard.targets import TARGETS
+from wheelyard.deploy.probe.standalone.python import macos_platforms, wheel_tags
+from wheelyard.platforms.machine import Driver, Gpu
+from wheelyard.platforms.targets import TARGETS
 
 SAMPLE = CHECKOUT / "tests/samples/profile-v1.json"
 

@@ -5,8 +5,8 @@ import zlib
 
 import pytest
 
-from wheelyard.gpu.packer import Packer
 from wheelyard.gpu.pieces import Copy, Zeros, chunks_of
+from wheelyard.gpu.split.packer import Packer
 from wheelyard.gpu.spool import ScratchFile, Spool
 from wheelyard.gpu.workers import Workers
 from wheelyard.wheel import blocks

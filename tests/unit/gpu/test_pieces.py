@@ -14,8 +14,8 @@ from support.fatbins import container, entry
 from support.splits import LIBRARY, gpu_wheel, kept, members_of
 from support.wheels import library
 from wheelyard import split_wheels
-from wheelyard.gpu.packer import Packer
 from wheelyard.gpu.pieces import Copy, Zeros, chunks_of, size_of, splice
+from wheelyard.gpu.split.packer import Packer
 from wheelyard.gpu.spool import ScratchFile, Spool
 from wheelyard.gpu.workers import Workers
 

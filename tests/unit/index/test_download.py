@@ -5,8 +5,8 @@ import pytest
 
 from support.file_server import file_server
 from wheelyard.errors import CheckFailedError, DiskFullError
-from wheelyard.index.download import download
-from wheelyard.index.transport import Transport
+from wheelyard.index.client.download import download
+from wheelyard.index.client.transport import Transport
 
 CHUNK = 2**16
 DATA = random.Random(0).randbytes(8 * CHUNK + 5)

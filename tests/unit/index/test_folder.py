@@ -17,7 +17,7 @@ from support.splits import gpu_wheel
 from support.wheels import MANYLINUX, make_wheel
 from wheelyard import BadInputError, CheckFailedError, split_wheels
 from wheelyard.index.client import Index
-from wheelyard.index.folder import add_to_folder
+from wheelyard.index.static.add import add_to_folder
 
 SAMPLE = Path(__file__).parents[2] / "samples/index-v1"
 

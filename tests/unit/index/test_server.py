@@ -7,7 +7,7 @@ import pytest
 from support.folder_index import item_of, serving
 from support.machine import wheelyard
 from support.wheels import make_wheel
-from wheelyard.index.folder import add_to_folder
+from wheelyard.index.static.add import add_to_folder
 
 JSON, HTML = "application/vnd.pypi.simple.v1+json", "application/vnd.pypi.simple.v1+html"
 WHEEL = "/files/demo/demo-1.0-py3-none-any.whl"

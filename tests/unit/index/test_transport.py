@@ -4,7 +4,7 @@ import pytest
 
 from support.file_server import file_server
 from wheelyard.errors import CheckFailedError, MissingPrerequisiteError
-from wheelyard.index.transport import NoRangesError, RemoteFile, Transport, without_secrets
+from wheelyard.index.client.transport import NoRangesError, RemoteFile, Transport, without_secrets
 
 
 @pytest.fixture

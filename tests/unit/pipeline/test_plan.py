@@ -2,10 +2,10 @@ import pytest
 
 from support.projects import write_files
 from wheelyard.binary import BinaryFacts
-from wheelyard.build.plan import plan_jobs
-from wheelyard.build.project import open_project
-from wheelyard.build.trial import plan_loading
 from wheelyard.errors import BadInputError
+from wheelyard.pipeline.plan import plan_jobs
+from wheelyard.project.model import open_project
+from wheelyard.testing.trial import plan_loading
 from wheelyard.wheel.epoch import source_date_epoch
 
 API = '[tool.scikit-build]\nwheel.py-api = "%s"'

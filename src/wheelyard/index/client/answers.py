@@ -14,8 +14,8 @@ from packaging.utils import canonicalize_name
 from pypi_simple import DistributionPackage, IndexPage, ProjectPage, UnsupportedRepoVersionError, parse_links_stream
 
 from wheelyard.errors import CheckFailedError
-from wheelyard.index.transport import BrokenOffError, Page
-from wheelyard.index.urls import shown
+from wheelyard.index.client.transport import BrokenOffError, Page
+from wheelyard.index.client.urls import shown
 
 T = TypeVar("T")
 

@@ -11,8 +11,8 @@ from packaging.version import Version
 from pypi_simple import DistributionPackage
 
 from wheelyard.errors import BadInputError
+from wheelyard.index.client.urls import is_url
 from wheelyard.index.entries import GpuFacts
-from wheelyard.index.urls import is_url
 from wheelyard.wheel import WheelName
 
 _OTHER_HASHES = ("sha512", "sha384", "sha224", "sha1", "md5")

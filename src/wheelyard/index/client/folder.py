@@ -11,7 +11,7 @@ from wheelyard.errors import BadInputError
 from wheelyard.index.client.answers import UnclearError, read_links, read_listing
 from wheelyard.index.client.file import IndexFile, file_of, linked_files
 from wheelyard.index.client.simple import Proof, without_files
-from wheelyard.index.transport import Page, read_file
+from wheelyard.index.client.transport import Page, read_file
 
 _PAGE = "index.html"
 # A split's output has one level of folders, like sm86/ or cu12-sm86/.

@@ -19,14 +19,14 @@ from pypi_simple import ProjectPage
 from wheelyard.errors import CheckFailedError
 from wheelyard.gpu.manifest import MANIFEST, parse_manifest
 from wheelyard.index.client.answers import UnclearError, require_uncut, retrying
+from wheelyard.index.client.download import download
 from wheelyard.index.client.file import IndexFile, linked_files
 from wheelyard.index.client.folder import FolderIndex
 from wheelyard.index.client.simple import Proof, SimpleServer, find_home, no_index_at
 from wheelyard.index.client.static import find_static
-from wheelyard.index.download import download
+from wheelyard.index.client.transport import NoRangesError, Page, RemoteFile, Transport, local_path
+from wheelyard.index.client.urls import is_url, require_folder, shown, without_login
 from wheelyard.index.entries import GpuFacts
-from wheelyard.index.transport import NoRangesError, Page, RemoteFile, Transport, local_path
-from wheelyard.index.urls import is_url, require_folder, shown, without_login
 from wheelyard.progress import Progress
 from wheelyard.wheel.reader import MAX_READ_SIZE
 

@@ -22,8 +22,8 @@ from wheelyard.index.client.answers import (
     retrying,
 )
 from wheelyard.index.client.file import IndexFile, linked_files
-from wheelyard.index.transport import Page, RejectedError, Transport
-from wheelyard.index.urls import shown
+from wheelyard.index.client.transport import Page, RejectedError, Transport
+from wheelyard.index.client.urls import shown
 from wheelyard.progress import Progress
 
 _ACCEPT = {"Accept": "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.2, text/html;q=0.1"}

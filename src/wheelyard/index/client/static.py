@@ -10,11 +10,11 @@ from urllib.parse import quote, urlsplit
 from wheelyard.errors import BadInputError, CheckFailedError
 from wheelyard.index.client.answers import UnclearError, retrying
 from wheelyard.index.client.file import IndexFile, file_of
+from wheelyard.index.client.rate import RateLimitedError
 from wheelyard.index.client.simple import Proof, without_files
+from wheelyard.index.client.transport import LedAwayError, Page, Transport, UnreachableError
+from wheelyard.index.client.urls import shown
 from wheelyard.index.entries import CATALOG, FORMAT_VERSION, MARKER, file_location, parse_record, record_location
-from wheelyard.index.rate import RateLimitedError
-from wheelyard.index.transport import LedAwayError, Page, Transport, UnreachableError
-from wheelyard.index.urls import shown
 from wheelyard.report import parse_versioned_json
 
 

@@ -1,1 +1,0 @@
-"""From a project to tested wheels."""

@@ -1,0 +1,1 @@
+"""Calling a project's PEP 517 backend."""

@@ -1,0 +1,44 @@
+"""The `before-build` command, and the environment that it is free to change."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+from wheelyard.errors import CheckFailedError
+from wheelyard.process import Command, CommandFailedError
+from wheelyard.resolver.clients.uv import run_uv
+from wheelyard.testing.standalone.trial_runner import fill_placeholders
+from wheelyard.workspace import Workspace
+
+# With these, pip would fetch the target's wheels, which this machine's Python cannot import.
+_TARGET_ANSWERS = ("_PYTHON_HOST_PLATFORM", "_PYTHON_SYSCONFIGDATA_NAME")
+
+
+def provision_own_environment(workspace: Workspace, python: Path, requirements: Collection[str]) -> Path:
+    """The interpreter of this job's own build environment, which has pip. A second call adds to it."""
+    folder, what = workspace.root / "build-environment", "pip and the build requirements"
+    if not folder.exists():
+        run_uv(workspace, ["venv", "--no-project", "--python", python, folder], what=what)
+    # Copies, as a change to a linked file would reach the cache.
+    install: Command = ["pip", "install", "--link-mode=copy", "--python", folder / "bin/python"]
+    run_uv(workspace, [*install, "--", "pip", *sorted(requirements)], what=what)
+    return folder / "bin/python"
+
+
+def run_before_build(
+    workspace: Workspace, command: str, source: Path, interpreter: Path, env: Mapping[str, str]
+) -> None:
+    variables = {name: value for name, value in env.items() if name not in _TARGET_ANSWERS}
+    variables |= {"VIRTUAL_ENV": str(interpreter.parents[1]), "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
+    if workspace.cache.offline:
+        variables |= {"PIP_NO_INDEX": "1", "UV_OFFLINE": "1"}
+    filled = fill_placeholders(command, dict.fromkeys(("project", "package"), str(source)))
+    try:
+        workspace.run(["/bin/sh", "-c", filled], env=variables, cwd=source)
+    except CommandFailedError as error:
+        raise CheckFailedError(
+            f"before-build failed. {error.cause}",
+            "It runs in sh on Linux, whatever the target. "
+            'before-build in [tool.wheelyard] replaces cibuildwheel\'s, and "" turns it off.',
+        ) from error

@@ -1,0 +1,152 @@
+"""Calling the project's PEP 517 backend, in an isolated environment, with the cross toolchain."""
+
+from __future__ import annotations
+
+import os
+import re
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from wheelyard.builders.backend.before_build import provision_own_environment, run_before_build
+from wheelyard.builders.backend.environment import provision_build_environment
+from wheelyard.builders.backend.meson import with_cross_file
+from wheelyard.builders.backend.target_copies import target_copies
+from wheelyard.config import Config
+from wheelyard.deps.conan.install import NativeDependencies
+from wheelyard.errors import BadInputError, CheckFailedError, WheelyardError
+from wheelyard.gpu.arch import Arch, cmake_spelling, pytorch_spelling
+from wheelyard.project.cibw.environment import expand_assignments
+from wheelyard.project.model import Project
+from wheelyard.toolchain.compilers.provision import CrossToolchain, folder_pairs
+from wheelyard.workspace import Workspace
+
+_SWAPS = "WHEELYARD_SWAP_FOLDERS"
+
+
+def backend_environment(
+    workspace: Workspace, toolchain: CrossToolchain, dependencies: NativeDependencies, epoch: int
+) -> dict[str, str]:
+    env = {
+        **toolchain.environment(workspace),
+        **dict(toolchain.target.build_variables),
+        "_PYTHON_HOST_PLATFORM": toolchain.target.sysconfig_platform,
+        # Projects key on this to stop falling back to pure Python.
+        "CIBUILDWHEEL": "1",
+        "SOURCE_DATE_EPOCH": str(epoch),
+        "PYTHONHASHSEED": "0",
+    }
+    if dependencies.generators:
+        includes = [folder for package in dependencies.packages for folder in package.include_folders]
+        env["CMAKE_PREFIX_PATH"] = env["PKG_CONFIG_LIBDIR"] = str(dependencies.generators)
+        env["WHEELYARD_INCLUDE_FOLDERS"] = "\n".join(map(str, includes))
+        env["WHEELYARD_LIBRARY_FOLDERS"] = "\n".join(map(str, dependencies.library_folders))
+    return env
+
+
+def with_cmake_arguments(env: Mapping[str, str], arguments: str) -> dict[str, str]:
+    joined = f"{env.get('CMAKE_ARGS', '')} {arguments}".strip()
+    return {"CMAKE_ARGS": joined} if joined else {}
+
+
+def architecture_variables(env: Mapping[str, str], archs: Sequence[Arch]) -> dict[str, str]:
+    listed = cmake_spelling(archs)
+    return {
+        "CUDAARCHS": listed,
+        "CMAKE_CUDA_ARCHITECTURES": listed,
+        "TORCH_CUDA_ARCH_LIST": pytorch_spelling(archs),
+        # A project's own default would win over the variable.
+        **with_cmake_arguments(env, f"-DCMAKE_CUDA_ARCHITECTURES={listed}"),
+    }
+
+
+def _project_variables(
+    workspace: Workspace, config: Config, env: Mapping[str, str], interpreter: Path, source: Path
+) -> dict[str, str]:
+    """`env` with the interpreter first on PATH, and then the project's own variables."""
+    env = {**env, "PATH": f"{interpreter.parent}{os.pathsep}{env['PATH']}"}
+    assigned = expand_assignments(workspace, config, env, source)
+    # A cross build needs its own part of these.
+    for name, separator in {"CMAKE_ARGS": " ", "PYTHONPATH": os.pathsep}.items():
+        if name in assigned and env.get(name, "") not in assigned[name]:
+            assigned[name] = f"{env[name]}{separator}{assigned[name]}"
+    env |= assigned
+    return env | dict(config.environment) | with_cmake_arguments(env, config.environment.get("CMAKE_ARGS", ""))
+
+
+@dataclass(frozen=True, kw_only=True)
+class CrossBuild:
+    """What the cross builder adds to a call of the backend."""
+
+    toolchain: CrossToolchain
+    # Of an environment with the requirements in [build-system].
+    interpreter: Path
+
+
+def run_backend(
+    workspace: Workspace,
+    project: Project,
+    source: Path,
+    python: Path,
+    env: Mapping[str, str],
+    cross: CrossBuild | None = None,
+) -> Path:
+    """Build the wheel as the backend makes it, before repair. `source` is the job's copy of the project."""
+    # Imported here, so that an install without the build extra can still explain itself.
+    import build
+    import pyproject_hooks
+
+    # What a backend warns of is for its project's authors.
+    warnings.filterwarnings("ignore", category=pyproject_hooks.BuildBackendWarning)
+    config, requirements = project.config, project.build_requirements
+    settings = _config_settings(workspace, project, source, env, cross)
+    provision = provision_own_environment if config.before_build else provision_build_environment
+    interpreter = cross.interpreter if cross and not config.before_build else provision(workspace, python, requirements)
+    if config.before_build:
+        # The target's answers come by PYTHONPATH, and are for the backend.
+        plain = {name: value for name, value in env.items() if name != "PYTHONPATH"}
+        variables = _project_variables(workspace, config, plain, interpreter, source)
+        run_before_build(workspace, config.before_build, source, interpreter, variables)
+
+    def builder(interpreter: Path) -> build.ProjectBuilder:
+        configured = _project_variables(workspace, config, env, interpreter, source)
+        copies = target_copies(workspace, interpreter, cross.toolchain.target) if cross else {}
+        configured[_SWAPS] = env.get(_SWAPS, "") + folder_pairs(copies)
+
+        def run_hook(
+            cmd: Sequence[str], cwd: str | None = None, extra_environ: Mapping[str, str] | None = None
+        ) -> None:
+            workspace.run(cmd, env={**configured, **(extra_environ or {})}, cwd=source)
+
+        return build.ProjectBuilder(source, python_executable=str(interpreter), runner=run_hook)
+
+    try:
+        backend = builder(interpreter)
+        if more := backend.get_requires_for_build("wheel", settings) - requirements:
+            backend = builder(provision(workspace, python, requirements | more))
+        return Path(backend.build("wheel", workspace.folder("built"), settings))
+    except build.BuildBackendException as error:
+        if isinstance(error.exception, WheelyardError):
+            raise error.exception from None
+        raise CheckFailedError(f"The build backend failed: {error}") from error
+    except build.BuildException as error:
+        raise BadInputError(f"{error}.", "Mend [build-system] in pyproject.toml.") from error
+
+
+def _config_settings(
+    workspace: Workspace, project: Project, source: Path, env: Mapping[str, str], cross: CrossBuild | None
+) -> dict[str, str | list[str]]:
+    def filled(text: str) -> str:
+        """As in cibuildwheel: no shell reads these, so nothing is quoted, and `#{project}` gives `{project}`."""
+        return re.sub(r"(#)?(\{(?:project|package)\})", lambda match: match[2] if match[1] else str(source), text)
+
+    given = project.config.config_settings
+    settings = {key: filled(value) if isinstance(value, str) else [*map(filled, value)] for key, value in given.items()}
+    if cross and project.setting("build-system", "build-backend") == "mesonpy":
+        return with_cross_file(workspace, cross.toolchain, env, settings)
+    own_choices = repr([project.setting("tool", "scikit-build"), project.config, [*env]])
+    if cross and project.uses_scikit_build and not re.search("build-dir|SKBUILD_BUILD_DIR", own_choices):
+        # Else the tree is a temporary folder, and gone after a failure too. The setting is a format string.
+        settings["build-dir"] = str(workspace.root / "cmake").replace("{", "{{").replace("}", "}}")
+    return settings

@@ -1,0 +1,53 @@
+"""The cross file that tells Meson about the target."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+from wheelyard.platforms.targets import BUILD_MACHINE
+from wheelyard.toolchain.compilers.provision import CrossToolchain
+from wheelyard.workspace import Workspace
+
+_SETUP = "setup-args"
+
+
+def with_cross_file(
+    workspace: Workspace, toolchain: CrossToolchain, env: Mapping[str, str], settings: Mapping[str, str | list[str]]
+) -> dict[str, str | list[str]]:
+    """meson-python's config settings. The project's own cross file comes after, and so wins."""
+    if toolchain.target == BUILD_MACHINE:
+        return dict(settings)
+    given = settings.get(_SETUP, [])
+    own = [given] if isinstance(given, str) else given
+    return {**settings, _SETUP: [f"--cross-file={_write(workspace, toolchain, env)}", *own]}
+
+
+def _write(workspace: Workspace, toolchain: CrossToolchain, env: Mapping[str, str]) -> Path:
+    target = toolchain.target
+    programs = {"c": "cc", "cpp": "c++", "fortran": "fc", "ar": "ar", "ranlib": "ranlib", "strip": "strip"}
+    binaries = {key: toolchain.program(name).name for key, name in programs.items()}
+    binaries |= {name: name for name in ("cmake", "pkg-config") if shutil.which(name, path=env["PATH"])}
+    if emulator := env.get("WHEELYARD_EMULATOR"):
+        binaries["exe_wrapper"] = emulator
+    family = target.cpu.removesuffix("le")
+    sections: dict[str, Mapping[str, str | bool]] = {
+        "binaries": binaries,
+        "host_machine": {"system": target.system.lower(), "cpu_family": family, "cpu": target.cpu, "endian": "little"},
+        # The check would start the emulator for every build.
+        "properties": {
+            "needs_exe_wrapper": True,
+            "skip_sanity_check": True,
+            "pkg_config_libdir": env["PKG_CONFIG_LIBDIR"],
+        },
+    }
+    lines = [line for name, keys in sections.items() for line in (f"[{name}]", *map(_line, keys.items()))]
+    path = workspace.root / "meson-cross.ini"
+    path.write_text("\n".join(lines) + "\n", encoding="utf-8")
+    return path
+
+
+def _line(item: tuple[str, str | bool]) -> str:
+    key, value = item
+    return f"{key} = {str(value).lower()}" if isinstance(value, bool) else f"{key} = '''{value}'''"

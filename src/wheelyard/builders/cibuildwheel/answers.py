@@ -1,0 +1,68 @@
+"""What wheelyard's steps said from inside the build."""
+
+from __future__ import annotations
+
+import base64
+import json
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from wheelyard.audit import audit_wheel
+from wheelyard.builders.cibuildwheel.in_build.steps import MARK
+from wheelyard.deps.conan.install import NativePackage
+from wheelyard.errors import CheckFailedError
+from wheelyard.report import Evidence, Trial
+from wheelyard.testing.trial import plan_loading
+from wheelyard.workspace import Workspace
+
+
+class Answers:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._facts: dict[str, Any] = {}
+
+    def hear(self, line: str) -> None:
+        if line.startswith(MARK):
+            self._facts |= json.loads(line.removeprefix(MARK))
+            self._workspace.failed_step = self._facts.get("step", "build")
+
+    def packages(self) -> Iterator[NativePackage]:
+        """Of their files, only the licences are here."""
+        for package in self._facts.get("packages", ()):
+            folder = self._workspace.folder(f"packages/{package['name']}")
+            for name, packed in package["texts"].items():
+                path = folder / "licenses" / name
+                if path.resolve().is_relative_to(folder.resolve()):
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    path.write_bytes(zlib.decompress(base64.b64decode(packed)))
+            licenses = package["license"] or ()
+            yield NativePackage(
+                name=package["name"],
+                version=package["version"],
+                revision=package["rrev"],
+                licenses=(licenses,) if isinstance(licenses, str) else tuple(licenses),
+                folder=folder,
+                library_folders=(),
+                include_folders=(),
+            )
+
+    def trial(self, wheel: Path, *, evidence: Evidence, runner: str, command: str | None) -> Trial:
+        """Raises CheckFailedError unless the tests ended well, and each binary that could load did."""
+        if "python" not in self._facts:
+            raise CheckFailedError("The wheel's tests did not run to their end.", "The log says why.")
+        self._workspace.failed_step = "load"
+        plan, errors = plan_loading(audit_wheel(wheel).binaries), self._facts["load_errors"]
+        loaded = (*plan.modules, *plan.libraries)
+        for member in loaded:
+            if error := errors.get(member, "it was not tried"):
+                raise CheckFailedError(f"{member} does not load: {error}")
+        return Trial(
+            evidence=evidence,
+            runner=runner,
+            python=self._facts["python"],
+            loaded=loaded,
+            not_loaded=plan.not_loaded,
+            command=command,
+        )

@@ -1,0 +1,125 @@
+"""The image and the container of a Linux build. cibuildwheel runs the container; wheelyard sees that it ends."""
+
+from __future__ import annotations
+
+import configparser
+import importlib.resources
+import os
+import re
+import shlex
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from typing import TYPE_CHECKING
+
+from wheelyard.builders.cibuildwheel.own_config import OwnConfig
+from wheelyard.builders.cibuildwheel.settings import Settings
+from wheelyard.errors import MissingPrerequisiteError
+from wheelyard.pipeline.plan import Job
+from wheelyard.platforms.targets import Target
+from wheelyard.project.model import Project
+from wheelyard.report import Evidence
+from wheelyard.toolchain.containers import engine
+from wheelyard.toolchain.containers.settings import CERTIFICATE_VARIABLES, certificate_bundle, network_variables
+from wheelyard.workspace import Workspace
+
+if TYPE_CHECKING:
+    import docker
+
+LABEL = "wheelyard.cibuildwheel"
+
+
+def check(target: Target) -> None:
+    with closing(engine.connect()) as client:
+        engine.require_binfmt(client, target)
+    if not shutil.which("docker"):
+        raise MissingPrerequisiteError(
+            "cibuildwheel needs the docker command, which is not on PATH.",
+            "Install Docker Desktop, or on Linux: sudo apt-get install docker.io",
+        )
+
+
+@contextmanager
+def use(
+    workspace: Workspace, project: Project, job: Job, own: OwnConfig, settings: Settings
+) -> Iterator[tuple[Evidence, str]]:
+    """Add the image and the engine to `settings`. Yields the evidence of a test in it, and the runner's name."""
+    label = f"{LABEL}={uuid.uuid4().hex}"
+    with closing(engine.connect()) as client:
+        image, is_local = _choose_image(workspace, client, project, job.target, own)
+        workspace.tools["image"] = settings.options[f"manylinux-{job.target.machine}-image"] = image
+        arguments = [f"--label={label}", *(["--pull=never"] if is_local else [])]
+        if network := project.config.docker.chosen_network():
+            arguments.append(f"--network={network}")
+        _carry_network_settings(settings)
+        emulated = engine.engine_emulates(client, job.target)
+        if emulated and job.target.emulation and job.target.cpu == "aarch64":
+            # On QEMU 7.2's default CPU, OpenBLAS picks SME code and gets wrong answers.
+            # POWER keeps the default, as newer images need more than its baseline.
+            settings.carried["QEMU_CPU"] = os.environ.get("QEMU_CPU") or job.target.emulation.baseline_cpu
+        # Without a value, docker takes it from its own environment, and no command line shows it.
+        arguments += [f"--env={name}" for name in settings.carried]
+        settings.options["container-engine"] = "; ".join(
+            ["docker; disable_host_mount: true", *_own_engine_fields(own), f"create_args: {shlex.join(arguments)}"]
+        )
+        try:
+            yield ("emulated", f"{image}, under QEMU") if emulated else ("native", image)
+        finally:
+            _remove_containers(client, label)
+
+
+def _choose_image(
+    workspace: Workspace, client: docker.DockerClient, project: Project, target: Target, own: OwnConfig
+) -> tuple[str, bool]:
+    """The image, and whether the engine has it already."""
+    name = project.config.docker.base_for(target) or own.value(f"manylinux-{target.machine}-image") or "manylinux_2_28"
+    image = _pinned_images(target).get(name, name)
+    if engine.dockerfile_folder(target.machine).is_dir():
+        platform, network = engine.docker_platform(target), project.config.docker.chosen_network()
+        return engine.provision_image(
+            workspace, client, target.machine, base=image, platform=platform, network=network
+        ), True
+    import docker
+
+    with engine.engine_errors(f"look for {image}"):
+        try:
+            return image, bool(client.images.get(image))
+        except docker.errors.NotFound:
+            return image, False
+
+
+def _pinned_images(target: Target) -> dict[str, str]:
+    """cibuildwheel's own pins, by digest, for names like manylinux_2_28."""
+    pins = importlib.resources.files("cibuildwheel") / "resources/pinned_docker_images.cfg"
+    parser = configparser.ConfigParser(inline_comment_prefixes="#")
+    parser.read_string(pins.read_text(encoding="utf-8"))
+    return dict(parser[target.machine])
+
+
+def _own_engine_fields(own: OwnConfig) -> list[str]:
+    """All but the engine's name: wheelyard finds containers through Docker's API."""
+    value = own.value("container-engine") or ""
+    if not isinstance(value, dict):
+        return list(filter(None, [str(value).partition(";")[2].strip()]))
+    listed = {key: item if isinstance(item, list) else [item] for key, item in value.items() if key != "name"}
+    return [f"{key.replace('-', '_')}: {shlex.join(map(str, items))}" for key, items in listed.items() if items]
+
+
+def _carry_network_settings(settings: Settings) -> None:
+    logins = {name: value for name, value in os.environ.items() if re.match(r"CONAN_(LOGIN_USERNAME|PASSWORD)", name)}
+    settings.carried |= network_variables() | logins
+    if bundle := certificate_bundle():
+        (settings.steps_folder / "ca-bundle.crt").write_bytes(bundle)
+        for name in CERTIFICATE_VARIABLES:
+            settings.assign(name, f"{settings.carried['WHEELYARD_STEPS']}/ca-bundle.crt")
+
+
+def _remove_containers(client: docker.DockerClient, label: str) -> None:
+    """cibuildwheel removes its own, unless it was ended by a signal."""
+    import docker
+
+    with engine.engine_errors("remove the build's container"):
+        for found in client.api.containers(all=True, quiet=True, filters={"label": label}):
+            with suppress(docker.errors.NotFound):
+                client.api.remove_container(found["Id"], v=True, force=True)

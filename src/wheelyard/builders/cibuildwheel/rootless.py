@@ -1,0 +1,96 @@
+"""A native build for a Mac that lacks python.org's Python.
+
+cibuildwheel takes no other, and installing that one needs root. So its steps run here without it, on a Python from
+wheelyard's cache, with the same settings.
+"""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from string import Template
+
+from wheelyard.builders.backend.call import run_backend
+from wheelyard.builders.backend.environment import provision_build_environment
+from wheelyard.builders.cibuildwheel.own_config import OwnConfig
+from wheelyard.builders.cibuildwheel.settings import Settings
+from wheelyard.errors import MissingPrerequisiteError
+from wheelyard.platforms.targets import Target
+from wheelyard.project.model import Project
+from wheelyard.resolver.clients.uv import run_uv
+from wheelyard.testing.standalone.trial_runner import fill_placeholders
+from wheelyard.testing.trial import wheel_requirement
+from wheelyard.toolchain.fetch import conda
+from wheelyard.toolchain.pythons.provision import conda_environment_name
+from wheelyard.workspace import Workspace
+
+FRAMEWORK_VERSIONS = Path("/Library/Frameworks/Python.framework/Versions")
+_NEED_CIBUILDWHEEL = (
+    *("before-all", "before-build", "before-test", "build-frontend", "config-settings", "environment"),
+    *("repair-wheel-command", "test-command", "test-environment"),
+)
+_REPAIR_TOOLS = {"delocate": ["delocate~=0.13.0"], "auditwheel": ["auditwheel~=6.8.2", "patchelf"]}
+
+
+def is_needed(own: OwnConfig) -> bool:
+    return own.platform == "macos" and not (FRAMEWORK_VERSIONS / own.python).is_dir()
+
+
+def check(own: OwnConfig) -> None:
+    if options := [option for option in _NEED_CIBUILDWHEEL if own.value(option)]:
+        raise MissingPrerequisiteError(
+            f"The project sets cibuildwheel's {', '.join(options)}, and cibuildwheel runs only on python.org's "
+            f"Python {own.python}, which this Mac lacks.",
+            "Install it with python.org's installer, or move those settings to [tool.wheelyard].",
+        )
+
+
+def build(
+    workspace: Workspace,
+    project: Project,
+    target: Target,
+    version: str,
+    package: Path,
+    settings: Settings,
+    env: Mapping[str, str],
+    on_line: Callable[[str], None],
+) -> None:
+    """The repaired wheel goes to the job's folder `repaired`."""
+    assert target.conda_subdir
+    name, what = conda_environment_name(target, version), f"Python {version} for {target.name}"
+    base = conda.provision_environment(workspace, name, subdir=target.conda_subdir, what=what) / f"bin/python{version}"
+    tools = provision_build_environment(workspace, base, _REPAIR_TOOLS[target.repair_tool])
+    env = {**env, **settings.carried, "CIBUILDWHEEL": "1", "_PYTHON_HOST_PLATFORM": target.sysconfig_platform}
+    env |= _assigned(settings, env)
+
+    def run(option: str, python: Path, cwd: Path, **places: Path) -> None:
+        if command := settings.options.get(option):
+            filled = fill_placeholders(command, {name: str(path) for name, path in places.items()})
+            path = f"{python.parent}{os.pathsep}{env['PATH']}"
+            workspace.run(["/bin/sh", "-c", filled], env={**env, "PATH": path}, cwd=cwd, on_line=on_line)
+
+    run("before-build", tools, package)
+    # The settings hold the project's environment already, with what must be joined to it.
+    built = run_backend(workspace, replace(project, config=replace(project.config, environment={})), package, base, env)
+    repaired = workspace.folder("repaired")
+    run("repair-wheel-command", tools, package, wheel=built, dest_dir=repaired)
+    if settings.options["test-command"]:
+        (wheel,) = repaired.glob("*.whl")
+        python = workspace.root / "environment/bin/python"
+        wanted = [wheel_requirement(wheel, project.config.test_extras), *project.config.test_requires]
+        run_uv(workspace, ["venv", "--no-project", "--python", base, python.parents[1]], what=what)
+        run_uv(workspace, ["pip", "install", "--python", python, "--", *wanted], what="packages to test with")
+        run("test-command", python, workspace.folder("test"), wheel=wheel)
+
+
+def _assigned(settings: Settings, env: Mapping[str, str]) -> dict[str, str]:
+    """wheelyard's own assignments hold nothing but variables and separators."""
+    known = defaultdict(str, env)
+    for assignment in shlex.split(settings.options.get("environment", "")):
+        name, _, value = assignment.partition("=")
+        known[name] = Template(value).substitute(known)
+    return dict(known)

@@ -1,0 +1,168 @@
+"""`[tool.wheelyard]` in cibuildwheel's terms, laid over the project's own config."""
+
+from __future__ import annotations
+
+import importlib.metadata
+import json
+import os
+import shlex
+import shutil
+from dataclasses import dataclass, field
+from pathlib import Path, PurePath, PurePosixPath
+
+from wheelyard.builders.backend.call import architecture_variables
+from wheelyard.builders.cibuildwheel.in_build import steps as cibuildwheel_steps
+from wheelyard.builders.cibuildwheel.own_config import OwnConfig
+from wheelyard.deps.conan.install import CONAN, recipes_for
+from wheelyard.pipeline.plan import Job
+from wheelyard.project.model import Project
+from wheelyard.testing.standalone import trial_runner
+
+_STEPS_FOLDER = ".wheelyard-steps"
+# Drivers' libraries belong to the user's machine. The other options are those of the cross builder's repair.
+_REPAIR = {
+    "linux": "auditwheel repair --exclude 'libcuda.so*' --exclude 'libnvidia-*' --exclude 'libOpenCL.so*' "
+    '--exclude \'libvulkan.so*\' --wheel-dir "{dest_dir}" "{wheel}"',
+    "macos": 'delocate-wheel --wheel-dir "{dest_dir}" "{wheel}"',
+    "windows": "delvewheel repair --analyze-existing --analyze-existing-exes --no-diagnostic "
+    '--exclude "vcruntime140.dll;vcruntime140_1.dll;nvcuda.dll;nvml.dll;opencl.dll;vulkan-1.dll" '
+    '--wheel-dir "{dest_dir}" "{wheel}"',
+}
+# Only for the repair: the tests must find each library in the wheel.
+_FIND_LIBRARIES = {
+    "linux": 'export LD_LIBRARY_PATH="$WHEELYARD_STEPS/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"',
+    "macos": 'export DYLD_LIBRARY_PATH="$WHEELYARD_STEPS/lib"',
+    "windows": 'set "PATH=%WHEELYARD_STEPS%\\lib;%PATH%"',
+}
+
+
+@dataclass(kw_only=True)
+class Settings:
+    steps_folder: Path
+    # By cibuildwheel's names.
+    options: dict[str, str] = field(default_factory=dict)
+    # The options that add to the project's own; the others replace them.
+    added: list[str] = field(default_factory=list)
+    # Variables that the build's commands must see. cibuildwheel logs its options, so values travel here.
+    carried: dict[str, str] = field(default_factory=dict)
+    test_command: str | None = None
+
+    def add(self, option: str, text: str) -> None:
+        if text:
+            self.options[option] = f"{self.options.get(option, '')} {text}".strip()
+            self.added.append(option)
+
+    def assign(self, name: str, value: str, *, joined_by: str | None = None) -> None:
+        """Set a variable after the project's own `environment`, or join `value` to what it holds."""
+        carrier = f"WHEELYARD_VALUE_{len(self.carried)}"
+        self.carried[carrier] = value
+        keep = f"${name}{joined_by}" if joined_by else ""
+        self.add("environment", f'{name}="{keep}${carrier}"')
+
+    def variables(self, platform: str) -> dict[str, str]:
+        """Those of one platform are the strongest that cibuildwheel reads."""
+        for_all = ("test-skip", "container-engine")
+        names = {option: [f"{option}-{platform}"] for option in self.options}
+        for option in self.options:
+            if option in for_all or option.endswith("-image"):
+                names[option].append(option)
+        variables = {
+            f"CIBW_{name.upper().replace('-', '_')}": value
+            for option, value in self.options.items()
+            for name in names[option]
+        }
+        for option in set(self.added):
+            name = f"CIBW_{option}_{platform}".upper().replace("-", "_")
+            variables[name] = f"{os.environ.get(name, '')} {variables[name]}".strip()
+        inherit = "; ".join(f"{option}-{platform}: append" for option in dict.fromkeys(self.added))
+        return self.carried | variables | {"CIBW_INHERIT": inherit}
+
+
+def prepare(
+    project: Project, job: Job, own: OwnConfig, root: Path, package: Path, *, test: bool, contained: bool
+) -> Settings:
+    """Put wheelyard's steps in `root`, the copy of the sources, and say how they are to be called."""
+    config = project.config
+    _stage(project, job, root / _STEPS_FOLDER, package.relative_to(root), contained)
+    folder = (PurePosixPath("/project") if contained else root) / _STEPS_FOLDER
+    settings = Settings(steps_folder=root / _STEPS_FOLDER, carried={"WHEELYARD_STEPS": str(folder)})
+    windows = own.platform == "windows"
+    steps = 'python "%WHEELYARD_STEPS%\\steps.py"' if windows else 'python "$WHEELYARD_STEPS/steps.py"'
+
+    for name, value in config.environment.items():
+        settings.assign(name, value)
+    for name, value in architecture_variables({}, job.variant.archs).items() if job.variant else ():
+        settings.assign(name, value, joined_by=" " if name == "CMAKE_ARGS" else None)
+    for key, values in config.config_settings.items():
+        listed = [values] if isinstance(values, str) else values
+        settings.add("config-settings", shlex.join(f"{key}={value}" for value in listed))
+
+    repair = _REPAIR[own.platform] if own.value("repair-wheel-command") is None else own.command("repair-wheel-command")
+    if config.before_build is not None:
+        settings.options["before-build"] = config.before_build
+    if config.conan.requires:
+        before_build = settings.options.get("before-build", own.command("before-build"))
+        settings.options["before-build"] = _chain(f"{steps} dependencies", before_build)
+        _offer_dependencies(settings, folder, windows)
+        repair = repair and _chain(_FIND_LIBRARIES[own.platform], repair)
+    settings.options["repair-wheel-command"] = repair
+    if own.value("audit-command") is None:
+        # wheelyard's own audit follows, whichever builder made the wheel.
+        settings.options["audit-command"] = ""
+
+    settings.options |= {"test-skip": "", "test-command": ""}
+    if test:
+        inherited = "" if config.test_command or own.skips_tests else own.command("test-command")
+        settings.test_command = config.test_command or inherited or None
+        settings.options["test-command"] = _chain(f'{steps} test "{{wheel}}"', inherited)
+        if not settings.test_command:
+            settings.options |= dict.fromkeys(("before-test", "test-requires", "test-extras", "test-groups"), "")
+        if not inherited:
+            settings.options["test-sources"] = ""
+        if config.test_requires:
+            # cibuildwheel splits these as a shell would.
+            settings.options["test-requires"] = shlex.join(config.test_requires)
+        if config.test_groups:
+            settings.options["test-groups"] = " ".join(config.test_groups)
+        if config.test_extras:
+            settings.options["test-extras"] = ",".join(config.test_extras)
+    return settings
+
+
+def _chain(*commands: str) -> str:
+    return " && ".join(filter(None, commands))
+
+
+def _offer_dependencies(settings: Settings, folder: PurePath, windows: bool) -> None:
+    include, library = ("INCLUDE", "LIB") if windows else ("CPATH", "LIBRARY_PATH")
+    for name in ("CMAKE_PREFIX_PATH", "PKG_CONFIG_PATH"):
+        settings.assign(name, str(folder / "generators"), joined_by=";" if windows else ":")
+    # To GCC and Clang an empty item means the current folder, so these are not joined.
+    for name, child in {include: "include", library: "lib"}.items():
+        settings.assign(name, str(folder / child), joined_by=";" if windows else None)
+
+
+def _stage(project: Project, job: Job, folder: Path, package: Path, contained: bool) -> None:
+    config, conan = project.config, project.config.conan
+    folder.mkdir()
+    (folder / ".gitignore").write_text("*\n")
+    shutil.copyfile(cibuildwheel_steps.__file__, folder / "steps.py")
+    shutil.copyfile(trial_runner.__file__, folder / "trial_runner.py")
+    for number, recipe in enumerate(recipes_for(conan, project.folder) if conan.requires else ()):
+        shutil.copytree(recipe, folder / f"recipes/{number:04}", ignore=shutil.ignore_patterns("__pycache__"))
+    request = {
+        "package": package.as_posix(),
+        "conan": None if contained else CONAN,
+        "conan_requirement": f"conan=={importlib.metadata.version('conan')}",
+        "remotes": dict(conan.remotes),
+        "install_arguments": [
+            *([f"--remote={name}" for name in conan.remotes] or ["--no-remote"]),
+            *(f"--settings={setting}" for setting in job.target.conan_settings),
+            *(f"--requires={reference}" for reference in conan.requires),
+            *(f"--options={option}" for option in conan.options),
+        ],
+        "command": config.test_command,
+        "sources": config.test_sources,
+        "timeout": config.test_timeout,
+    }
+    (folder / "request.json").write_text(json.dumps(request), encoding="utf-8")

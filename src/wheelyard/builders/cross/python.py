@@ -1,0 +1,112 @@
+"""Making the build machine's Python answer a backend's questions as the target's would."""
+
+from __future__ import annotations
+
+import json
+import runpy
+import shutil
+import sys
+from pathlib import Path
+
+from wheelyard.pipeline.plan import Job
+from wheelyard.platforms.targets import BUILD_MACHINE
+from wheelyard.process import quote_command
+from wheelyard.toolchain.compilers.provision import CrossToolchain, folder_pairs
+from wheelyard.toolchain.fetch.pypi import ZIG_CLANG_VERSION
+from wheelyard.toolchain.pythons.provision import TargetPython
+from wheelyard.toolchain.runners.readiness import forecast_run
+from wheelyard.toolchain.scripts import write_script
+from wheelyard.workspace import Workspace
+
+_MODULE = "_sysconfigdata_wheelyard"
+_FOLDER = "sysconfig"
+
+
+def script_environment(workspace: Workspace, job: Job, module_suffix: str | None) -> dict[str, str]:
+    """The variables with which the project's scripts see the target, and run what they compile."""
+    target, folder = job.target, workspace.folder(_FOLDER)
+    versions = ",".join(job.test_pythons)
+    # wheelyard itself must see the machine as it is.
+    on_target = ["/usr/bin/env", "-u", "_PYTHON_SYSCONFIGDATA_NAME", "-u", "_PYTHON_HOST_PLATFORM"]
+    on_target += [sys.executable, "-I", "-m", "wheelyard.builders.cross.in_build.on_target", target.name, versions]
+    other_suffixes = [".pyd"] if target.system == "Windows" else [".abi3.so", ".so"]
+    answers = {
+        "system": target.system,
+        "machine": target.machine,
+        "sys_platform": target.sys_platform,
+        "macos": dict(target.build_variables).get("MACOSX_DEPLOYMENT_TARGET", ""),
+        "compiler": f"Clang {ZIG_CLANG_VERSION}.0.0",
+        "sources": str(workspace.folder("source")),
+        "work": str(workspace.root),
+        "suffixes": [module_suffix, *other_suffixes] if module_suffix and target != BUILD_MACHINE else [],
+        "on_target": on_target,
+    }
+    (folder / "answers.json").write_text(json.dumps(answers), encoding="utf-8")
+    shutil.copyfile(Path(__file__).with_name("in_build") / "sitecustomize.py", folder / "sitecustomize.py")
+    if forecast_run(target, job.test_pythons)[0] == "inspected":
+        return {"PYTHONPATH": str(folder)}
+    command = ["env"] if target == BUILD_MACHINE else [*on_target, "program"]
+    write_script(folder / "emulator", f'exec {quote_command(command)} "$@"')
+    return {"PYTHONPATH": str(folder), "WHEELYARD_EMULATOR": str(folder / "emulator")}
+
+
+def extension_environment(
+    workspace: Workspace, toolchain: CrossToolchain, *, host: TargetPython, python: TargetPython
+) -> dict[str, str]:
+    """The variables with which a backend that runs on `host` compiles extension modules for `python`."""
+    cc, cxx = toolchain.program("cc").name, toolchain.program("c++").name
+    link = toolchain.target.module_link_flags
+    flags = "-DNDEBUG -O3 -fwrapv"
+    # Under the old policy, FindPython gives a cross build's modules a bare `.so` suffix.
+    cmake = ["-DCMAKE_POLICY_DEFAULT_CMP0190=NEW"]
+    variables = {}
+    if python.windows:
+        # pyconfig.h defines it only for Microsoft's compiler.
+        flags += " -DMS_WIN64"
+        stable, library = (python.prefix / f"libs/python{each}.lib" for each in (3, python.version.replace(".", "")))
+        variables["WHEELYARD_PYTHON_LIBRARIES"] = f"{stable}\n{library}"
+        for package in ("Python", "Python3"):
+            cmake += [f"-D{package}_LIBRARY={library}", f"-D{package}_SABI_LIBRARY={stable}"]
+            cmake.append(f"-D{package}_INCLUDE_DIR={python.include}")
+    settings = {
+        **(_windows_settings(host, python) if python.windows else _build_settings(python.standard_library)),
+        "CC": cc,
+        "CXX": cxx,
+        "AR": toolchain.program("ar").name,
+        "LDSHARED": f"{cc} {link}",
+        "LDCXXSHARED": f"{cxx} {link}",
+        # The distribution's own flags name its folders and its compiler's plug-ins.
+        "CFLAGS": flags,
+        "OPT": flags,
+        "CPPFLAGS": "",
+        "LDFLAGS": "",
+        "INCLUDEPY": str(python.include),
+        "CONFINCLUDEPY": str(python.include),
+        "Py_ENABLE_SHARED": 0,
+        "LIBPC": None,
+        "LIBPYTHON": "",
+    }
+    for package in ("Python", "Python3"):
+        # Asked for no interpreter, FindPython would take these from the build machine's python-config.
+        cmake += [f"-D{package}_SOABI={settings['SOABI']}", f"-D{package}_SOSABI={'' if python.windows else 'abi3'}"]
+    folder = workspace.folder(_FOLDER)
+    (folder / f"{_MODULE}.py").write_text(f"build_time_vars = {settings!a}\n")
+    return {
+        **variables,
+        "_PYTHON_SYSCONFIGDATA_NAME": _MODULE,
+        "SETUPTOOLS_EXT_SUFFIX": str(settings["EXT_SUFFIX"]),
+        "CMAKE_ARGS": quote_command(cmake),
+        # Backends also derive the headers' folder from the running interpreter's.
+        "WHEELYARD_SWAP_FOLDERS": folder_pairs({host.include: python.include}),
+    }
+
+
+def _windows_settings(host: TargetPython, python: TargetPython) -> dict[str, object]:
+    """Windows keeps no build settings, and the backend needs POSIX ones to drive a POSIX-style compiler."""
+    abi = f"cp{python.version.replace('.', '')}-win_amd64"
+    return {**_build_settings(host.standard_library), "EXT_SUFFIX": f".{abi}.pyd", "SOABI": abi, "CCSHARED": ""}
+
+
+def _build_settings(standard_library: Path) -> dict[str, object]:
+    module = min(standard_library.glob("_sysconfigdata__*.py"))
+    return dict(runpy.run_path(str(module))["build_time_vars"])

@@ -1,0 +1,1 @@
+"""The docker builder: the cross builder in a container."""

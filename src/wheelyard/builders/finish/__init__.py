@@ -1,0 +1,1 @@
+"""The last change to a wheel's bytes."""

@@ -1,0 +1,60 @@
+"""The last change to a wheel's bytes: the target's tag, its libraries' licences, the SBOM, its parts' extras."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from wheelyard.builders.finish.common_wheel import common_members
+from wheelyard.builders.finish.sbom import software_bill
+from wheelyard.deps.conan.install import NativePackage
+from wheelyard.errors import BadInputError
+from wheelyard.platforms.targets import Target
+from wheelyard.project.variants import Variant
+from wheelyard.wheel import WheelName, WheelReader, repack
+
+
+def finish_wheel(
+    wheel: Path,
+    folder: Path,
+    *,
+    target: Target,
+    packages: tuple[NativePackage, ...],
+    tools: Mapping[str, str],
+    epoch: int,
+    offered: Sequence[Variant],
+    cross_built: bool = True,
+    stored: Sequence[Path] = (),
+) -> Path:
+    """A wheel that is not `cross_built` keeps the tags that its repair gave it. `stored` are earlier results."""
+    with WheelReader(wheel) as reader:
+        name = replace(reader.name, platform_tags=(target.platform_tag,)) if cross_built else reader.name
+        compiler_target = target.zig_triple if cross_built else target.name
+        added = {
+            f"{reader.dist_info}/WHEEL": _retagged(reader, name),
+            f"{reader.dist_info}/sboms/wheelyard.cdx.json": software_bill(name, compiler_target, packages, tools),
+            **{f"{reader.dist_info}/licenses/{path}": text for path, text in _licenses(packages)},
+            **common_members(reader, name, target, offered),
+        }
+    finished = folder / str(name)
+    with ExitStack() as stack:
+        earlier = None
+        # It may be damaged, or evicted meanwhile.
+        with suppress(StopIteration, OSError, BadInputError):
+            earlier = stack.enter_context(WheelReader(next(path for path in stored if path.name == finished.name)))
+        repack(wheel, finished, epoch=epoch, add=added, earlier=earlier)
+    return finished
+
+
+def _retagged(reader: WheelReader, name: WheelName) -> bytes:
+    kept = [f"{key}: {value}\n" for key, value in reader.wheel_metadata.items() if key.lower() != "tag"]
+    return "".join([*kept, *sorted(f"Tag: {tag}\n" for tag in name.tags)]).encode()
+
+
+def _licenses(packages: tuple[NativePackage, ...]) -> Iterator[tuple[str, bytes]]:
+    for package in packages:
+        folder = package.folder / "licenses"
+        for path in filter(Path.is_file, folder.rglob("*")):
+            yield f"{package.name}/{path.relative_to(folder)}", path.read_bytes()

@@ -1,0 +1,1 @@
+"""Copying the libraries that a wheel needs into it."""

@@ -1,0 +1,1 @@
+"""Projects' CI: the config and workflow that `init` writes, and the release check."""

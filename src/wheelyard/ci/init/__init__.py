@@ -1,0 +1,1 @@
+"""Starting a project off with a config and a workflow."""

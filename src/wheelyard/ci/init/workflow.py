@@ -1,0 +1,71 @@
+"""The GitHub workflow that `init` writes: workflow.yml, filled in for one project."""
+
+from __future__ import annotations
+
+import json
+import re
+from pathlib import Path
+
+from wheelyard.config import parse_python_versions
+from wheelyard.errors import BadInputError
+from wheelyard.pipeline.plan import supported_pythons
+from wheelyard.platforms.targets import TARGETS, find_targets
+from wheelyard.project.model import Project
+
+# The oldest that wheelyard runs on, and the one in the Debian of the template's image.
+_IMAGE_PYTHON = "3.11"
+
+
+def workflow_path(folder: Path, root: Path) -> Path:
+    """Each project of a repository has its own."""
+    words = re.findall(r"\w+", folder.relative_to(root).as_posix())
+    return root / ".github" / "workflows" / f"{'-'.join(['wheels', *words])}.yml"
+
+
+def render_workflow(project: Project, root: Path, wheelyard_source: str | None) -> str:
+    supported = supported_pythons(project.setting("project", "requires-python"))
+    python = next((version for version in supported if version != "3.10"), _IMAGE_PYTHON)
+    variable = "${{ vars.WHEELYARD_SOURCE }}"
+    values = {
+        "NAME": _scalar(workflow_path(project.folder, root).stem),
+        "PROJECT": _scalar(Path("source", project.folder.relative_to(root)).as_posix()),
+        "TARGETS": _scalar(_targets(project, python)),
+        "CUDA": _scalar("all" if project.variants else ""),
+        "SOURCE": variable if wheelyard_source is None else _scalar(_checked_source(wheelyard_source, root)),
+        "PYTHON": python,
+    }
+    template = Path(__file__).with_suffix(".yml").read_text(encoding="utf-8")
+    return re.sub(r"@([A-Z]+)@", lambda match: values[match[1]], template)
+
+
+def _targets(project: Project, python: str) -> str:
+    if project.config.targets:
+        chosen = [*find_targets(project.config.targets), *(variant.target for variant in project.variants)]
+        return ",".join(dict.fromkeys(target.name for target in chosen))
+    if (parse_python_versions(project.config.python) or (python,)) == (_IMAGE_PYTHON,):
+        return "all"
+    # The others have only Debian's Python.
+    return ",".join(target.name for target in TARGETS if target.conda_subdir)
+
+
+def _checked_source(source: str, root: Path) -> str:
+    if re.match(r"[a-z+]+://[^/]*:[^/]*@|(git\+)?https?://[^/]*@", source):
+        raise BadInputError(
+            "The URL of wheelyard holds credentials, which would be committed with the workflow.",
+            "Give a URL that needs none, or put wheelyard's wheel in the repository and give its path.",
+        )
+    if not re.match(r"\./|[a-z+]+://", source):
+        raise BadInputError(
+            f"{source!r} does not say where wheelyard is. It is not on PyPI, so a name would install another package.",
+            "Give a URL like git+https://HOST/wheelyard@COMMIT, or a path in the repository like ./vendor/wheelyard.",
+        )
+    if source.startswith("./") and not (root / source).exists():
+        raise BadInputError(f"{root / source} does not exist.", f"Give the path from the repository's root, {root}.")
+    return source
+
+
+def _scalar(text: str) -> str:
+    """A JSON string is a YAML one. No quoting hides an expression from GitHub."""
+    if "${{" in text or not text.isprintable():
+        raise BadInputError(f"A workflow cannot hold {text!r}.", "Use a name without ${{ or unprintable characters.")
+    return json.dumps(text, ensure_ascii=False)

@@ -1,0 +1,1 @@
+"""Bundles, which install on a machine with no network."""

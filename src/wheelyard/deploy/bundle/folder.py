@@ -1,0 +1,69 @@
+"""A kit's folder: its lock file, and taking the place of an earlier kit."""
+
+from __future__ import annotations
+
+import tomllib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import tomli_w
+from packaging.utils import parse_wheel_filename
+
+from wheelyard.errors import BadInputError
+from wheelyard.files import read_text, sha256_of
+from wheelyard.platforms.machine import Machine
+from wheelyard.progress import Progress
+from wheelyard.staged_folder import staged_folder
+
+WHEELS, LOCK = "wheels", "pylock.toml"
+_TOOL = "wheelyard"
+_LOCKED_MARKERS = ("sys_platform", "platform_machine", "python_version")
+
+
+def write_lock(folder: Path, machine: Machine, wheels: Iterable[Path]) -> None:
+    packages = []
+    for path in sorted(wheels, key=lambda path: parse_wheel_filename(path.name)[0]):
+        name, version, _build, _tags = parse_wheel_filename(path.name)
+        file = {"path": f"{WHEELS}/{path.name}", "size": path.stat().st_size, "hashes": {"sha256": sha256_of(path)}}
+        packages.append({"name": name, "version": str(version), "wheels": [{"name": path.name, **file}]})
+    environment = " and ".join(f"{name} == {machine.markers[name]!r}" for name in _LOCKED_MARKERS)
+    lock = {"lock-version": "1.0", "environments": [environment], "created-by": _TOOL, "packages": packages}
+    (folder / LOCK).write_bytes(tomli_w.dumps(lock).encode())
+
+
+def _require_replaceable(folder: Path) -> None:
+    """Hidden work files do not count."""
+    if not folder.exists() or (folder.is_dir() and all(path.match(".*.partial") for path in folder.iterdir())):
+        return
+    if (locked := _locked_wheels(folder)) is None:
+        raise BadInputError(f"{folder} exists, and is neither empty nor a kit.", "Choose a new folder, or empty it.")
+    # File managers leave hidden files in what they show.
+    if foreign := sorted({path.name for path in (folder / WHEELS).glob("[!.]*")} - locked - {"Thumbs.db"}):
+        raise BadInputError(
+            f"{folder / WHEELS} has files that are not the kit's, and would be lost: {', '.join(foreign)}.",
+            "Move them out, or choose a new folder.",
+        )
+
+
+@contextmanager
+def replacing_kit(folder: Path, progress: Progress) -> Iterator[Path]:
+    """Yield a temporary folder, whose content replaces the kit in `folder` if the block succeeds."""
+    if folder.is_file():
+        _require_replaceable(folder)
+    with staged_folder(folder, progress, "bundle", whole=[WHEELS]) as new:
+        # Only now is a kit whole again that a killed run was replacing.
+        _require_replaceable(folder)
+        (new / WHEELS).mkdir()
+        yield new
+        _require_replaceable(folder)
+
+
+def _locked_wheels(folder: Path) -> set[str] | None:
+    """None if the folder is not a kit."""
+    try:
+        lock = tomllib.loads(read_text(folder / LOCK))
+        names = {wheel["name"] for package in lock["packages"] for wheel in package["wheels"]}
+    except (BadInputError, tomllib.TOMLDecodeError, KeyError, TypeError):
+        return None
+    return names if lock.get("created-by") == _TOOL else None

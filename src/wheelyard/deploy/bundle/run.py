@@ -1,0 +1,116 @@
+"""Making a kit: every wheel that a machine with no network needs, a lock file and an installer."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from wheelyard.deploy.bundle.folder import WHEELS, replacing_kit, write_lock
+from wheelyard.deploy.bundle.gpu import add_wheel
+from wheelyard.deploy.bundle.record import write_installer
+from wheelyard.deploy.probe.describe import describe_machine
+from wheelyard.errors import BadInputError
+from wheelyard.files import explaining_write_errors
+from wheelyard.index.client.rate import Stoppable
+from wheelyard.progress import Progress, timed_step
+from wheelyard.resolver.catalogue import Catalogue, Offer
+from wheelyard.resolver.choose import Choice, open_private_index
+from wheelyard.resolver.configured import configured_constraints, configured_indexes
+from wheelyard.resolver.requirements import parse_requirements
+from wheelyard.resolver.resolve import resolve
+
+_CONNECTIONS = 6
+
+
+@dataclass(frozen=True, kw_only=True)
+class BundledWheel:
+    path: Path
+    size: int
+    # The bytes that splitting took off.
+    saved: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bundle:
+    folder: Path
+    wheels: tuple[BundledWheel, ...]
+    # One for each project that the private index supplies.
+    choices: tuple[Choice, ...]
+    # What the user should know: GPU code that will not run, wheels left whole, versions held back.
+    notes: tuple[str, ...]
+
+
+def bundle_packages(
+    requirements: Iterable[str],
+    output: str | Path,
+    *,
+    index: str | Path | None = None,
+    profile: str | Path | None = None,
+    target: str | None = None,
+    python_version: str | None = None,
+    gpu: str | None = None,
+    driver: str | None = None,
+    split: bool = False,
+    progress: Progress | None = None,
+) -> Bundle:
+    """Write a kit into the folder `output`, which is new, empty or an earlier kit: all of it, or nothing.
+
+    It is for the machine that `profile` or the four arguments after it describe; by default, this one. A project that
+    `index` has comes from there alone, and others from the user's configured indexes. With `split`, fat wheels are
+    pruned for the machine's GPUs.
+    """
+    progress, wanted, folder = progress or Progress(), parse_requirements(requirements), Path(output).resolve()
+    machine = describe_machine(profile=profile, target=target, python_version=python_version, gpu=gpu, driver=driver)
+    if split and not machine.capabilities():
+        raise BadInputError(
+            f"--split prunes for the machine's GPUs. {machine.gpu_problem or 'It has none.'}",
+            "Name them with --gpu, like --gpu 8.6; or leave out --split.",
+        )
+    notes = [f"The machine's GPUs are not known. {machine.gpu_problem}"] if machine.gpu_problem else []
+    with replacing_kit(folder, progress) as kit:
+        with _connections(progress) as (pool, downloads):
+            with timed_step(progress, "bundle", "resolve", []):
+                private = open_private_index(index, machine, wanted, downloads) if index else None
+                catalogue = Catalogue(machine, private, configured_indexes(downloads), wanted, pool)
+                offers = resolve(catalogue, wanted, configured_constraints(), notes)
+            with timed_step(progress, "bundle", "download", []):
+                fetches = {pool.submit(offer.index.download, offer.file): offer for offer in offers}
+                fetched = {fetches[each]: each.result() for each in as_completed(fetches)}
+        with timed_step(progress, "bundle", "write", []), explaining_write_errors(folder):
+            facts, wheels = {}, []
+            for offer in offers:
+                source = fetched[offer]
+                path, facts[path] = add_wheel(
+                    source, offer.file.facts, kit / WHEELS, machine, split=split, notes=notes, progress=progress
+                )
+                if facts[path].parts and machine.capabilities() and not offer.release:
+                    notes.append(f"{offer.project} has GPU parts, and they are chosen only from what --index names.")
+                size = path.stat().st_size
+                wheels.append(
+                    BundledWheel(path=folder / WHEELS / path.name, size=size, saved=source.stat().st_size - size)
+                )
+            write_lock(kit, machine, facts)
+            write_installer(kit, machine, list(map(str, wanted)), facts)
+    return Bundle(folder=folder, wheels=tuple(wheels), choices=_choices(offers), notes=tuple(dict.fromkeys(notes)))
+
+
+@contextmanager
+def _connections(progress: Progress) -> Iterator[tuple[Executor, Progress]]:
+    """After a failure or Ctrl-C, each download ends at its next chunk, and the next run resumes it."""
+    pool, downloads = ThreadPoolExecutor(_CONNECTIONS), Stoppable(progress)
+    try:
+        yield pool, downloads
+    finally:
+        downloads.stopped.set()
+        pool.shutdown(cancel_futures=True)
+
+
+def _choices(offers: Sequence[Offer]) -> tuple[Choice, ...]:
+    releases = {offer.project: offer.release for offer in offers if offer.release}
+    parts = {canonicalize_name(part.filename.partition("-")[0]) for each in releases.values() for part in each.parts}
+    return tuple(release.as_choice(project) for project, release in releases.items() if project not in parts)

@@ -1,0 +1,166 @@
+"""Installing from a private index: wheelyard chooses the GPU builds, and uv resolves and installs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from wheelyard.cache import Cache, fingerprint
+from wheelyard.deploy.install.installed import find_python, installed_in
+from wheelyard.deploy.install.uv_calls import Uv
+from wheelyard.deploy.install.view import LiveView, write_view
+from wheelyard.deploy.probe.describe import describe_machine
+from wheelyard.errors import BadInputError, CheckFailedError
+from wheelyard.index.client import IndexFile
+from wheelyard.progress import Progress, timed_step
+from wheelyard.resolver.choose import Choice, Chooser, Release, open_private_index
+from wheelyard.resolver.requirements import parse_requirements
+
+
+@dataclass(frozen=True, kw_only=True)
+class Installation:
+    # None where the choice was made for another machine.
+    python: Path | None
+    # One for each project that the private index supplies.
+    choices: tuple[Choice, ...]
+    # GPU parts that had to make way.
+    removed: tuple[str, ...] = ()
+    dry_run: bool = False
+
+
+def install_packages(
+    requirements: Iterable[str],
+    index: str | Path,
+    *,
+    into: str | Path | None = None,
+    profile: str | Path | None = None,
+    target: str | None = None,
+    python_version: str | None = None,
+    gpu: str | None = None,
+    driver: str | None = None,
+    dry_run: bool = False,
+    progress: Progress | None = None,
+) -> Installation:
+    """Install into the Python `into`, with the GPU builds that fit this machine, or the `gpu` and `driver` given.
+
+    A project that `index` has comes from there alone, and others from the user's configured indexes. With `profile`,
+    `target` or `python_version`, it must be a `dry_run`, which then only chooses.
+    """
+    progress, wanted = progress or Progress(), parse_requirements(requirements)
+    elsewhere = bool(profile or target or python_version)
+    if elsewhere and (into or not dry_run):
+        raise BadInputError(
+            "--for, --target and --python-version describe another machine, and nothing can be installed there.",
+            "Pass --dry-run without --into to see the choice, or make a kit with `wheelyard bundle`.",
+        )
+    python = None if elsewhere else find_python(into)
+    machine = describe_machine(
+        profile=profile, target=target, python_version=python_version, gpu=gpu, driver=driver, python=python
+    )
+    chooser = Chooser(open_private_index(index, machine, wanted, progress), machine, wanted)
+    wanted = [each for each in wanted if not each.marker or each.marker.evaluate(dict(machine.markers))]
+    named = {canonicalize_name(each.name): each for each in wanted if not each.url and chooser.index.files(each.name)}
+    releases: dict[str, Release] = {name: chooser.newest(name, each.specifier) for name, each in named.items()}
+    if python is None or not wanted:
+        return Installation(python=python, choices=_choices(releases), dry_run=dry_run)
+
+    uv = Uv(python=python, progress=progress)
+    with timed_step(progress, "install", "resolve", []):
+        releases = _resolve(uv, chooser, wanted, releases)
+    files = {_project_of(file): file for release in releases.values() for file in release.files}
+    stale = [name for name, each in installed_in(python).items() if each.part_of in releases and name not in files]
+    if not dry_run:
+        with timed_step(progress, "install", "download", []):
+            paths = {name: chooser.index.download(file) for name, file in files.items()}
+        with timed_step(progress, "install", "install", []):
+            _install(uv, chooser, wanted, files, paths, stale)
+    return Installation(python=python, choices=_choices(releases), removed=tuple(stale), dry_run=dry_run)
+
+
+def _project_of(file: IndexFile) -> str:
+    return canonicalize_name(file.filename.partition("-")[0])
+
+
+def _choices(releases: Mapping[str, Release]) -> tuple[Choice, ...]:
+    parts = {_project_of(part) for release in releases.values() for part in release.parts}
+    return tuple(release.as_choice(name) for name, release in releases.items() if name not in parts)
+
+
+def _resolve(
+    uv: Uv, chooser: Chooser, wanted: Sequence[Requirement], newest: Mapping[str, Release]
+) -> dict[str, Release]:
+    """The release of each private project that the requirements need, however far down."""
+    view, excluded = LiveView(chooser), list[str]()
+    direct = {canonicalize_name(each.name) for each in wanted if each.url}
+    with view.serving() as url:
+        while True:
+            with _explaining(view, chooser):
+                resolved = uv.resolve(url, list(map(str, wanted)), excluded)
+            private = {name: v for name, v in resolved.items() if name not in direct and chooser.index.files(name)}
+            # uv also takes versions from the user's find-links, whatever index has the name.
+            foreign = [f"{name}!={v}" for name, v in private.items() if not chooser.release(name, v).wheel]
+            if not foreign:
+                break
+            excluded += foreign
+    releases = {name: chooser.release(name, version) for name, version in private.items()}
+    # That one also says why newer versions were passed over.
+    return releases | {name: each for name, each in newest.items() if _same_version(releases.get(name), each.version)}
+
+
+def _same_version(release: Release | None, version: Version) -> bool:
+    return release is not None and release.version == version
+
+
+@contextmanager
+def _explaining(view: LiveView, chooser: Chooser) -> Iterator[None]:
+    """uv would only say that a private dependency has no versions, or go on to an older one."""
+    try:
+        yield
+    except CheckFailedError:
+        view.raise_errors()
+        for project in view.asked_for:
+            chooser.newest(project, SpecifierSet())
+        raise
+    view.raise_errors()
+
+
+def _install(
+    uv: Uv,
+    chooser: Chooser,
+    wanted: Sequence[Requirement],
+    files: Mapping[str, IndexFile],
+    paths: Mapping[str, Path],
+    stale: list[str],
+) -> None:
+    """The new files go in before the old parts go out, so a failure leaves what worked."""
+    folder = Cache.from_environment().folder(f"views/{fingerprint(sorted(map(str, paths.values())))}")
+    view = write_view(folder, {name: [file] for name, file in files.items()}, lambda file: paths[_project_of(file)])
+    pins = {name: f"{name}=={file.version}" for name, file in files.items()}
+
+    def wrong() -> list[str]:
+        present = installed_in(uv.python)
+        return [name for name, path in paths.items() if name not in present or not present[name].is_from(path)]
+
+    # uv resolves again, and what is installed or an sdist's build may need private projects that were not chosen.
+    rest = LiveView(chooser, with_parts=False)
+    with rest.serving() as url, _explaining(rest, chooser):
+        # An installer never swaps wheels of one version by itself.
+        swaps = [f"--reinstall-package={name}" for name in wrong()]
+        uv.install(f"{view} {url}", [*map(str, wanted), *pins.values()], *swaps)
+    if stale:
+        uv.uninstall(stale)
+    # An old part may have taken with it files that the new one has too.
+    if broken := wrong():
+        uv.install(view, [str(paths[name]) for name in broken], "--no-deps", "--reinstall")
+    if broken := wrong():
+        raise CheckFailedError(
+            f"After installing, the files of {', '.join(broken)} are not those that were chosen.",
+            "Uninstall whatever else writes to the same files, then run this again.",
+        )

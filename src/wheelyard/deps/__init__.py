@@ -1,0 +1,1 @@
+"""The native libraries that a project is built with."""

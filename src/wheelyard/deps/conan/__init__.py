@@ -1,0 +1,1 @@
+"""Conan 2, in a private home."""

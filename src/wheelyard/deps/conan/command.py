@@ -1,0 +1,33 @@
+"""Conan's own commands, set up for a target: the way for C and C++ projects to use the cross toolchain."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from wheelyard.config import PYTHON_VERSIONS
+from wheelyard.deps.conan.install import CONAN, bundled_recipes, conan_home
+from wheelyard.errors import CannotRunError
+from wheelyard.pipeline.plan import preferred_first
+from wheelyard.platforms.targets import find_target
+from wheelyard.process import run_attached
+from wheelyard.progress import Progress
+from wheelyard.toolchain.compilers.provision import provision_toolchain
+from wheelyard.toolchain.host import require_build_support
+from wheelyard.toolchain.runners.provision import provision_runner
+from wheelyard.workspace import open_workspace
+
+
+def run_conan(target: str, arguments: Sequence[str], *, progress: Progress | None = None) -> int:
+    """Run Conan in wheelyard's private home, with the target as its default profile. Returns its exit status."""
+    chosen = find_target(target)
+    require_build_support()
+    with open_workspace(chosen.name, progress) as workspace:
+        emulator = None
+        with workspace.step("provision"):
+            toolchain = provision_toolchain(workspace, chosen)
+            try:
+                emulator = provision_runner(workspace, chosen, preferred_first(PYTHON_VERSIONS)).emulator()
+            except CannotRunError as error:
+                workspace.say(f"test packages will not be run: {error.cause} {error.mend}")
+        with conan_home(workspace, toolchain, bundled_recipes(), emulator=emulator) as env:
+            return run_attached([*CONAN, *arguments], env=env)

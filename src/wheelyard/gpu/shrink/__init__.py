@@ -1,0 +1,1 @@
+"""Taking a split's freed bytes out of its libraries."""

@@ -1,0 +1,165 @@
+"""Shrinking a DLL: the section with the GPU code stores fewer bytes, and the loader fills the rest with zeros."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from wheelyard.binary.gpu_sections import Section
+from wheelyard.binary.region import Region
+from wheelyard.gpu.shrink.model import (
+    CannotShrinkError,
+    Cut,
+    Machine,
+    Packed,
+    Patch,
+    Pointer,
+    Span,
+    number_at,
+    offset_of,
+    overwrite,
+    shifted,
+)
+
+_MACHINES: dict[int, Machine] = {0x8664: "x86_64", 0xAA64: "aarch64"}
+_SECTION_HEADER = "<8s6I2HI"
+_EXPORTS, _CERTIFICATE, _RELOCATIONS, _DEBUG = 0, 4, 5, 6
+_PADDING, _DIR64 = 0, 10
+_EXECUTABLE, _INITIALIZED = 0x20000000, 0x40
+_PAGE = 4096
+_SYMBOL_SIZE, _DEBUG_ENTRY_SIZE = 18, 28
+
+
+class _SectionHeader(NamedTuple):
+    name: bytes
+    memory_size: int
+    address: int
+    stored: int
+    offset: int
+    relocations_at: int
+    lines_at: int
+    relocations: int
+    lines: int
+    flags: int
+
+
+class PeLibrary:
+    """Addresses include the image base, as the pointers in the file do."""
+
+    def __init__(self, file: Region) -> None:
+        self.file = file
+        self._header = file.unpack("<I", 0x3C, "the DOS header")[0] + 4
+        machine, count, self._symbols_at, self._symbols, optional_size, magic = file.unpack(
+            "<2H4x2IH2xH", self._header, "the PE header"
+        )
+        if machine not in _MACHINES or magic != 0x20B:
+            raise CannotShrinkError("it is for neither x86_64 nor aarch64")
+        self.machine: Machine = _MACHINES[machine]
+        self._optional = self._header + 20
+        self._initialized, self._base, page, self._file_alignment, directories = file.unpack(
+            "<8xI12xQ2I68xI", self._optional, "the optional header"
+        )
+        if page < _PAGE or not self._file_alignment:
+            raise CannotShrinkError("its sections must lie in the file as they do in memory")
+        self._directories = dict(enumerate(file.array("<2I", self._optional + 112, min(directories, 16), "a table")))
+        self._sections_at = self._optional + optional_size
+        rows = file.array(_SECTION_HEADER, self._sections_at, count, "the section table")
+        self._sections = [_SectionHeader(*row) for row in rows]
+        self.spans: Sequence[Span] = [
+            Span(
+                address=self._base + each.address,
+                offset=each.offset,
+                size=min(each.stored, each.memory_size or each.stored),
+                executable=bool(each.flags & _EXECUTABLE),
+            )
+            for each in self._sections
+        ]
+
+    def pointers_into(self, areas: Sequence[range]) -> Iterator[Pointer]:
+        def inside(address: int) -> bool:
+            return any(address in area for area in areas)
+
+        for index, (address, size) in self._directories.items():
+            if size and index != _CERTIFICATE and inside(self._base + address):
+                raise CannotShrinkError("one of its tables is in its GPU code")
+        if (exports := self._directory(_EXPORTS)).size:
+            count, table = exports.unpack("<20xI4xI", 0, "the exports")
+            if any(inside(self._base + address) for (address,) in self._loaded(table, 4 * count).records("<I")):
+                raise CannotShrinkError("it exports an address in its GPU code")
+        for slot in self._relocations():
+            if inside(slot):
+                raise CannotShrinkError("the loader writes into its GPU code")
+            at = offset_of(self.spans, slot, 8)
+            if at is not None and inside(target := int.from_bytes(self.file.peek(at, 8), "little")):
+                yield Pointer(slot=slot, target=target, fields=(at,))
+
+    def container_alignment(self, section: Section) -> int:
+        # A linked DLL no longer says; nvcc asks for 8 or 16.
+        return 16
+
+    def choose_cuts(self, sections: Sequence[Packed]) -> tuple[list[Cut], str | None]:
+        cuts = []
+        for packed in sections:
+            header = self._sections[self._index(packed)]
+            if not header.memory_size:
+                raise CannotShrinkError(f"{packed.section.name} does not state its size in memory")
+            if (removed := (packed.section.size - packed.size) // self._file_alignment * self._file_alignment) > 0:
+                cuts.append(Cut(packed=packed, removed=removed))
+        return cuts, None if cuts else f"less than its alignment of {self._file_alignment} bytes would be saved"
+
+    def patches(self, cuts: Sequence[Cut]) -> Iterator[Patch]:
+        """The certificate's entry is left to `reseal`, which removes it."""
+        removed = {self._index(cut.packed): cut.removed for cut in cuts}
+        sections = (
+            each._replace(
+                stored=each.stored - removed.get(index, 0),
+                offset=shifted(each.offset, cuts),
+                relocations_at=shifted(each.relocations_at, cuts),
+                lines_at=shifted(each.lines_at, cuts),
+            )
+            for index, each in enumerate(self._sections)
+        )
+        yield overwrite(self._sections_at, b"".join(struct.pack(_SECTION_HEADER, *each) for each in sections))
+        yield number_at(self._header + 8, shifted(self._symbols_at, cuts), 4)
+        data = sum(size for index, size in removed.items() if self._sections[index].flags & _INITIALIZED)
+        yield number_at(self._optional + 8, max(self._initialized - data, 0), 4)
+        debug = self._directory(_DEBUG)
+        for index, (offset,) in enumerate(debug.records("<24xI")):
+            yield number_at(debug.start + index * _DEBUG_ENTRY_SIZE + 24, shifted(offset, cuts), 4)
+        yield from self._moved_symbols({self._index(cut.packed) + 1: cut.packed for cut in cuts})
+
+    def _index(self, packed: Packed) -> int:
+        return next(i for i, each in enumerate(self._sections) if each.offset == packed.section.offset and each.stored)
+
+    def _directory(self, index: int) -> Region:
+        return self._loaded(*self._directories.get(index, (0, 0)))
+
+    def _loaded(self, address: int, size: int) -> Region:
+        offset = offset_of(self.spans, self._base + address, size) if size else 0
+        if offset is None:
+            raise CannotShrinkError("one of its tables is in no section")
+        return self.file.part(offset, size, "a table")
+
+    def _relocations(self) -> Iterator[int]:
+        table, at = self._directory(_RELOCATIONS), 0
+        while at < table.size:
+            page, size = table.unpack("<2I", at, "a block of relocations")
+            for (entry,) in table.part(at + 8, size - 8, "a block of relocations").records("<H"):
+                if entry >> 12 == _DIR64:
+                    yield self._base + page + (entry & 0xFFF)
+                elif entry >> 12 != _PADDING:
+                    raise CannotShrinkError("it has a relocation of an unusual type")
+            at += size
+
+    def _moved_symbols(self, sections: dict[int, Packed]) -> Iterator[Patch]:
+        rows = self.file.array("<8xIh3xB", self._symbols_at, self._symbols if self._symbols_at else 0, "the symbols")
+        next_symbol = 0
+        for index, (value, section, auxiliaries) in enumerate(rows):
+            if index < next_symbol:
+                continue
+            next_symbol = index + 1 + auxiliaries
+            if value and section in sections:
+                if value not in sections[section].places:
+                    raise CannotShrinkError("a symbol is in its GPU code, but not at a container's start")
+                yield number_at(self._symbols_at + index * _SYMBOL_SIZE + 8, sections[section].places[value][0], 4)

@@ -1,0 +1,1 @@
+"""Splitting CUDA wheels per compute capability."""

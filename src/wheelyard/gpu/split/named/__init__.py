@@ -1,0 +1,1 @@
+"""The named layout: a common wheel, and a part for each GPU."""

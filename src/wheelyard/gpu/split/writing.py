@@ -1,0 +1,55 @@
+"""Writing one output of a split."""
+
+from __future__ import annotations
+
+import hashlib
+import shutil
+from collections.abc import Mapping
+from functools import partial
+
+from zlib_ng import zlib_ng
+
+from wheelyard.files import StagedFile
+from wheelyard.gpu.pieces import chunks_of, size_of
+from wheelyard.gpu.prune import Edit
+from wheelyard.gpu.split.outputs import Output
+from wheelyard.gpu.split.packer import Packer
+from wheelyard.gpu.workers import Workers
+from wheelyard.wheel import WheelWriter
+from wheelyard.wheel.writer import normal_order
+
+
+def write_output(
+    output: Output, edits: Mapping[str, Edit], staged: StagedFile, *, packer: Packer, workers: Workers, epoch: int
+) -> None:
+    """`edits` are by the source's member. Every other member's packed bytes are copied as they are."""
+    wheel = output.source.wheel
+    if output.verbatim:
+        with wheel.reader.path.open("rb") as original:
+            shutil.copyfileobj(original, staged.file)
+        staged.file.flush()
+        return
+    # All cores start on the libraries now, while this thread hashes.
+    blocks = {
+        member: packer.start(edit.pieces, wheel.spool(member), wheel.members[member].blocks)
+        for member, edit in edits.items()
+    }
+    with WheelWriter(staged, dist_info=output.dist_info, epoch=epoch) as writer:
+        for name in workers.until_stopped(normal_order({*output.copied, *output.added}, output.dist_info)):
+            if name in output.added:
+                writer.write(name, output.added[name])
+            elif (member := output.copied[name]) in edits:
+                hasher, crc = hashlib.sha256(), 0
+                for chunk in workers.until_stopped(chunks_of(edits[member].pieces, wheel.spool(member))):
+                    hasher.update(chunk)
+                    crc = zlib_ng.crc32(chunk, crc)
+                writer.write_deflated(
+                    name,
+                    packer.stream(blocks[member], partial(wheel.reader.compressed_chunks, member)),
+                    size=size_of(edits[member].pieces),
+                    crc=crc,
+                    sha256=hasher.digest(),
+                    executable=wheel.reader.members[member].executable,
+                )
+            else:
+                writer.copy(wheel.reader, member, to=name, sha256=wheel.members[member].sha256)

@@ -1,0 +1,1 @@
+"""The index in a folder: its records, its pages and its server."""

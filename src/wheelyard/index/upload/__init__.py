@@ -1,0 +1,1 @@
+"""Publishing to an index on a server."""

@@ -1,0 +1,1 @@
+"""From a project to tested wheels: the plan, and running its jobs."""

@@ -1,0 +1,1 @@
+"""Finished jobs, kept for as long as their inputs stay the same."""

@@ -1,0 +1,178 @@
+"""The store of finished jobs. A job whose inputs are unchanged takes its wheels and their evidence from it."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shutil
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from wheelyard.audit import audit_wheel
+from wheelyard.audit.reporting import require_passing
+from wheelyard.builders import load_builder
+from wheelyard.builders.interface import BuildOptions
+from wheelyard.cache import Cache, fingerprint
+from wheelyard.cache.contents import walk
+from wheelyard.config import RUNNING_PYTHON, Config
+from wheelyard.errors import BadInputError, DiskFullError, WheelyardError
+from wheelyard.files import read_text, sha256_of
+from wheelyard.pipeline.delivery import Outputs, deliver
+from wheelyard.pipeline.plan import Job
+from wheelyard.pipeline.reuse.key import project_key, tools_key
+from wheelyard.project.model import Project
+from wheelyard.records import decode
+from wheelyard.report import Report
+from wheelyard.resolver.clients.uv import run_uv
+from wheelyard.resolver.target_wheels import resolve_pins
+from wheelyard.testing.trial import wheel_requirement
+from wheelyard.wheel import WheelName
+from wheelyard.workspace import Workspace
+
+STORE = "jobs-v1"
+MAX_STORE_BYTES = 2 * 1000**3
+MAX_ENTRIES = 200
+_RECORD = "job.json"
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoredJob:
+    reports: tuple[Report, ...]
+    build_requirements: tuple[str, ...]
+    # NAME==VERSION of what the job installed, to build and to test.
+    build_packages: tuple[str, ...]
+    test_packages: tuple[str, ...]
+
+
+def reuse_job(
+    workspace: Workspace, key: str, job: Job, config: Config, options: BuildOptions, common: Path | None
+) -> Outputs | None:
+    """Deliver the stored job, if it is whole and its dependencies still resolve as they did."""
+    entry = workspace.cache.root / STORE / key
+    if not entry.is_dir():
+        return None
+    try:
+        stored = _read(entry)
+        # Another process may evict the entry.
+        wheels = [Path(shutil.copy(entry / each.wheel, workspace.folder("stored"))) for each in stored.reports]
+        if [*map(sha256_of, wheels)] != [report.sha256 for report in stored.reports]:
+            raise BadInputError("A wheel has changed.")
+        os.utime(entry)
+    except (OSError, ValueError, BadInputError):
+        workspace.say("the stored result is damaged: building again")
+        return None
+    if options.require_run and not all(report.trials for report in stored.reports):
+        return None
+    if changed := _changed_dependencies(workspace, stored, job, config, common or wheels[0]):
+        workspace.say(f"building again: {changed}")
+        return None
+    for wheel in wheels:
+        if options.max_size is not None and wheel.stat().st_size > options.max_size:
+            with workspace.step("audit"):
+                require_passing(audit_wheel(wheel, max_size=options.max_size, own_build=True))
+    workspace.say("reused with its evidence, as no input has changed (--no-cache builds again)")
+    for message in dict.fromkeys(each.message for report in stored.reports for each in report.findings):
+        workspace.say(message)
+    return [deliver(wheel, report, options.output) for wheel, report in zip(wheels, stored.reports, strict=True)]
+
+
+def store_job(workspace: Workspace, key: str, job: Job, options: BuildOptions, outputs: Outputs) -> None:
+    """Keep a job that has just passed. A full disk only costs a later build."""
+    could_run = options.test and load_builder(job.builder).forecast(job)[0] != "inspected"
+    if could_run and not (workspace.root / "load.json").exists():
+        # What stopped its tests, like a missing dependency, is not in the key.
+        return
+    installed = (
+        path.name.removesuffix(".dist-info").rpartition("-")
+        for site_packages in ("lib/python*/site-packages", "Lib/site-packages")
+        for path in workspace.root.glob(f"environment/{site_packages}/*.dist-info")
+    )
+    stored = StoredJob(
+        reports=tuple(report for _wheel, report in outputs),
+        build_requirements=_lines(workspace.root / "build-requirements.in"),
+        build_packages=_lines(workspace.root / "build-requirements.txt"),
+        test_packages=tuple(f"{canonicalize_name(name)}=={version}" for name, _, version in installed),
+    )
+
+    def fill(folder: Path) -> None:
+        for wheel, _report in outputs:
+            shutil.copyfile(wheel, folder / wheel.name)
+        record = asdict(stored)
+        (folder / _RECORD).write_text(json.dumps([fingerprint(record), record]), encoding="utf-8")
+
+    with suppress(OSError, DiskFullError):
+        workspace.cache.discard(f"{STORE}/{key}")
+        evict(workspace.cached(f"{STORE}/{key}", fill).parent)
+
+
+def forget_jobs(project: Project) -> None:
+    """All of the project's: whatever made one of them stale, unseen, is likely to be read by the others too."""
+    cache = Cache.from_environment()
+    for entry in list(cache.root.glob(f"{STORE}/[!.]*-{project_key(project)}-*")):
+        cache.discard(f"{STORE}/{entry.name}")
+
+
+def stored_wheels(workspace: Workspace) -> list[Path]:
+    """Those that this very wheelyard packed, newest first."""
+    try:
+        wheels = workspace.cache.root.glob(f"{STORE}/{tools_key()}-*/*.whl")
+        return sorted(wheels, key=lambda wheel: wheel.stat().st_mtime, reverse=True)
+    except OSError:
+        return []
+
+
+def evict(store: Path, max_bytes: int = MAX_STORE_BYTES, max_entries: int = MAX_ENTRIES) -> None:
+    """Remove the entries that were used longest ago, until the rest fit."""
+    entries = sorted(store.glob("[!.]*"), key=lambda entry: entry.stat().st_mtime, reverse=True)
+    kept_bytes = kept = 0
+    for entry in entries:
+        size = sum(file.stat().st_size for file in walk(entry))
+        if kept_bytes + size > max_bytes or kept == max_entries:
+            shutil.rmtree(entry, ignore_errors=True)
+        else:
+            kept_bytes, kept = kept_bytes + size, kept + 1
+
+
+def _read(entry: Path) -> StoredJob:
+    match json.loads(read_text(entry / _RECORD)):
+        case [checksum, record] if checksum == fingerprint(record):
+            return decode(StoredJob, record, _RECORD)
+    raise BadInputError("The record has changed.")
+
+
+def _changed_dependencies(workspace: Workspace, stored: StoredJob, job: Job, config: Config, wheel: Path) -> str:
+    """A requirement by path or address never matches, as its content is unknown."""
+    try:
+        changed = _resolve_for_build(workspace, stored.build_requirements, job) - {*stored.build_packages}
+        changed |= {pin for pin in stored.build_packages if " @ " in pin}
+        if stored.test_packages:
+            python = ".".join(stored.reports[0].trials[-1].python.split(".")[:2])
+            wanted = [wheel_requirement(wheel, config.test_extras), *config.test_requires]
+            own = [WheelName.parse(wheel.name).distribution]
+            changed |= resolve_pins(workspace, wanted, job.target, python, own).keys() - {*stored.test_packages}
+    except WheelyardError:
+        workspace.stop_if_cancelled()
+        return "its dependencies cannot be resolved"
+    names = sorted(re.sub(r" @ .*", " (not from an index)", pin) for pin in changed)
+    return f"its dependencies now resolve to {', '.join(names)}" if names else ""
+
+
+def _resolve_for_build(workspace: Workspace, requirements: Sequence[str], job: Job) -> set[str]:
+    if not requirements:
+        return set()
+    wanted, pinned = workspace.root / "stored-requirements.in", workspace.root / "stored-requirements.txt"
+    wanted.write_text("\n".join(requirements), encoding="utf-8")
+    python = ["--python", sys.executable, "--python-version", job.python or RUNNING_PYTHON]
+    resolve = ["pip", "compile", "--quiet", "--no-header", "--no-annotate", *python]
+    run_uv(workspace, [*resolve, "--output-file", pinned.name, wanted.name], what="the build requirements")
+    return {*_lines(pinned)}
+
+
+def _lines(path: Path) -> tuple[str, ...]:
+    return tuple(filter(None, read_text(path).splitlines())) if path.exists() else ()

@@ -1,0 +1,196 @@
+"""Running a project's jobs, each apart from the others."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from wheelyard.builders import load_builder
+from wheelyard.builders.interface import BuildOptions
+from wheelyard.errors import BadInputError, CheckFailedError, WheelyardError, explain
+from wheelyard.files import make_output_folder
+from wheelyard.gpu.workers import core_count
+from wheelyard.pipeline.delivery import Outputs, build_wheel, finish_whole
+from wheelyard.pipeline.parts import finish_parts
+from wheelyard.pipeline.plan import Job, plan_jobs
+from wheelyard.pipeline.reuse.key import has_unknown_inputs, job_key
+from wheelyard.pipeline.reuse.store import forget_jobs, reuse_job, store_job
+from wheelyard.pipeline.shared_wheel import serves, try_shared
+from wheelyard.progress import Progress
+from wheelyard.project.cibw.config import describe_not_honoured
+from wheelyard.project.model import Project, open_project
+from wheelyard.report import Report
+from wheelyard.sizes import parse_size
+from wheelyard.wheel.epoch import source_date_epoch
+from wheelyard.workspace import Workspace
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuildResult:
+    """A job that passed has a `wheel` and a `report`. One that failed has an `error`, and keeps its `log`."""
+
+    target: str
+    python: str | None
+    # The variant that a part is of.
+    cuda: str | None = None
+    seconds: float
+    wheel: Path | None = None
+    report: Report | None = None
+    error: WheelyardError | None = None
+    failed_step: str | None = None
+    # The build tree is the log's folder.
+    log: Path | None = None
+    # No input had changed, so the wheel and its report are those of an earlier run.
+    reused: bool = False
+
+
+def build_wheels(
+    source: str | Path = ".",
+    *,
+    targets: Iterable[str] = (),
+    pythons: Iterable[str] = (),
+    cuda: Iterable[str] = (),
+    builder: str | None = None,
+    output: str | Path = "wheels",
+    test: bool = True,
+    require_run: bool = False,
+    cache: bool = True,
+    max_size: int | None = None,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+) -> list[BuildResult]:
+    """Build, repair, audit and test a project folder or an sdist, and put the wheels that pass in `output`.
+
+    Empty `targets` and `pythons` mean those of the project's config. Up to `jobs` run at once, by default one
+    for each core. A failed job is a result with an `error`; only what stops all jobs is raised.
+    Each variant named in `cuda` adds a result for each of its parts. `builder` is "cross", "docker" or
+    "cibuildwheel"; by default it follows from this machine and the target. Without `cache`, no earlier job is
+    reused, now or later, and no compile cache is used.
+    """
+    if require_run and not test:
+        raise BadInputError("--require-run and --no-test contradict each other.", "Pass one of them.")
+    with open_project(source) as project:
+        planned = plan_jobs(project, targets, pythons, cuda, builder)
+        for job in planned:
+            load_builder(job.builder).check(job.view_of(project), job)
+        if progress and (keys := [key for job in planned for key in job.not_honoured]):
+            progress.message("plan", describe_not_honoured(keys))
+        if max_size is None and project.config.max_size:
+            max_size = parse_size(project.config.max_size)
+        options = BuildOptions(
+            epoch=source_date_epoch(),
+            output=make_output_folder(output),
+            test=test,
+            require_run=require_run,
+            max_size=max_size,
+            cache=cache,
+        )
+        if not cache:
+            forget_jobs(project)
+        cancelled = threading.Event()
+        with ThreadPoolExecutor(jobs or core_count()) as pool:
+            try:
+                # A job comes after those that it waits for, so they have their threads first.
+                futures: dict[str, Future[list[BuildResult]]] = {}
+                latest: dict[str, Future[list[BuildResult]]] = {}
+                for job in sorted(planned, key=lambda job: (bool(job.variant), job.python or "")):
+                    base = futures[job.base] if job.base else None
+                    # Only its wheel tells whether the job for an older Python has done this one's build.
+                    kind = repr((job.target.name, job.variant))
+                    older = latest.get(kind) if job.builder == "cross" else None
+                    future = pool.submit(_attempt, project, job, options, progress, cancelled, base=base, older=older)
+                    futures[job.label] = latest[kind] = future
+                return [result for job in planned for result in futures[job.label].result()]
+            finally:
+                # After Ctrl-C this makes each job end its children and clean up, which the pool waits for.
+                cancelled.set()
+
+
+def _attempt(
+    project: Project,
+    job: Job,
+    options: BuildOptions,
+    progress: Progress | None,
+    cancelled: threading.Event,
+    *,
+    base: Future[list[BuildResult]] | None,
+    older: Future[list[BuildResult]] | None,
+) -> list[BuildResult]:
+    made = [(each.wheel, each.report) for each in (older.result() if older else []) if each.wheel and each.report]
+    shared = [output for output in made if job.python and serves(output[0], job.python)]
+    started = time.monotonic()
+    workspace = Workspace(job.label, progress, cancelled)
+    cuda = job.variant.name if job.variant else None
+    blank = BuildResult(target=job.target.name, python=job.python, cuda=cuda, seconds=0)
+    keep = False
+    try:
+        with workspace.blaming_the_cache():
+            if job.builder == "cross" and not has_unknown_inputs(job.view_of(project).config):
+                outputs, reused = _reuse_or_run(workspace, project, job, options, base=base, shared=shared)
+            else:
+                outputs, reused = _run(workspace, project, job, options, base=base, shared=shared), False
+    except Exception as error:
+        keep = True
+        workspace.log_failure(error)
+        failure = replace(blank, error=explain(error), failed_step=workspace.failed_step, log=workspace.log)
+        return [replace(failure, seconds=time.monotonic() - started)]
+    finally:
+        workspace.close(keep=keep)
+    seconds = time.monotonic() - started
+    return [replace(blank, seconds=seconds, wheel=wheel, report=report, reused=reused) for wheel, report in outputs]
+
+
+def _run(
+    workspace: Workspace,
+    project: Project,
+    job: Job,
+    options: BuildOptions,
+    *,
+    base: Future[list[BuildResult]] | None,
+    shared: Outputs,
+) -> Outputs:
+    if shared:
+        common = _common_wheel(workspace, base) if base else None
+        return try_shared(workspace, job.view_of(project), job, options, shared, common)
+    if base and base.done():
+        _common_wheel(workspace, base)
+    built = build_wheel(workspace, project, job, options)
+    if job.variant and base:
+        return finish_parts(workspace, built, job.variant, _common_wheel(workspace, base), options)
+    return [finish_whole(workspace, built, options)]
+
+
+def _reuse_or_run(
+    workspace: Workspace,
+    project: Project,
+    job: Job,
+    options: BuildOptions,
+    *,
+    base: Future[list[BuildResult]] | None,
+    shared: Outputs,
+) -> tuple[Outputs, bool]:
+    common = _common_wheel(workspace, base) if base else None
+    given = [report for _wheel, report in shared]
+    workspace.failed_step = "provision"
+    key = job_key(workspace, project, job, options, common, given)
+    outputs = reuse_job(workspace, key, job, job.view_of(project).config, options, common) if options.cache else None
+    workspace.failed_step = None
+    if outputs:
+        return outputs, True
+    outputs = _run(workspace, project, job, options, base=base, shared=shared)
+    # A file that was saved meanwhile may or may not be in the wheel.
+    if key == job_key(workspace, project, job, options, common, given):
+        store_job(workspace, key, job, options, outputs)
+    return outputs, False
+
+
+def _common_wheel(workspace: Workspace, base: Future[list[BuildResult]]) -> Path:
+    (result,) = base.result()
+    if result.wheel is None:
+        workspace.failed_step = "split"
+        raise CheckFailedError("The CPU build failed, and the parts need its wheel.", "Mend that failure first.")
+    return result.wheel

@@ -1,0 +1,147 @@
+"""A job's config: `[tool.wheelyard]` laid over `[tool.cibuildwheel]`, key by key."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+
+from wheelyard.config import Config
+from wheelyard.errors import BadInputError
+from wheelyard.files import read_text
+from wheelyard.installation import require_build_extra
+from wheelyard.platforms.targets import Target
+from wheelyard.project.cibw.environment import InheritingConfig, parse_assignments
+from wheelyard.project.cibw.table import Table, read_table, texts, words
+from wheelyard.project.model import Project
+
+NOT_HONOURED_RULE = "cibuildwheel-key"
+_HONOURED = {
+    *("build", "skip", "environment", "config-settings", "before-build"),
+    *("test-command", "test-requires", "test-extras", "test-groups", "test-sources", "test-skip"),
+}
+# The table's values are for the target's own machine, and would undo the cross toolchain.
+_TOOLCHAIN_VARIABLES = {
+    *("CC", "CXX", "FC", "AR", "RANLIB", "LDSHARED", "MACOSX_DEPLOYMENT_TARGET"),
+    *("CMAKE_GENERATOR", "CMAKE_GENERATOR_PLATFORM", "CMAKE_GENERATOR_TOOLSET"),
+}
+
+
+def inherit_config(project: Project, target: Target, python: str) -> tuple[Config, list[str]]:
+    """The config of one build, and the table's keys that it does not honour."""
+    table, config = read_table(project, target, python), project.config
+    ignored = table.keys - _HONOURED
+    if table.layers:
+        assignments = [
+            each for each in table.items("environment", parse_assignments) if each.name not in config.environment
+        ]
+        ignored |= {f"environment.{each.name}" for each in assignments if each.name in _TOOLCHAIN_VARIABLES}
+        kept = tuple(each for each in assignments if each.name not in _TOOLCHAIN_VARIABLES)
+        config = replace(
+            InheritingConfig(**vars(config), assignments=kept),
+            config_settings={**dict(table.items("config-settings", _config_settings)), **config.config_settings},
+        )
+        if config.before_build is None:
+            config = replace(config, before_build=_command(table, "before-build"))
+        config = _with_tests(project, config, table, ignored)
+    requires = (*config.test_requires, *_group_requirements(project, config.test_groups))
+    return replace(config, test_requires=requires), sorted(ignored)
+
+
+def describe_not_honoured(keys: Iterable[str]) -> str:
+    return f"Not honoured in [tool.cibuildwheel]: {', '.join(sorted(set(keys)))}."
+
+
+def _with_tests(project: Project, config: Config, table: Table, ignored: set[str]) -> Config:
+    def is_open(key: str) -> bool:
+        return project.setting("tool", "wheelyard", key) is None
+
+    if config.test_command is None and not table.matches("test-skip"):
+        config = replace(config, test_command=_command(table, "test-command"))
+    if not config.test_command:
+        return config
+    if is_open("test-requires"):
+        wanted = _with_files_read(project.folder, table.items("test-requires", _shell_words))
+        ignored |= {f"test-requires ({each})" for each in wanted if not _is_requirement(each)}
+        config = replace(config, test_requires=tuple(filter(_is_requirement, wanted)))
+    if is_open("test-extras"):
+        extras = ",".join(table.items("test-extras", texts)).replace(",", " ").split()
+        config = replace(config, test_extras=tuple(extras))
+    if is_open("test-groups"):
+        config = replace(config, test_groups=tuple(table.items("test-groups", words)))
+    if is_open("test-sources"):
+        # An sdist often lacks them, and must still build.
+        names = table.items("test-sources", _shell_words)
+        present = tuple(name for name in names if _is_inside(project.folder, name))
+        ignored |= {f"test-sources ({name})" for name in names if name not in present}
+        config = replace(config, test_sources=present)
+    return config
+
+
+def _command(table: Table, key: str) -> str | None:
+    return " && ".join(each.strip() for each in table.items(key, texts)) or None
+
+
+def _shell_words(value: object) -> list[str]:
+    return shlex.split(value) if isinstance(value, str) else texts(value)
+
+
+def _config_settings(value: object) -> list[tuple[str, str | tuple[str, ...]]]:
+    if isinstance(value, str):
+        pairs = [word.partition("=")[::2] for word in shlex.split(value)]
+    elif isinstance(value, dict) and not any(isinstance(each, dict) for each in value.values()):
+        pairs = [
+            (key, str(item)) for key, each in value.items() for item in (each if isinstance(each, list) else [each])
+        ]
+    else:
+        raise ValueError('Give a table, with keys that have dots in quotes, as in "cmake.build-type" = "Release".')
+    grouped = {key: tuple(item for other, item in pairs if other == key) for key, _ in pairs}
+    return [(key, items[0] if len(items) == 1 else items) for key, items in grouped.items()]
+
+
+def _with_files_read(folder: Path, items: Sequence[str]) -> list[str]:
+    """With the lines of each `-r FILE` in its place."""
+    wanted, rest = [], iter(items)
+    for item in rest:
+        if not item.startswith(("-r", "--requirement")):
+            wanted.append(item)
+            continue
+        name = item.removeprefix("--requirement").removeprefix("-r").lstrip("= ") or next(rest, "")
+        name = re.sub(r"^\{(project|package)\}/", "", name)
+        if _is_inside(folder, name) and (folder / name).is_file():
+            lines = (re.sub(r"(^|\s)#.*", "", line).strip() for line in read_text(folder / name).splitlines())
+            wanted += filter(None, lines)
+        else:
+            wanted.append(f"-r {name}")
+    return wanted
+
+
+def _is_inside(folder: Path, name: str) -> bool:
+    return not Path(name).is_absolute() and ".." not in Path(name).parts and (folder / name).exists()
+
+
+def _is_requirement(text: str) -> bool:
+    try:
+        Requirement(text)
+    except InvalidRequirement:
+        return False
+    return True
+
+
+def _group_requirements(project: Project, groups: Sequence[str]) -> tuple[str, ...]:
+    if not groups:
+        return ()
+    require_build_extra()
+    import dependency_groups
+
+    try:
+        return dependency_groups.resolve(project.pyproject.get("dependency-groups", {}), *groups)
+    except (LookupError, TypeError, ValueError) as error:
+        raise BadInputError(
+            f"{project.source}: test-groups cannot be resolved: {error}.",
+            "Name groups of [dependency-groups], each a list of requirements.",
+        ) from error

@@ -1,0 +1,133 @@
+"""Reading `[tool.cibuildwheel]` as cibuildwheel documents it. It has no public way to ask."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from fnmatch import fnmatch
+from typing import Any, TypeVar
+
+from wheelyard.config import read_pyproject
+from wheelyard.errors import BadInputError
+from wheelyard.installation import require_build_extra
+from wheelyard.platforms.targets import Target
+from wheelyard.project.model import Project
+
+Item = TypeVar("Item")
+
+PLATFORMS = {"Linux": "linux", "Darwin": "macos", "Windows": "windows"}
+_STRUCTURE = {*PLATFORMS.values(), "android", "ios", "pyodide", "overrides", "select", "inherit"}
+_RULES = ("none", "append", "prepend")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layer:
+    where: str
+    options: Mapping[str, Any]
+    inherit: Mapping[str, str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Table:
+    """What applies to one build."""
+
+    identifier: str
+    # Weakest first.
+    layers: tuple[Layer, ...]
+
+    @property
+    def keys(self) -> set[str]:
+        return {key for layer in self.layers for key in layer.options} - _STRUCTURE
+
+    def items(self, key: str, parse: Callable[[object], list[Item]]) -> list[Item]:
+        """The key's value, after each layer has replaced it or added to it."""
+        items: list[Item] = []
+        for layer in self.layers:
+            if key in layer.options:
+                own, rule = _parsed(layer.where, key, layer.options[key], parse), layer.inherit.get(key)
+                items = items + own if rule == "append" else own + items if rule == "prepend" else own
+        return items
+
+    def matches(self, key: str) -> bool:
+        return any(fnmatch(self.identifier, pattern) for pattern in self.items(key, _patterns))
+
+    @property
+    def left_out_by(self) -> str | None:
+        if self.items("build", _patterns) and not self.matches("build"):
+            return "build"
+        return "skip" if self.matches("skip") else None
+
+
+def build_identifier(target: Target, python: str) -> str:
+    """As in cp311-manylinux_aarch64."""
+    tag = {"Linux": f"manylinux_{target.machine}", "Darwin": f"macosx_{target.machine}"}.get(target.system)
+    return f"cp{python.replace('.', '')}-{tag or target.platform_tag}"
+
+
+def read_table(project: Project, target: Target, python: str) -> Table:
+    identifier, platform = build_identifier(target, python), PLATFORMS[target.system]
+    files = (project.folder / name for name in ("cibuildwheel.toml", ".cibuildwheel.toml"))
+    file = next((path for path in files if path.is_file()), None)
+    tools = (read_pyproject(file) if file else project.pyproject).get("tool")
+    if not isinstance(tools, dict) or "cibuildwheel" not in tools:
+        return Table(identifier=identifier, layers=())
+    require_build_extra()
+    where = f"{project.source / (file.name if file else 'pyproject.toml')}: tool.cibuildwheel"
+    top = _layer(where, tools["cibuildwheel"])
+    layers = [top, _layer(f"{where}.{platform}", top.options.get(platform, {}))]
+    overrides = top.options.get("overrides", [])
+    if not isinstance(overrides, list):
+        raise BadInputError(f"{where}.overrides must be a list.", "Start each with [[tool.cibuildwheel.overrides]].")
+    for number, options in enumerate(overrides):
+        override = _layer(f"{where}.overrides[{number}]", options)
+        if not override.options.get("select"):
+            raise BadInputError(f"{override.where} lacks the key 'select'.", 'Add one, like select = "*-win_amd64".')
+        if Table(identifier=identifier, layers=(override,)).matches("select"):
+            # Builds are chosen before any override applies.
+            kept = {key: value for key, value in options.items() if key not in ("build", "skip")}
+            layers.append(_layer(override.where, kept))
+    return Table(identifier=identifier, layers=tuple(layers))
+
+
+def texts(value: object) -> list[str]:
+    items: list[Any] = value if isinstance(value, list) else [value]
+    if not all(isinstance(item, str) for item in items):
+        raise ValueError("Give a text in quotes, or a list of them.")
+    return [item for item in items if item.strip()]
+
+
+def words(value: object) -> list[str]:
+    return " ".join(texts(value)).split()
+
+
+def _patterns(value: object) -> list[str]:
+    # Imported here, so that an install without the build extra can still explain itself.
+    import bracex
+
+    try:
+        return [pattern for word in words(value) for pattern in bracex.expand(word)]
+    except bracex.ExpansionLimitException as error:
+        raise ValueError("Its braces make over 1000 patterns: use * instead.") from error
+
+
+def _layer(where: str, options: object) -> Layer:
+    if not isinstance(options, dict):
+        raise BadInputError(f"{where} must be a table, not {options!r}.")
+    rules = _parsed(where, "inherit", options.get("inherit", {}), _inherit_rules)
+    return Layer(where=where, options=options, inherit=dict(rules))
+
+
+def _inherit_rules(value: object) -> list[tuple[str, str]]:
+    if isinstance(value, str):
+        pairs = (each.partition(":") for each in value.split(";") if each.strip())
+        value = {key.strip(): rule.strip() or "append" for key, _, rule in pairs}
+    if not isinstance(value, dict) or any(rule not in _RULES for rule in value.values()):
+        raise ValueError(f"Give each key one of: {', '.join(_RULES)}.")
+    return list(value.items())
+
+
+def _parsed(where: str, key: str, value: object, parse: Callable[[object], list[Item]]) -> list[Item]:
+    try:
+        return parse(value)
+    except ValueError as error:
+        raise BadInputError(f"{where}.{key} cannot be {value!r}.", str(error)) from error

@@ -1,0 +1,1 @@
+"""Choosing packages for a machine, and fetching them."""

@@ -1,0 +1,175 @@
+"""Which wheels of a project a machine could get, and from where."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Executor, Future
+from dataclasses import dataclass, field
+
+from packaging.metadata import parse_email
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from wheelyard.errors import CheckFailedError
+from wheelyard.index.client import Index, IndexFile
+from wheelyard.platforms.machine import Machine
+from wheelyard.resolver.choose import Chooser, Release
+from wheelyard.resolver.configured import ConfiguredIndexes
+from wheelyard.resolver.installable import installable, python_refusal
+
+_PART_NAME = re.compile(r".+-sm\d+")
+_MOST_LISTED = 6
+
+
+@dataclass(frozen=True, kw_only=True)
+class Offer:
+    """The best wheel of one version."""
+
+    project: str
+    file: IndexFile
+    index: Index = field(compare=False)
+    requires: tuple[Requirement, ...] = field(compare=False)
+    extras: frozenset[str] = field(compare=False)
+    # None for what is not from the private index.
+    release: Release | None = field(compare=False)
+
+    @property
+    def version(self) -> Version:
+        return self.file.version
+
+
+class Catalogue:
+    def __init__(
+        self,
+        machine: Machine,
+        private: Index | None,
+        public: ConfiguredIndexes,
+        wanted: Sequence[Requirement],
+        pool: Executor,
+    ) -> None:
+        self.machine, self._private, self._public, self._pool = machine, private, public, pool
+        # A part that is asked for by its own name is as good as its extra.
+        as_extras = [
+            Requirement(f"{owner}[{name.removeprefix(f'{owner}-')}]")
+            for name in (canonicalize_name(each.name) for each in wanted)
+            if (owner := self._owner_of_part(name))
+        ]
+        self.chooser = Chooser(private, machine, [*wanted, *as_extras]) if private else None
+        self._listings: dict[str, Future[dict[IndexFile, Index]]] = {}
+        self._wheels: dict[str, dict[Version, list[IndexFile]]] = {}
+        self._offers: dict[IndexFile, Offer | None] = {}
+        self._refused: dict[tuple[str, Version], str] = {}
+
+    def is_private(self, project: str) -> bool:
+        """Also for a private project's part that was never published: no other index may fill that gap."""
+        return bool(self._private and (self._private.files(project) or self._owner_of_part(project)))
+
+    def look_ahead(self, projects: Iterable[str]) -> None:
+        for project in projects:
+            if project not in self._listings:
+                self._listings[project] = self._pool.submit(self._list, project)
+
+    def versions(self, project: str, specifier: SpecifierSet) -> list[Version]:
+        """Newest first, for any platform."""
+        present = {file.version for file in self._files(project) if not file.yanked}
+        return sorted(specifier.filter(present), reverse=True)
+
+    def offers(self, project: str, specifier: SpecifierSet, exactly: Version | None = None) -> Iterator[Offer]:
+        """Newest first. Pre-releases and yanked files are taken as pip takes them."""
+        pinned = exactly or any(each.operator in ("==", "===") and "*" not in each.version for each in specifier)
+        usable = {
+            version: wheel
+            for version, wheels in self._installable(project).items()
+            if (wheel := min(wheels, key=lambda file: file.yanked)) and (pinned or not wheel.yanked)
+            if exactly in (None, version)
+        }
+        allowed = specifier.filter(usable, prereleases=True if exactly else None)
+        for version in sorted(allowed, key=lambda each: (not usable[each].yanked, each), reverse=True):
+            if usable[version] not in self._offers:
+                self._offers[usable[version]] = self._examine(project, usable[version])
+            if offer := self._offers[usable[version]]:
+                yield offer
+
+    def why_not(self, project: str, version: Version) -> str | None:
+        """None if nothing is known against that version by itself."""
+        files = [file for file in self._files(project) if file.version == version]
+        wheels = [file for file in files if file.wheel]
+        if fitting := self._installable(project).get(version):
+            return "it is yanked" if all(file.yanked for file in fitting) else self._refused.get((project, version))
+        if not wheels:
+            return "it has only an sdist"
+        if refusal := python_refusal(wheels[0].requires_python, self.machine):
+            return refusal
+        tags = {tag for file in wheels if file.wheel for tag in file.wheel.tags}
+        platforms = {tag.rpartition("-")[2] for tag in self.machine.tags}
+        if pythons := sorted({tag.interpreter for tag in tags if tag.platform in platforms}):
+            return f"its wheels for this platform are for {', '.join(pythons)}"
+        others = sorted({tag.platform for tag in tags})
+        of_this_system = [other for other in others if other[:3] in {platform[:3] for platform in platforms}]
+        return f"its wheels {'for this OS ' if of_this_system else ''}are for {_shortened(of_this_system or others)}"
+
+    def why_none(self, project: str, specifier: SpecifierSet) -> list[str]:
+        """What exists, for a requirement that has no offer."""
+        private = self._private if self.is_private(project) else None
+        present = sorted({file.version for file in self._files(project)}, reverse=True)
+        if not present:
+            places = [private.location] if private else [each.location for each in [self._private] if each]
+            places += [] if private else self._public.locations
+            return [f"It is not in {', '.join(places) or 'any index: none is configured'}."]
+        lines = [f"It comes from {private.location} alone."] if private else []
+        if not (matching := list(specifier.filter(present))):
+            return [*lines, f"Its versions are {_shortened(list(map(str, present)))}."]
+        lines += (f"{version}: {self.why_not(project, version)}" for version in matching[:_MOST_LISTED])
+        return lines + ([f"and {older} older versions"] if (older := len(matching[_MOST_LISTED:])) else [])
+
+    def _owner_of_part(self, name: str) -> str | None:
+        if not self._private or not _PART_NAME.fullmatch(name):
+            return None
+        starts = [name[: dash.start()] for dash in re.finditer("-", name)]
+        return next((start for start in reversed(starts) if self._private.files(start)), None)
+
+    def _list(self, project: str) -> dict[IndexFile, Index]:
+        if self._private and self.is_private(project):
+            return dict.fromkeys(self._private.files(project), self._private)
+        return self._public.files(project)
+
+    def _files(self, project: str) -> dict[IndexFile, Index]:
+        self.look_ahead([project])
+        return self._listings[project].result()
+
+    def _installable(self, project: str) -> dict[Version, list[IndexFile]]:
+        if project not in self._wheels:
+            wheels = installable(self._files(project), self.machine)
+            self._wheels[project] = {}
+            for wheel in wheels:
+                self._wheels[project].setdefault(wheel.version, []).append(wheel)
+        return self._wheels[project]
+
+    def _examine(self, project: str, wheel: IndexFile) -> Offer | None:
+        key, index = (project, wheel.version), self._files(project)[wheel]
+        release = self.chooser.release(*key) if self.chooser and index is self._private and not wheel.yanked else None
+        if release and not release.wheel:
+            self._refused[key] = "".join(f"\n  {name}: {why}" for name, why in release.passed_over).lstrip(" ")
+            return None
+        wheel = (release and release.wheel) or wheel
+        fields, _unparsed = parse_email(index.metadata(wheel))
+        if refusal := python_refusal(fields.get("requires_python"), self.machine):
+            self._refused[key] = refusal
+            return None
+        try:
+            requires = tuple(map(Requirement, fields.get("requires_dist", ())))
+        except InvalidRequirement as error:
+            self._refused[key] = f"it has an invalid requirement ({str(error).splitlines()[0]})"
+            return None
+        if "name" not in fields or canonicalize_name(fields["name"]) != project:
+            raise CheckFailedError(f"The METADATA of {wheel.filename} in {index.location} is not {project}'s.")
+        extras = frozenset(map(canonicalize_name, fields.get("provides_extra", ())))
+        return Offer(project=project, file=wheel, index=index, requires=requires, extras=extras, release=release)
+
+
+def _shortened(words: Sequence[str]) -> str:
+    more = len(words[_MOST_LISTED:])
+    return ", ".join(words[:_MOST_LISTED]) + (f" and {more} more" if more else "")

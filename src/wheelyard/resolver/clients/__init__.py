@@ -1,0 +1,1 @@
+"""pip and uv, with the user's settings."""

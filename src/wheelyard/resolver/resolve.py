@@ -1,0 +1,214 @@
+"""Resolving for a machine's own tags and markers. pip reads markers for its host, and uv lacks some platforms."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+from resolvelib import AbstractProvider, BaseReporter, ResolutionImpossible, ResolutionTooDeep, Resolver
+from resolvelib.structs import RequirementInformation
+
+from wheelyard.errors import BadInputError, CheckFailedError, suggest
+from wheelyard.resolver.catalogue import Catalogue, Offer
+
+_MOST_ROUNDS = 20_000
+_MOST_NEEDS_SHOWN = 8
+
+# A project, and one of its extras or "".
+_Key = tuple[str, str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Need:
+    project: str
+    extra: str = ""
+    specifier: SpecifierSet
+    # `==1.0` would also take 1.0+local.
+    exactly: Version | None = None
+
+    def __str__(self) -> str:
+        return f"{self.project}{f'[{self.extra}]' if self.extra else ''}{self.specifier}"
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    offer: Offer
+    extra: str
+
+    @property
+    def project(self) -> str:
+        return self.offer.project
+
+    def __str__(self) -> str:
+        return f"{self.project}{f'[{self.extra}]' if self.extra else ''} {self.offer.version}"
+
+
+_Cause = RequirementInformation[_Need, _Candidate]
+
+
+def resolve(
+    catalogue: Catalogue, wanted: Sequence[Requirement], constraints: Sequence[Requirement], notes: list[str]
+) -> list[Offer]:
+    """One wheel of each project that is needed. `notes` gains what the user should know."""
+    provider, reporter = _Provider(catalogue, constraints), _Reporter()
+    roots = provider.needs([each for each in wanted if provider.applies(each)], None)
+    if not roots:
+        raise BadInputError("The markers of every requirement leave the machine out, so there is nothing to bundle.")
+    try:
+        result = Resolver(provider, reporter).resolve(roots, max_rounds=_MOST_ROUNDS)
+    except ResolutionImpossible as error:
+        raise _explain(provider, reporter, list(error.causes)) from None
+    except ResolutionTooDeep:
+        raise CheckFailedError(
+            f"No set of versions was found in {_MOST_ROUNDS} rounds.", "Give the requirements lower bounds."
+        ) from None
+    for (project, extra), candidate in result.mapping.items():
+        offer = candidate.offer
+        if extra and extra not in offer.extras:
+            lacking = f"{project} {offer.version} has no extra {extra!r}."
+            if any((need.project, need.extra) == (project, extra) for need in roots):
+                raise BadInputError(lacking, suggest(extra, sorted(offer.extras)) if offer.extras else "It has none.")
+            notes.append(f"{lacking} A dependency asks for it.")
+        if offer.file.yanked and not extra:
+            notes.append(f"{offer.file.filename} is yanked. It is taken because its version is pinned.")
+    for need in roots:
+        notes += _if_not_newest(provider, reporter, need, result.mapping[need.project, ""].offer.version)
+    return [candidate.offer for (_, extra), candidate in sorted(result.mapping.items()) if not extra]
+
+
+class _Provider(AbstractProvider[_Need, _Candidate, _Key]):
+    def __init__(self, catalogue: Catalogue, constraints: Sequence[Requirement]) -> None:
+        self.catalogue = catalogue
+        self.limits: dict[str, SpecifierSet] = {}
+        for each in filter(self.applies, constraints):
+            name = canonicalize_name(each.name)
+            self.limits[name] = self.limited(name, [each.specifier])
+
+    def limited(self, project: str, specifiers: Iterable[SpecifierSet]) -> SpecifierSet:
+        return functools.reduce(operator.and_, specifiers, self.limits.get(project, SpecifierSet()))
+
+    def applies(self, requirement: Requirement, extra: str = "") -> bool:
+        return not requirement.marker or requirement.marker.evaluate({**self.catalogue.machine.markers, "extra": extra})
+
+    def needs(self, requirements: Iterable[Requirement], parent: _Candidate | None) -> list[_Need]:
+        found = []
+        for each in requirements:
+            if each.url:
+                raise BadInputError(
+                    f"{parent or 'The command line'} asks for {each.name} by URL, and a kit is made from indexes.",
+                    "Put its wheel in the folder that --index names, and require it by name.",
+                )
+            for extra in ("", *sorted(map(canonicalize_name, each.extras))):
+                found.append(_Need(project=canonicalize_name(each.name), extra=extra, specifier=each.specifier))
+        self.catalogue.look_ahead(need.project for need in found)
+        return found
+
+    def identify(self, requirement_or_candidate: _Need | _Candidate) -> _Key:
+        return requirement_or_candidate.project, requirement_or_candidate.extra
+
+    def get_preference(
+        self,
+        identifier: _Key,
+        resolutions: Mapping[_Key, _Candidate],
+        candidates: Mapping[_Key, Iterator[_Candidate]],
+        information: Mapping[_Key, Iterator[_Cause]],
+        backtrack_causes: Sequence[_Cause],
+    ) -> tuple[bool, bool, bool, _Key]:
+        """Pins first, then what took part in the last conflict, then what the user named."""
+        causes = list(information[identifier])
+        pinned = any(each.operator in ("==", "===") for cause in causes for each in cause.requirement.specifier)
+        troubled = {each.project for cause in backtrack_causes for each in (cause.requirement, cause.parent) if each}
+        return not pinned, identifier[0] not in troubled, all(cause.parent for cause in causes), identifier
+
+    def find_matches(
+        self,
+        identifier: _Key,
+        requirements: Mapping[_Key, Iterator[_Need]],
+        incompatibilities: Mapping[_Key, Iterator[_Candidate]],
+    ) -> Callable[[], Iterator[_Candidate]]:
+        project, extra = identifier
+        needs = [*requirements[identifier], *(requirements.get((project, ""), ()) if extra else ())]
+        specifier = self.limited(project, (need.specifier for need in needs))
+        exact, excluded = {need.exactly for need in needs if need.exactly}, set(incompatibilities[identifier])
+
+        def matches() -> Iterator[_Candidate]:
+            offers = self.catalogue.offers(project, specifier, min(exact, default=None)) if len(exact) < 2 else ()
+            return (candidate for offer in offers if (candidate := _Candidate(offer, extra)) not in excluded)
+
+        return matches
+
+    def is_satisfied_by(self, requirement: _Need, candidate: _Candidate) -> bool:
+        version = candidate.offer.version
+        return requirement.exactly in (None, version) and requirement.specifier.contains(version, prereleases=True)
+
+    def get_dependencies(self, candidate: _Candidate) -> list[_Need]:
+        offer, extra = candidate.offer, candidate.extra
+        own = [each for each in offer.requires if self.applies(each, extra) and not (extra and self.applies(each))]
+        parts = offer.release.parts if offer.release else ()
+        pinned = [offer.project] if extra else [canonicalize_name(part.filename.partition("-")[0]) for part in parts]
+        same = SpecifierSet(f"=={offer.version}")
+        pins = [_Need(project=project, specifier=same, exactly=offer.version) for project in pinned]
+        return [*pins, *self.needs(own, candidate)]
+
+
+class _Reporter(BaseReporter[_Need, _Candidate, _Key]):
+    def __init__(self) -> None:
+        self.first_parent: dict[str, _Candidate | None] = {}
+        self.rejections: dict[tuple[str, Version], list[_Cause]] = {}
+
+    def adding_requirement(self, requirement: _Need, parent: _Candidate | None) -> None:
+        self.first_parent.setdefault(requirement.project, parent)
+
+    def rejecting_candidate(self, criterion: Any, candidate: _Candidate) -> None:
+        self.rejections[candidate.project, candidate.offer.version] = list(criterion.information)
+
+    def describe(self, cause: _Cause) -> str:
+        if not cause.parent:
+            return f"you asked for {cause.requirement}"
+        chain = [cause.parent]
+        # Each project's first parent was met before it, so this ends.
+        while parent := self.first_parent.get(chain[-1].project):
+            chain.append(parent)
+        return f"{cause.parent} needs {cause.requirement}" + "".join(f", for {each}" for each in chain[1:])
+
+
+def _if_not_newest(provider: _Provider, reporter: _Reporter, need: _Need, taken: Version) -> list[str]:
+    """A missing wheel sends a resolver back, at times by years."""
+    catalogue = provider.catalogue
+    newest = max(catalogue.versions(need.project, need.specifier), default=taken)
+    if newest <= taken or need.extra:
+        return []
+    if not (limit := provider.limited(need.project, ())).contains(newest, prereleases=True):
+        why = f"your constraints say {need.project}{limit}"
+    elif causes := reporter.rejections.get((need.project, newest)):
+        why = f"nothing for the machine meets this: {'; '.join(map(reporter.describe, causes))}"
+    else:
+        why = catalogue.why_not(need.project, newest) or "other requirements rule it out"
+    return [f"{need.project} {taken} is taken, not {newest}: {why}."]
+
+
+def _explain(provider: _Provider, reporter: _Reporter, causes: Sequence[_Cause]) -> CheckFailedError:
+    catalogue, lines, mends = provider.catalogue, [], []
+    for project in dict.fromkeys(cause.requirement.project for cause in causes):
+        own = [cause for cause in causes if cause.requirement.project == project]
+        unmet = [cause for cause in own if not any(catalogue.offers(project, cause.requirement.specifier))]
+        details = list(dict.fromkeys(map(reporter.describe, unmet or own)))
+        if more := len(details[_MOST_NEEDS_SHOWN:]):
+            details[_MOST_NEEDS_SHOWN:] = [f"and {more} more"]
+        if unmet:
+            lines.append(f"No wheel of {project} fits the machine ({catalogue.machine.tags[0]}):")
+            details += "\n".join(catalogue.why_none(project, unmet[0].requirement.specifier)).splitlines()
+            mends.append(f"Build a wheel of {project} for it and put that in --index, or change the requirement.")
+        else:
+            lines.append(f"No version of {project} that fits the machine meets all of these:")
+            details += [f"your constraints say {project}{limit}"] if (limit := provider.limits.get(project)) else []
+            mends.append("Loosen one of the requirements.")
+        lines += (f"  {detail}" for detail in details)
+    return CheckFailedError("\n".join(lines), " ".join(dict.fromkeys(mends)))

@@ -1,0 +1,154 @@
+"""Testing and running a wheel that has been built already, by anyone."""
+
+from __future__ import annotations
+
+import glob
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from wheelyard.audit import AuditResult, audit_wheel
+from wheelyard.audit.reporting import describe_wheel, require_passing
+from wheelyard.config import Config, parse_python_versions
+from wheelyard.errors import BadInputError
+from wheelyard.gpu.manifest import read_manifest
+from wheelyard.gpu.split.named.metadata import platform_marker
+from wheelyard.pipeline.plan import preferred_first, supported_pythons
+from wheelyard.platforms.targets import TARGETS, Target, target_of_wheel
+from wheelyard.process import run_attached
+from wheelyard.progress import Progress
+from wheelyard.project.cibw.config import NOT_HONOURED_RULE, inherit_config
+from wheelyard.project.model import open_project
+from wheelyard.report import Report, read_report, with_trial, write_report
+from wheelyard.testing.trial import try_wheels, wheel_requirement
+from wheelyard.toolchain.host import require_build_support
+from wheelyard.toolchain.runners.provision import provision_runner
+from wheelyard.wheel import WheelName, WheelReader
+from wheelyard.workspace import open_workspace
+
+
+def check_wheel(
+    wheel: str | Path,
+    *,
+    command: str | None = None,
+    project: str | Path | None = None,
+    python: str | None = None,
+    progress: Progress | None = None,
+) -> Report:
+    """Audit the wheel, install it for its target, load every binary and run the tests.
+
+    The test settings are those of `project`, by default the one that the wheel's report names; `command`
+    replaces their command. A report beside the wheel gains the run. A failure raises CheckFailedError.
+    """
+    wheel = Path(wheel)
+    target, versions = wheel_target(wheel, python)
+    stored, wheels = read_report(wheel), with_common_wheel(wheel)
+    require_build_support()
+    with (
+        test_settings(project, stored, command, target, versions[0]) as (config, folder),
+        open_workspace(target.name, progress) as workspace,
+    ):
+        with workspace.step("audit"):
+            audits = [require_passing(audit_wheel(each)) for each in wheels]
+        with workspace.step("provision"):
+            runner = provision_runner(workspace, target, versions)
+        trial = try_wheels(workspace, runner, audits, config=config, project=folder)
+    report = with_trial(with_audit(stored, audits[-1], target.name), trial)
+    if stored:
+        write_report(wheel, report)
+    return report
+
+
+def run_python(
+    wheel: str | Path,
+    arguments: Sequence[str],
+    *,
+    python: str | None = None,
+    progress: Progress | None = None,
+) -> int:
+    """Run the target's Python, with the wheel installed, on the caller's terminal. Returns its exit status."""
+    wheel = Path(wheel)
+    target, versions = wheel_target(wheel, python)
+    wheels = with_common_wheel(wheel)
+    require_build_support()
+    with open_workspace(target.name, progress) as workspace:
+        with workspace.step("provision"):
+            runner = provision_runner(workspace, target, versions)
+        with workspace.step("install"):
+            environment = runner.install(list(map(wheel_requirement, wheels)))
+        return run_attached([*environment.python, *arguments], env=environment.variables)
+
+
+def with_common_wheel(wheel: Path) -> list[Path]:
+    """The wheel; before it, if it is a part, the common wheel from its folder, which no index may be asked for."""
+    with WheelReader(wheel) as reader:
+        name, manifest = reader.name, read_manifest(reader)
+    if not manifest or manifest.role != "part" or not manifest.source:
+        return [wheel]
+    project = WheelName.parse(manifest.source).distribution
+    for path in sorted(wheel.parent.glob(f"{glob.escape(f'{project}-{name.version}')}-*.whl")):
+        other = WheelName.parse(path.name)
+        if (platform_marker(other), other.python_tags) == (platform_marker(name), name.python_tags):
+            return [path, wheel]
+    raise BadInputError(
+        f"{wheel.name} is a part of {project} {name.version}, whose common wheel is not beside it.",
+        "Put that wheel in the same folder.",
+    )
+
+
+def wheel_target(wheel: Path, python: str | None) -> tuple[Target, list[str]]:
+    """The wheel's target, and the Python versions to try it on, best first."""
+    with WheelReader(wheel) as reader:
+        name, supported = reader.name, supported_pythons(reader.metadata["Requires-Python"])
+    target = target_of_wheel(name.platform_tags)
+    if target is None:
+        raise BadInputError(
+            f"{wheel.name} is for {', '.join(name.platform_tags)}, which is not one of wheelyard's targets.",
+            f"They are: {', '.join(target.name for target in TARGETS)}.",
+        )
+
+    def fits(version: str) -> bool:
+        minor = int(version.partition(".")[2])
+        older = range(minor + 1)
+        return any(
+            (tag.interpreter == f"cp3{minor}" and tag.abi in (f"cp3{minor}", "none"))
+            or (tag.abi == "abi3" and tag.interpreter in [f"cp3{each}" for each in older])
+            or (tag.abi == "none" and tag.interpreter in ["py3", *(f"py3{each}" for each in older)])
+            for tag in name.tags
+        )
+
+    fitting = preferred_first(filter(fits, supported))
+    versions = [version for version in fitting if not python or version in parse_python_versions([python])]
+    if not versions:
+        raise BadInputError(
+            f"{wheel.name} does not install on {f'Python {python}' if python else 'a Python that wheelyard has'}.",
+            f"It takes: {', '.join(fitting)}." if fitting else None,
+        )
+    return target, versions
+
+
+@contextmanager
+def test_settings(
+    project: str | Path | None, report: Report | None, command: str | None, target: Target, python: str
+) -> Iterator[tuple[Config, Path | None]]:
+    """The config to test with, and the folder of its test sources."""
+    if project is None and report and report.inputs and Path(report.inputs.source).exists():
+        project = report.inputs.source
+    if project is None:
+        if command and ("{project}" in command or "{package}" in command):
+            raise BadInputError("The command names the project's folder, which is not known.", "Pass --project.")
+        yield Config(test_command=command), None
+        return
+    with open_project(project) as opened:
+        own = replace(opened.config, test_command=command or opened.config.test_command)
+        built_for = report.inputs.python if report and report.inputs else None
+        yield inherit_config(replace(opened, config=own), target, built_for or python)[0], opened.folder
+
+
+def with_audit(stored: Report | None, audit: AuditResult, target: str) -> Report:
+    fresh = describe_wheel(audit, target)
+    if not stored:
+        return fresh
+    kept = (finding for finding in stored.findings if finding.rule == NOT_HONOURED_RULE)
+    return replace(stored, audited=True, findings=(*fresh.findings, *kept))

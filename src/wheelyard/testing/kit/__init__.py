@@ -1,0 +1,1 @@
+"""Test kits, which take a wheel's tests to real hardware."""

@@ -1,0 +1,201 @@
+"""Writing a kit: all that it takes to test a wheel on a machine with no network."""
+
+from __future__ import annotations
+
+import json
+import secrets
+import shutil
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from wheelyard.audit import audit_wheel, is_driver_library
+from wheelyard.audit.reporting import require_passing
+from wheelyard.binary import BinaryFacts
+from wheelyard.config import PYTHON_VERSIONS, Config
+from wheelyard.errors import BadInputError
+from wheelyard.files import make_output_folder, sha256_of
+from wheelyard.installation import PACKAGE
+from wheelyard.platforms.targets import Target
+from wheelyard.progress import Progress
+from wheelyard.project.sources.listing import list_sources
+from wheelyard.report import read_report
+from wheelyard.resolver.target_wheels import NoWheelsError, download_wheels, require_downloaders
+from wheelyard.testing.existing import test_settings, wheel_target, with_common_wheel
+from wheelyard.testing.kit.format import Kit, KitBinary
+from wheelyard.testing.trial import copy_test_sources, plan_loading, wheel_requirement
+from wheelyard.wheel import WheelName, WheelReader
+from wheelyard.workspace import Workspace, open_workspace
+
+# Each program's name in the kit, and its source.
+_PROGRAMS = {
+    "run.py": "kit_runner.py",
+    "kit_machine.py": "kit_machine.py",
+    "kit_process.py": "kit_process.py",
+    "trial_runner.py": "trial_runner.py",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExportedKit:
+    folder: Path
+    wheel: Path
+    target: str
+    pythons: tuple[str, ...]
+    # Each Python version that the wheel fits and the kit lacks, and why.
+    left_out: Mapping[str, str]
+    command: str | None
+
+
+def export_kit(
+    wheel: str | Path,
+    folder: str | Path,
+    *,
+    command: str | None = None,
+    project: str | Path | None = None,
+    python: str | None = None,
+    progress: Progress | None = None,
+) -> ExportedKit:
+    """Audit the wheel, and write a kit that tests it into `folder`, which must be new or empty.
+
+    The test settings are found as `check_wheel` finds them. The kit serves `python`, or by default every
+    version that the wheel fits and that has wheels for all the requirements.
+    """
+    wheel, folder = Path(wheel), Path(folder).resolve()
+    target, versions = wheel_target(wheel, python)
+    stored, wheels = read_report(wheel), with_common_wheel(wheel)
+    require_downloaders()
+    with (
+        test_settings(project, stored, command, target, versions[0]) as (config, sources),
+        _filling(folder) as partial,
+        open_workspace(target.name, progress) as workspace,
+    ):
+        with workspace.step("audit"):
+            binaries, not_loaded = _plan_binaries(require_passing(audit_wheel(wheel)).binaries)
+        with workspace.step("download"):
+            packages, left_out = _download_packages(workspace, wheels, config, target, versions)
+            (pip,) = download_wheels(workspace, ["pip"], target, next(iter(packages)))
+        with workspace.step("write"):
+            copies = {name: PACKAGE / "testing/standalone" / source for name, source in _PROGRAMS.items()}
+            copies |= {_in_kit(path): path for paths in [*packages.values(), [pip, wheel]] for path in paths}
+            if sources and config.test_command:
+                copies |= _source_copies(workspace, sources, config, leave_out=folder if folder.exists() else partial)
+            for name, source in copies.items():
+                (partial / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(source, partial / name)
+                # Some file systems of removable drives have no modes.
+                with suppress(OSError):
+                    shutil.copymode(source, partial / name)
+            files = {name: sha256_of(partial / name) for name in sorted(copies)}
+            kit = Kit(
+                wheel=wheel.name,
+                sha256=files[_in_kit(wheel)],
+                target=target.name,
+                system=target.system,
+                machine=target.machine,
+                pip=_in_kit(pip),
+                packages={version: tuple(map(_in_kit, paths)) for version, paths in packages.items()},
+                binaries=binaries,
+                not_loaded=not_loaded,
+                command=config.test_command,
+                timeout=config.test_timeout,
+                files=files,
+            )
+            (partial / "kit.json").write_text(json.dumps(asdict(kit), indent=2) + "\n", encoding="utf-8")
+    return ExportedKit(
+        folder=folder, wheel=wheel, target=target.name, pythons=tuple(packages), left_out=left_out, command=kit.command
+    )
+
+
+def _in_kit(wheel: Path) -> str:
+    return f"packages/{wheel.name}"
+
+
+@contextmanager
+def _filling(folder: Path) -> Iterator[Path]:
+    """Yield a temporary folder, whose content becomes `folder`'s if the block succeeds."""
+
+    def require_empty(but: Path | None = None) -> None:
+        if folder.exists() and (not folder.is_dir() or any(path != but for path in folder.iterdir())):
+            raise BadInputError(f"{folder} exists, and is not an empty folder.", "Choose a new one, or delete it.")
+
+    require_empty()
+    # A folder that exists is filled in place: it may be a mount point, or the current folder.
+    in_place = folder.exists()
+    partial = make_output_folder(folder if in_place else folder.parent) / f".{secrets.token_hex(6)}.partial"
+    partial.mkdir()
+    try:
+        yield partial
+        require_empty(but=partial)
+        if in_place:
+            for path in sorted(partial.iterdir(), key=lambda path: path.name == "kit.json"):
+                path.rename(folder / path.name)
+        else:
+            partial.rename(folder)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+
+
+def _plan_binaries(binaries: Mapping[str, BinaryFacts]) -> tuple[tuple[KitBinary, ...], dict[str, str]]:
+    """Planned as if no driver were needed: only the machine knows which it has."""
+    drivers = {member: tuple(sorted(filter(is_driver_library, facts.needed))) for member, facts in binaries.items()}
+    plan = plan_loading({member: replace(facts, needed=()) for member, facts in binaries.items()})
+    planned = tuple(
+        KitBinary(member=name, module=plan.modules.get(name), path=plan.libraries.get(name), drivers=drivers[name])
+        for name in (*plan.modules, *plan.libraries)
+    )
+    return planned, plan.not_loaded
+
+
+def _download_packages(
+    workspace: Workspace, wheels: list[Path], config: Config, target: Target, versions: list[str]
+) -> tuple[dict[str, list[Path]], dict[str, str]]:
+    """For each version, oldest first: its wheels, or why it has none."""
+    first, *parts = (_stand_in(workspace, wheel) for wheel in wheels)
+    requirements = [wheel_requirement(first, config.test_extras), *map(wheel_requirement, parts), *config.test_requires]
+    own = [WheelName.parse(wheel.name).distribution for wheel in wheels]
+    packages: dict[str, list[Path]] = {}
+    failures: dict[str, NoWheelsError] = {}
+    for version in sorted(versions, key=PYTHON_VERSIONS.index):
+        at_hand = [path for paths in packages.values() for path in paths]
+        try:
+            others = download_wheels(workspace, requirements, target, version, leave_out=own, at_hand=at_hand)
+            packages[version] = [*wheels[:-1], *others]
+        except NoWheelsError as error:
+            failures[version] = error
+    if not packages:
+        raise failures[versions[0]]
+    return packages, {version: error.cause for version, error in failures.items()}
+
+
+def _stand_in(workspace: Workspace, wheel: Path) -> Path:
+    """A pure wheel with the same metadata: uv refuses one whose tag is newer than the target's, or is plain Linux."""
+    with WheelReader(wheel) as reader:
+        name, dist_info = reader.name, reader.dist_info
+    path = workspace.root / f"{name.distribution}-{name.version}-py3-none-any.whl"
+    with zipfile.ZipFile(wheel) as real, zipfile.ZipFile(path, "w") as archive:
+        archive.writestr(f"{dist_info}/METADATA", real.read(f"{dist_info}/METADATA"))
+        archive.writestr(f"{dist_info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        archive.writestr(f"{dist_info}/RECORD", "".join(f"{dist_info}/{each},,\n" for each in ("METADATA", "WHEEL")))
+    return path
+
+
+def _source_copies(workspace: Workspace, project: Path, config: Config, *, leave_out: Path) -> dict[str, Path]:
+    """The test sources, and the project's where the command names its folder."""
+    tests = workspace.folder("test")
+    copy_test_sources(project, config.test_sources, tests)
+    copies = {f"test/{path.relative_to(tests).as_posix()}": path for path in tests.rglob("*") if path.is_file()}
+    if any(word in (config.test_command or "") for word in ("{project}", "{package}")):
+        earlier_kits = {path.parent for path in project.rglob("kit_machine.py") if path.with_name("kit.json").exists()}
+        # A kit goes to other people's machines, and ignored files are where secrets and build outputs lie.
+        ignored = {
+            path
+            for repository in list_sources(project).repositories
+            for path in repository.files("--others", "--ignored", "--exclude-standard", "--directory")
+        }
+        for path in list_sources(project, leave_out={leave_out, *earlier_kits, *ignored}).own_files:
+            if path.is_file() and not {".git", ".hg", ".svn"} & {*path.relative_to(project).parts}:
+                copies[f"project/{path.relative_to(project).as_posix()}"] = path
+    return copies

@@ -1,0 +1,131 @@
+"""Trying a wheel as its users will: installed in a clean environment, away from its sources."""
+
+from __future__ import annotations
+
+import json
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+from wheelyard.audit import AuditResult, is_driver_library
+from wheelyard.binary import BinaryFacts
+from wheelyard.config import Config
+from wheelyard.process import CommandFailedError
+from wheelyard.project.cibw.environment import expand_assignments
+from wheelyard.report import Trial
+from wheelyard.testing.standalone import trial_runner
+from wheelyard.toolchain.runners.provision import Runner
+from wheelyard.wheel import WheelName, installed_path
+from wheelyard.wheel.layout import SITE_PACKAGES
+from wheelyard.workspace import Workspace
+
+
+@dataclass(frozen=True, kw_only=True)
+class LoadPlan:
+    """For each member: its module's name, its installed path, or why it is left out."""
+
+    modules: dict[str, str] = field(default_factory=dict)
+    libraries: dict[str, str] = field(default_factory=dict)
+    not_loaded: dict[str, str] = field(default_factory=dict)
+
+
+def wheel_requirement(wheel: Path, extras: tuple[str, ...] = ()) -> str:
+    name = WheelName.parse(wheel.name).distribution
+    wanted = f"{name}[{','.join(extras)}]" if extras else name
+    return f"{wanted} @ {wheel.resolve().as_uri()}"
+
+
+def plan_loading(binaries: Mapping[str, BinaryFacts]) -> LoadPlan:
+    plan = LoadPlan()
+    for member, facts in binaries.items():
+        path = installed_path(member) or member
+        if facts.kind != "library":
+            plan.not_loaded[member] = f"it is an {facts.kind}"
+        elif drivers := sorted(name for name in facts.needed if is_driver_library(PurePosixPath(name).name)):
+            plan.not_loaded[member] = f"it needs a driver ({', '.join(drivers)})"
+        elif module := _module_name(path, facts):
+            plan.modules[member] = module
+        else:
+            plan.libraries[member] = path
+    return plan
+
+
+def try_wheels(
+    workspace: Workspace,
+    runner: Runner,
+    audits: Sequence[AuditResult],
+    *,
+    config: Config,
+    project: Path | None,
+) -> Trial:
+    """Load every binary, then run the test command. Raises CheckFailedError if either fails.
+
+    The first of the audited wheels is the project's own, and the rest are its parts.
+    """
+    wheel, *parts = (audit.path for audit in audits)
+    binaries = {member: facts for audit in audits for member, facts in audit.binaries.items()}
+    with workspace.step("install"):
+        for earlier in ("environment", "test"):
+            shutil.rmtree(workspace.root / earlier, ignore_errors=True)
+        own = [wheel_requirement(wheel, config.test_extras), *map(wheel_requirement, parts)]
+        environment = runner.install([*own, *config.test_requires])
+    folder = workspace.folder("test")
+    plan = plan_loading(binaries)
+    with workspace.step("load"):
+        libraries = {member: environment.locate(path) for member, path in plan.libraries.items()}
+        request = workspace.root / "load.json"
+        request.write_text(json.dumps({"modules": plan.modules, "libraries": libraries}))
+        script = map(environment.spell, (Path(trial_runner.__file__), request))
+        command = [*environment.python, "-I", "-Xfaulthandler", "-Xutf8", *script]
+        try:
+            workspace.run(command, env=environment.variables, cwd=folder, timeout=config.test_timeout)
+        except CommandFailedError as error:
+            if "\nModuleNotFoundError: " in error.output:
+                error.mend = "If that is another package's module, add it to dependencies, or to test-requires."
+            raise
+    if config.test_command:
+        with workspace.step("test"):
+            places = {"wheel": environment.spell(wheel.resolve())}
+            if project:
+                places |= dict.fromkeys(("project", "package"), environment.spell(project))
+                copy_test_sources(project, config.test_sources, folder)
+            assigned = expand_assignments(workspace, config, environment.variables, project or folder)
+            if environment.windows:
+                # This PATH finds Wine, and is not the one that its programs see.
+                assigned.pop("PATH", None)
+            workspace.run(
+                environment.shell(trial_runner.fill_placeholders(config.test_command, places, environment.windows)),
+                env={**environment.variables, **assigned, "CIBUILDWHEEL": "1"},
+                cwd=folder,
+                timeout=config.test_timeout,
+            )
+    return Trial(
+        evidence=runner.evidence,
+        runner=runner.description,
+        python=runner.python.full_version,
+        loaded=(*plan.modules, *plan.libraries),
+        not_loaded=plan.not_loaded,
+        command=config.test_command,
+    )
+
+
+def copy_test_sources(project: Path, names: tuple[str, ...], destination: Path) -> None:
+    for name in names:
+        (destination / name).parent.mkdir(parents=True, exist_ok=True)
+        if (project / name).is_dir():
+            ignore = shutil.ignore_patterns("__pycache__")
+            shutil.copytree(project / name, destination / name, ignore=ignore, dirs_exist_ok=True)
+        else:
+            shutil.copy(project / name, destination / name)
+
+
+def _module_name(path: str, facts: BinaryFacts) -> str | None:
+    """The name that imports this binary, if it is an extension module."""
+    if not path.startswith(SITE_PACKAGES):
+        return None
+    *packages, file_name = PurePosixPath(path.removeprefix(SITE_PACKAGES)).parts
+    stem = file_name.partition(".")[0]
+    parts = packages if stem == "__init__" else [*packages, stem]
+    importable = parts and parts[-1] in facts.python_modules and not any("." in part for part in parts)
+    return ".".join(parts) if importable else None

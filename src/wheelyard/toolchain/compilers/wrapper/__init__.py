@@ -1,0 +1,1 @@
+"""What runs for each compiler call of a build. It is copied into the cache, and imports little."""

@@ -1,0 +1,139 @@
+"""The CUDA toolkits that a variant can name, and what a build needs to find one."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from wheelyard.cache import fingerprint, gather_lacking
+from wheelyard.errors import BadInputError
+from wheelyard.toolchain.cuda.tools import NVCC, provision_nvcc
+from wheelyard.toolchain.fetch.conda import pinned_version, provision_environment
+from wheelyard.toolchain.fetch.pypi import PinnedWheel, unpack_wheel
+from wheelyard.workspace import Workspace
+
+# nvcc takes neither zig's clang nor its C++ library. This GCC compiles against glibc 2.28.
+HOST_COMPILER = "cuda-host-gcc"
+NVCC_12 = "cuda-nvcc-12.9"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Toolkit:
+    version: tuple[int, int]
+    gpus: tuple[int, ...]
+    compilers: tuple[str, ...]
+    # NVRTC, and nvFatbin to put its output in a container.
+    libraries: tuple[PinnedWheel, ...]
+
+    def __str__(self) -> str:
+        return "{}.{}".format(*self.version)
+
+
+# For CUDA 11 too, which has none. Version 13 compresses with zstd, which older drivers cannot read.
+_NVFATBIN_12 = PinnedWheel(
+    project="nvidia-nvfatbin-cu12",
+    version="12.9.82",
+    sha256="16cbfbd12287508212f22f42dff6ff51cf9b528b906f57f615b080da16dea1ea",
+    programs="nvidia/nvfatbin/lib",
+)
+_NVFATBIN_13 = PinnedWheel(
+    project="nvidia-nvfatbin",
+    version="13.0.85",
+    sha256="5e05287b34c02cb6a7c6d9bbb0bbe6da34665fad49878f30e3a722b4747eb676",
+    programs="nvidia/cu13/lib",
+)
+_NVRTC_11 = PinnedWheel(
+    project="nvidia-cuda-nvrtc-cu11",
+    version="11.8.89",
+    sha256="a8d02f3cba345be56b1ffc3e74d8f61f02bb758dd31b0f20e12277a5a244f756",
+    programs="nvidia/cuda_nvrtc/lib",
+)
+_NVRTC_12 = PinnedWheel(
+    project="nvidia-cuda-nvrtc-cu12",
+    version="12.9.86",
+    sha256="210cf05005a447e29214e9ce50851e83fc5f4358df8b453155d5e1918094dcb4",
+    programs="nvidia/cuda_nvrtc/lib",
+)
+_NVRTC_13 = PinnedWheel(
+    project="nvidia-cuda-nvrtc",
+    version="13.0.88",
+    sha256="ad9b6d2ead2435f11cbb6868809d2adeeee302e9bb94bcf0539c7a40d80e8575",
+    programs="nvidia/cu13/lib",
+)
+TOOLKITS = (
+    Toolkit(
+        version=(11, 8),
+        gpus=(35, 37, 50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 89, 90),
+        compilers=("nvrtc",),
+        libraries=(_NVRTC_11, _NVFATBIN_12),
+    ),
+    Toolkit(
+        version=(12, 9),
+        gpus=(50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 89, 90, 100, 101, 103, 120, 121),
+        compilers=("nvcc", "nvrtc"),
+        libraries=(_NVRTC_12, _NVFATBIN_12),
+    ),
+    Toolkit(
+        version=(13, 0),
+        gpus=(75, 80, 86, 87, 88, 89, 90, 100, 103, 110, 120, 121),
+        compilers=("nvcc", "nvrtc"),
+        libraries=(_NVRTC_13, _NVFATBIN_13),
+    ),
+)
+
+
+def find_toolkit(text: str, compiler: str) -> Toolkit:
+    for toolkit in TOOLKITS:
+        if text.strip() not in (str(toolkit), str(toolkit.version[0])):
+            continue
+        if compiler not in toolkit.compilers:
+            raise BadInputError(
+                f"Neither PyPI nor conda-forge has {compiler} for CUDA {toolkit}.",
+                'Choose a later toolkit, or compile the kernels with compiler = "nvrtc".',
+            )
+        return toolkit
+    raise BadInputError(f"wheelyard has no CUDA {text!r}.", f"Choose from: {', '.join(map(str, TOOLKITS))}.")
+
+
+def provision_toolkit(workspace: Workspace, toolkit: Toolkit, compiler: str) -> dict[str, str]:
+    """The variables by which build systems find the toolkit."""
+    if compiler == "nvrtc":
+        return _locations(_provision_libraries(workspace, toolkit))
+    with gather_lacking() as attempt:
+        with attempt():
+            nvcc = (
+                provision_nvcc(workspace) if NVCC.version.startswith(f"{toolkit}.") else _provision_nvcc_12(workspace)
+            )
+        with attempt():
+            gcc = provision_environment(workspace, HOST_COMPILER, subdir="linux-64", what="GCC, for nvcc")
+    workspace.tools["gcc"] = pinned_version(HOST_COMPILER, "gxx_impl_linux-64")
+    return {
+        **_locations(nvcc.parents[1]),
+        **dict.fromkeys(("CUDAHOSTCXX", "NVCC_CCBIN"), str(gcc / "bin/x86_64-conda-linux-gnu-g++")),
+        "CUDACXX": str(nvcc),
+    }
+
+
+def _locations(folder: Path) -> dict[str, str]:
+    return dict.fromkeys(("CUDA_HOME", "CUDA_PATH", "CUDAToolkit_ROOT"), str(folder))
+
+
+def _provision_nvcc_12(workspace: Workspace) -> Path:
+    prefix = provision_environment(workspace, NVCC_12, subdir="linux-64", what="nvcc 12.9")
+    workspace.tools["cuda-nvcc"] = pinned_version(NVCC_12, "cuda-nvcc-tools")
+    return prefix / "bin/nvcc"
+
+
+def _provision_libraries(workspace: Workspace, toolkit: Toolkit) -> Path:
+    def fill(folder: Path) -> None:
+        (folder / "lib").mkdir()
+        for pin in toolkit.libraries:
+            unpack_wheel(workspace, pin, folder)
+            for library in (folder / pin.programs).glob("*.so*"):
+                # The second copy of each is as large, and only a fallback for NVIDIA's own use.
+                library.unlink() if ".alt." in library.name else library.rename(folder / "lib" / library.name)
+
+    name = f"tools/nvrtc-{toolkit}-{fingerprint([pin.sha256 for pin in toolkit.libraries])[:8]}"
+    folder = workspace.downloaded(name, f"NVRTC {toolkit}", fill)
+    workspace.tools.update({pin.project: pin.version for pin in toolkit.libraries})
+    return folder

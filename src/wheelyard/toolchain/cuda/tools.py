@@ -1,0 +1,78 @@
+"""NVIDIA's compiler and binary tools, from their wheels on PyPI."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from wheelyard.cache import fingerprint
+from wheelyard.toolchain.fetch.pypi import PinnedWheel, provision_wheel, unpack_wheel
+from wheelyard.workspace import Workspace
+
+_ROOT = "nvidia/cu13"
+
+# The first of its series, so that every CUDA 13 driver can compile its PTX.
+NVCC = PinnedWheel(
+    project="nvidia-cuda-nvcc",
+    version="13.0.88",
+    sha256="56fe502eb77625a12f25172caa3cdddb4e4c8ba2c8c17dba44b164761b380f03",
+    programs=f"{_ROOT}/bin",
+)
+_NVCC_PARTS = (
+    NVCC,
+    PinnedWheel(
+        project="nvidia-nvvm",
+        version="13.0.88",
+        sha256="c5f41ffeb6466944a026dfa5317d7d85355c119bbec279205d22f1869d1054e0",
+        programs=f"{_ROOT}/nvvm/bin",
+    ),
+    PinnedWheel(
+        project="nvidia-cuda-crt",
+        version="13.0.88",
+        sha256="2c8043c7c9e02492716426e9919fc78d2c5b3b2a7a768a88e952676b08aa55a4",
+        programs=f"{_ROOT}/bin",
+    ),
+    PinnedWheel(
+        project="nvidia-cuda-runtime",
+        version="13.0.96",
+        sha256="7f82250d7782aa23b6cfe765ecc7db554bd3c2870c43f3d1821f1d18aebf0548",
+        programs=f"{_ROOT}/bin",
+    ),
+)
+# These two must be as new as the code that they read.
+CUOBJDUMP = PinnedWheel(
+    project="nvidia-cuda-cuobjdump",
+    version="13.5.76",
+    sha256="192bc5e073d6cf5cb9d56a93802b00824bae5900cebcc43060a1416c3da7647a",
+    programs=f"{_ROOT}/bin",
+)
+NVJITLINK = PinnedWheel(
+    project="nvidia-nvjitlink",
+    version="13.5.79",
+    sha256="a5921ccc7a3b110952e60bfac6b4886d296f526d51c07beeef7e51113651dcf0",
+    programs=f"{_ROOT}/lib",
+)
+
+
+def provision_nvcc(workspace: Workspace) -> Path:
+    """The program, with the CUDA runtime beside it. It needs the machine's gcc and g++."""
+
+    def fill(folder: Path) -> None:
+        # nvcc finds its parts by relative paths, so they share a folder.
+        for pin in _NVCC_PARTS:
+            unpack_wheel(workspace, pin, folder)
+        # Its profile looks for the runtime here.
+        (folder / _ROOT / "lib64").symlink_to("lib")
+
+    name = f"tools/{NVCC.project}-{NVCC.version}-{fingerprint([pin.sha256 for pin in _NVCC_PARTS])[:8]}"
+    folder = workspace.downloaded(name, f"nvcc {NVCC.version}", fill)
+    workspace.tools[NVCC.project] = NVCC.version
+    return folder / NVCC.programs / "nvcc"
+
+
+def provision_cuobjdump(workspace: Workspace) -> Path:
+    return provision_wheel(workspace, CUOBJDUMP) / "cuobjdump"
+
+
+def provision_nvjitlink(workspace: Workspace) -> Path:
+    """The shared library."""
+    return provision_wheel(workspace, NVJITLINK) / "libnvJitLink.so.13"

@@ -1,0 +1,1 @@
+"""Fetching pinned tools from PyPI, conda-forge and Debian."""

@@ -1,0 +1,71 @@
+"""Environments from conda-forge, pinned package by package in conda_pins.toml."""
+
+from __future__ import annotations
+
+import functools
+import json
+import os
+import shutil
+import sys
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+
+from wheelyard.cache import fingerprint
+from wheelyard.toolchain.fetch.downloads import download
+from wheelyard.workspace import Workspace
+
+PINS_FILE = Path(__file__).with_name("conda_pins.toml")
+
+
+@functools.cache
+def pinned_environments() -> dict[str, dict[str, str]]:
+    """For each environment, the SHA-256 of each `SUBDIR/FILE`."""
+    return tomllib.loads(PINS_FILE.read_text())
+
+
+def cache_name(environment: str) -> str:
+    return f"conda/{environment}-{fingerprint(pinned_environments()[environment])[:8]}"
+
+
+def pinned_version(environment: str, package: str) -> str:
+    files = (Path(file).name.rsplit("-", 2) for file in pinned_environments()[environment])
+    return next(version for name, version, _build in files if name == package)
+
+
+def provision_environment(
+    workspace: Workspace,
+    environment: str,
+    *,
+    subdir: str,
+    what: str,
+    finish: Callable[[Path], None] = lambda prefix: None,
+) -> Path:
+    """The environment's prefix. `finish` may add to it before it gets its name."""
+
+    def fill(prefix: Path) -> None:
+        packages = prefix / ".packages"
+        packages.mkdir()
+        request = packages / "request.json"
+        request.write_text(
+            json.dumps(
+                {
+                    "channel": os.environ.get("WHEELYARD_CONDA_CHANNEL") or "conda-forge",
+                    "subdir": subdir,
+                    "packages": pinned_environments()[environment],
+                    "package_cache": str(packages),
+                    "prefix": str(prefix),
+                    "final_prefix": str(workspace.cache.root / cache_name(environment)),
+                }
+            )
+        )
+        download(
+            workspace,
+            what,
+            [sys.executable, "-P", Path(__file__).with_name("conda_install.py"), request],
+            mend="Check the network, or set WHEELYARD_CONDA_CHANNEL to a mirror of conda-forge.",
+        )
+        shutil.rmtree(packages)
+        finish(prefix)
+
+    return workspace.downloaded(cache_name(environment), what, fill)

@@ -1,0 +1,55 @@
+"""A target's Python with packages installed, as the build machine reaches it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from wheelyard.errors import CannotRunError
+from wheelyard.process import Command, CommandFailedError
+from wheelyard.resolver.clients.uv import describe_requirements, run_uv
+from wheelyard.wheel.layout import SITE_PACKAGES
+from wheelyard.workspace import Workspace
+
+_NO_WHEEL = re.compile(r"([\w.-]+)(?:[<>=!~][^ ]*)? ha(?:s|ve) no (?:usable wheels|wheels with a matching platform)")
+# Wine would quote the command as one argument, which cmd.exe does not undo.
+_CALL_CMD = "import subprocess, sys; sys.exit(subprocess.call(sys.argv[1], shell=True))"
+
+
+@dataclass(frozen=True, kw_only=True)
+class TargetEnvironment:
+    python: tuple[str | Path, ...]
+    variables: dict[str, str]
+    root: Path
+    site_packages: Path
+    windows: bool = False
+
+    def spell(self, path: Path) -> str:
+        """A path of the build machine, as the target's programs name it."""
+        return "Z:" + str(path).replace("/", "\\") if self.windows else str(path)
+
+    def locate(self, installed_path: str) -> str:
+        if installed_path.startswith(SITE_PACKAGES):
+            return self.spell(self.site_packages / installed_path.removeprefix(SITE_PACKAGES))
+        return self.spell(self.root / installed_path)
+
+    def shell(self, command: str) -> Command:
+        return [*self.python, "-c", _CALL_CMD, command] if self.windows else ["/bin/sh", "-c", command]
+
+
+def install_wheels(workspace: Workspace, requirements: Sequence[str], destination: Command) -> None:
+    if not requirements:
+        return
+    # Wheels only: an sdist would be built for the build machine.
+    install: Command = ["pip", "install", *destination, "--only-binary=:all:", "--link-mode=copy"]
+    try:
+        run_uv(workspace, [*install, "--", *requirements], what=describe_requirements(requirements))
+    except CommandFailedError as error:
+        if not (lacking := _NO_WHEEL.search(" ".join(error.output.split()))):
+            raise
+        raise CannotRunError(
+            f"{lacking[1]} has no wheel for this target, so the tests cannot be installed.",
+            "Put a wheel of it on your index, or in pip's find-links.",
+        ) from error

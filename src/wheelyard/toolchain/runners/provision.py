@@ -1,0 +1,132 @@
+"""Running a target's Python on the build machine, in a clean environment with packages installed."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Protocol
+
+from wheelyard.cache import gather_lacking
+from wheelyard.errors import CannotRunError
+from wheelyard.platforms.targets import Emulation, Target
+from wheelyard.process import Command, CommandFailedError, quote_command
+from wheelyard.report import Evidence
+from wheelyard.resolver.clients.uv import describe_requirements, run_uv
+from wheelyard.toolchain.host import neutral_environment
+from wheelyard.toolchain.pythons.provision import TargetPython, precompile, provision_python
+from wheelyard.toolchain.runners.environment import TargetEnvironment, install_wheels
+from wheelyard.toolchain.runners.qemu import describe_emulation, provision_qemu
+from wheelyard.toolchain.runners.wine import WineRunner, find_wine
+from wheelyard.toolchain.scripts import write_script
+from wheelyard.workspace import Workspace
+
+
+class Runner(Protocol):
+    evidence: Evidence
+    description: str
+    python: TargetPython
+
+    def install(self, requirements: Sequence[str]) -> TargetEnvironment:
+        """A new environment that holds these requirements and nothing else."""
+
+    def emulator(self) -> Path | None:
+        """A script that runs the target's program given as its first argument, where one is needed."""
+
+
+class NativeRunner:
+    evidence: Evidence = "native"
+    description = "this machine"
+
+    def __init__(self, workspace: Workspace, python: TargetPython) -> None:
+        self.workspace = workspace
+        self.python = python
+
+    def install(self, requirements: Sequence[str]) -> TargetEnvironment:
+        root = self.workspace.folder("environment")
+        site_packages = self.workspace.folder(f"environment/lib/python{self.python.version}/site-packages")
+        executable = self.workspace.folder("environment/bin") / "python"
+        (root / "pyvenv.cfg").write_text(
+            f"home = {self.python.executable.parent}\ninclude-system-site-packages = false\n"
+        )
+        self._write_interpreter(executable)
+        for alias in ("python3", f"python{self.python.version}"):
+            executable.with_name(alias).symlink_to(executable.name)
+        install_wheels(self.workspace, requirements, ["--python", executable])
+        if self.evidence == "emulated":
+            precompile(self.workspace, site_packages, self.python.version)
+        variables = neutral_environment()
+        # A library that the wheel fails to carry must not be found by luck.
+        variables.pop("LD_LIBRARY_PATH", None)
+        variables["PATH"] = os.pathsep.join([str(executable.parent), variables.get("PATH", os.defpath)])
+        return TargetEnvironment(
+            python=(executable,),
+            variables={**variables, "VIRTUAL_ENV": str(root)},
+            root=root,
+            site_packages=site_packages,
+        )
+
+    def emulator(self) -> Path | None:
+        return None
+
+    def _write_interpreter(self, path: Path) -> None:
+        path.symlink_to(self.python.executable)
+
+
+class QemuRunner(NativeRunner):
+    evidence: Evidence = "emulated"
+
+    def __init__(self, workspace: Workspace, python: TargetPython, qemu: Path, emulation: Emulation) -> None:
+        super().__init__(workspace, python)
+        self.description = describe_emulation(emulation)
+        self._qemu: Command = [qemu, "-L", str(python.sysroot)]
+        self._baseline_cpu = emulation.baseline_cpu
+
+    def emulator(self) -> Path | None:
+        path = self.workspace.root / "emulator"
+        self._write_script(path, '"$@"')
+        return path
+
+    def _write_interpreter(self, path: Path) -> None:
+        # With the script's own name as argv[0], Python finds pyvenv.cfg and can start itself again: no binfmt needed.
+        self._write_script(path, f'-0 "$0" {shlex.quote(str(self.python.executable))} "$@"')
+
+    def _write_script(self, path: Path, arguments: str) -> None:
+        cpu = f'-cpu "${{QEMU_CPU:-{self._baseline_cpu}}}"'
+        write_script(path, f"ulimit -c 0\nexec {quote_command(self._qemu)} {cpu} {arguments}")
+
+
+def require_cached_requirements(workspace: Workspace, requirements: Sequence[str]) -> None:
+    """Offline, raise OfflineError if the cache knows nothing of these packages."""
+    wanted = workspace.root / "test-requirements.in"
+    wanted.write_text("\n".join(requirements), encoding="utf-8")
+    # Any other failure is about the build machine, and may not hold for the target.
+    with suppress(CommandFailedError):
+        resolve = ["pip", "compile", "--python", sys.executable, wanted.name]
+        run_uv(workspace, resolve, what=describe_requirements(requirements))
+
+
+def require_runner(target: Target) -> None:
+    if target.runner is None:
+        raise CannotRunError(
+            f"Code for {target.name} cannot run on Linux.",
+            "To test it on a real machine: wheelyard test WHEEL --export DIR",
+        )
+
+
+def provision_runner(workspace: Workspace, target: Target, python_versions: Sequence[str]) -> Runner:
+    """Raises CannotRunError, which names what is missing, if this machine cannot run the target."""
+    require_runner(target)
+    if target.runner == "wine":
+        return WineRunner(workspace, target, find_wine(), provision_python(workspace, target, python_versions))
+    if target.emulation is None:
+        return NativeRunner(workspace, provision_python(workspace, target, python_versions))
+    with gather_lacking() as attempt:
+        with attempt():
+            qemu = provision_qemu(workspace, target.emulation)
+        with attempt():
+            python = provision_python(workspace, target, python_versions)
+    return QemuRunner(workspace, python, qemu, target.emulation)

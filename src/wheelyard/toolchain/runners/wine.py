@@ -1,0 +1,156 @@
+"""A real Windows CPython under Wine, in a prefix that only one job sees."""
+
+from __future__ import annotations
+
+import functools
+import importlib.metadata
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from wheelyard.cache import fingerprint
+from wheelyard.errors import CannotRunError
+from wheelyard.platforms.targets import Target
+from wheelyard.report import Evidence
+from wheelyard.toolchain.host import running_python
+from wheelyard.toolchain.pythons.provision import TargetPython, precompile
+from wheelyard.toolchain.runners.environment import TargetEnvironment, install_wheels
+from wheelyard.workspace import Workspace
+
+_SETTINGS = {
+    "WINEARCH": "win64",
+    "WINEDEBUG": "-all",
+    # No offer to download Mono or Gecko, no debugger and no menu entries. NumPy crashes with Wine's own ucrtbase,
+    # and pip with its wbemprox.
+    "WINEDLLOVERRIDES": "mscoree,mshtml=;winedbg.exe,winemenubuilder.exe,wbemprox=d;ucrtbase=n,b",
+    # Wine reads file names in the locale's encoding.
+    "LC_ALL": "C.UTF-8",
+    "PYTHONIOENCODING": "utf-8",
+}
+# Debian keeps the server off PATH, and its launcher needs this much of one.
+_SYSTEM_PATH = os.pathsep.join(("/usr/bin", "/bin"))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Wine:
+    loader: Path
+    server: Path
+
+
+def find_wine() -> Wine:
+    loader, server = shutil.which("wine") or shutil.which("wine64"), shutil.which("wineserver")
+    # Debian's `wine` is only a launcher, and may have the 32-bit loader alone behind it.
+    debian_loaders = Path("/usr/lib/wine")
+    only_32_bit = (debian_loaders / "wineserver32").exists() and not (debian_loaders / "wineserver64").exists()
+    if not loader or not server or only_32_bit:
+        raise CannotRunError("64-bit Wine is not installed.", "Install it: sudo apt-get install wine wine64")
+    return Wine(loader=Path(loader), server=Path(server))
+
+
+class WineRunner:
+    evidence: Evidence = "emulated"
+
+    def __init__(self, workspace: Workspace, target: Target, wine: Wine, python: TargetPython) -> None:
+        self.workspace = workspace
+        self.python = python
+        self._target = target
+        self._wine = wine
+        version = workspace.run([wine.loader, "--version"], env=self._variables(workspace.root)).split("\n")[-2]
+        self.description = workspace.tools["wine"] = version.replace("wine-", "Wine ")
+        self._template = workspace.cached(f"wine/prefix-{fingerprint(version, _SETTINGS)}", self._create_prefix)
+
+    def install(self, requirements: Sequence[str]) -> TargetEnvironment:
+        root = self.workspace.root / "environment"
+        shutil.copytree(self.python.prefix, root, symlinks=True, copy_function=os.link)
+        site_packages = root / "Lib/site-packages"
+        platform = ["--python-platform", str(self._target.uv_platform), "--python-version", self.python.version]
+        install_wheels(
+            self.workspace, requirements, ["--python", running_python(), "--target", site_packages, *platform]
+        )
+        precompile(self.workspace, site_packages, self.python.version)
+        environment = TargetEnvironment(
+            python=(
+                running_python(),
+                "-I",
+                "-S",
+                Path(__file__).with_name("piped.py"),
+                self._wine.loader,
+                root / "python.exe",
+            ),
+            variables=dict(self._own_prefix),
+            # With --target, scripts and data land beside the packages.
+            root=site_packages,
+            site_packages=site_packages,
+            windows=True,
+        )
+        scripts = _write_launchers(environment, root)
+        environment.variables["WINEPATH"] = ";".join(map(environment.spell, (root, scripts)))
+        return environment
+
+    def emulator(self) -> Path | None:
+        return None
+
+    def _variables(self, prefix: Path) -> dict[str, str]:
+        """Nothing of the caller's, so that no toolchain, library or display is in reach."""
+        return {
+            **_SETTINGS,
+            "WINEPREFIX": str(prefix),
+            "HOME": str(self.workspace.folder("home")),
+            "PATH": _SYSTEM_PATH,
+        }
+
+    def _create_prefix(self, prefix: Path) -> None:
+        self.workspace.say("making a Wine prefix, once")
+        with self._server(prefix) as variables:
+            self.workspace.run([self._wine.loader, "wineboot", "--init"], env=variables)
+            self.workspace.run([self._wine.loader, "winecfg", "-v", "win10"], env=variables)
+
+    @functools.cached_property
+    def _own_prefix(self) -> dict[str, str]:
+        """A prefix has one server for all its users, so each job takes a copy that it can stop alone."""
+        prefix = self.workspace.root / "wine"
+
+        def copy(source: str, destination: str) -> None:
+            # Windows' own 700 MB of programs are shared; the registry, which changes, is not.
+            (os.link if "/drive_c/windows/" in source else shutil.copy2)(source, destination)
+
+        shutil.copytree(self._template, prefix, symlinks=True, copy_function=copy)
+        return self.workspace.at_end.enter_context(self._server(prefix))
+
+    @contextmanager
+    def _server(self, prefix: Path) -> Iterator[dict[str, str]]:
+        """The server and Windows' services are daemons, so they are started and ended here and not by a command."""
+        variables = self._variables(prefix)
+
+        def call(*command: str | Path) -> None:
+            quiet = subprocess.DEVNULL
+            with suppress(subprocess.TimeoutExpired):
+                subprocess.run(command, env=variables, stdin=quiet, stdout=quiet, stderr=quiet, timeout=60, check=False)
+
+        try:
+            # Should wheelyard be killed, the server ends by itself after this many idle seconds.
+            call(self._wine.server, "--persistent=60")
+            if (prefix / "system.reg").exists():
+                call(self._wine.loader, "cmd", "/c", "exit")
+            yield variables
+        finally:
+            call(self._wine.server, "--kill")
+            call(self._wine.server, "--wait")
+
+
+def _write_launchers(environment: TargetEnvironment, root: Path) -> Path:
+    """The .exe of each console script: uv on Linux writes shell scripts. Returns their folder."""
+    from installer.scripts import Script
+
+    folder = root / "Scripts"
+    folder.mkdir(exist_ok=True)
+    for distribution in importlib.metadata.distributions(path=[str(environment.site_packages)]):
+        for entry in distribution.entry_points.select(group="console_scripts"):
+            script = Script(entry.name, entry.module, entry.attr, section="console")
+            name, program = script.generate(f'"{environment.spell(root / "python.exe")}"', "win-amd64")
+            (folder / Path(name).name).write_bytes(program)
+    return folder

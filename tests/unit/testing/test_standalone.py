@@ -1,0 +1,74 @@
+import ast
+import json
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from support.machine import CHECKOUT
+from support.projects import write_files
+from wheelyard.records import decode
+from wheelyard.testing.kit import format as kit_format
+from wheelyard.testing.standalone import kit_machine, kit_process, kit_runner, trial_runner
+
+# Users keep their kits: never edit this sample. A new format gets a sample of its own.
+VERSION_1 = json.loads((CHECKOUT / "tests/samples/kit-v1.json").read_text())
+MAC = {"system": "Darwin", "machine": "x86_64"}
+THIS_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+
+
+def test_version_1_opens(tmp_path):
+    assert decode(kit_format.Kit, VERSION_1, "kit").binaries[0].member == "demo/libdemo.dylib"
+    assert kit_runner.read_kit(write_files(tmp_path, {"kit.json": json.dumps(VERSION_1)})) == VERSION_1
+    assert kit_runner.FORMAT_VERSION == kit_format.FORMAT_VERSION
+
+
+@pytest.mark.parametrize(
+    ("text", "words"), [('{"format_version": 2}', "reads up to 1"), ('{"format', "Cannot read"), ("[]", "Cannot read")]
+)
+def test_unreadable_manifest(text, words, tmp_path):
+    with pytest.raises(kit_process.KitError, match=words):
+        kit_runner.read_kit(write_files(tmp_path, {"kit.json": text}))
+
+
+def test_the_python_must_fit():
+    kit = VERSION_1 | {"packages": {THIS_PYTHON: ["packages/a.whl"]}}
+    assert kit_runner.fitting_packages(kit, MAC) == [f"packages/{kit['wheel']}", "packages/a.whl"]
+    with pytest.raises(kit_process.KitError, match=r"Run it with CPython 3\.10"):
+        kit_runner.fitting_packages(VERSION_1, MAC)
+
+
+@pytest.mark.parametrize(
+    ("machine", "files", "program", "expected"),
+    [
+        ("aarch64", {"sys/kernel/arch": "aarch64\n", "cpuinfo": "CPU implementer : 0x41"}, "python3", None),
+        ("x86_64", {"cpuinfo": "vendor_id : GenuineIntel\nmodel name : QEMU Virtual CPU"}, "python3", None),
+        ("x86_64", {"sys/kernel/arch": "x86_64\n"}, "qemu-x86_64-static", "QEMU"),
+        ("x86_64", {"cpuinfo": "model name : QEMU TCG CPU version 2.5+"}, "python3", "QEMU"),
+        ("x86_64", {"cpuinfo": "vendor_id : VirtualApple"}, "python3", "Rosetta"),
+        ("ppc64le", {"sys/kernel/arch": "aarch64\n"}, "renamed", "an emulator on aarch64"),
+        ("aarch64", {"cpuinfo": "vendor_id : AuthenticAMD"}, "renamed", "an emulator on x86_64"),
+    ],
+)
+def test_linux_emulators(machine, files, program, expected, tmp_path):
+    task = write_files(tmp_path, files) / f"self/task/{os.getpid()}"
+    task.mkdir(parents=True)
+    (task / "exe").symlink_to(f"/usr/bin/{program}")
+    assert kit_machine.linux_emulator(machine, tmp_path) == expected
+
+
+@pytest.mark.parametrize(
+    ("command", "timeout", "words"), [("sleep 600", 0.1, "stopped after 0.1 s"), ("kill -9 $$", 600, "signal 9")]
+)
+def test_a_hang_or_a_crash_is_put_in_words(command, timeout, words, tmp_path):
+    with pytest.raises(kit_process.KitError, match=words):
+        kit_process.run_step("It", command, env=dict(os.environ), cwd=tmp_path, log=tmp_path / "log", timeout=timeout)
+
+
+@pytest.mark.parametrize("module", [kit_runner, kit_machine, kit_process, trial_runner])
+def test_only_the_standard_library_and_syntax_of_3_10(module):
+    tree = ast.parse(Path(module.__file__).read_text(), feature_version=(3, 10))
+    names = {alias.name for node in tree.body if isinstance(node, ast.Import) for alias in node.names}
+    names |= {node.module for node in tree.body if isinstance(node, ast.ImportFrom)}
+    assert {name.partition(".")[0] for name in names} <= sys.stdlib_module_names - {"tomllib"}
