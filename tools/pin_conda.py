@@ -14,13 +14,13 @@ import rattler
 from rattler.exceptions import SolverError
 
 from wheelyard.builders.repair.apple_tools import LLVM_TOOLS, LLVM_VERSION
-from wheelyard.config import PYTHON_VERSIONS
 from wheelyard.files import write_text
+from wheelyard.platforms.interpreter import PYTHONS
 from wheelyard.platforms.targets import TARGETS
 from wheelyard.toolchain.compilers.compile_cache import CCACHE
 from wheelyard.toolchain.cuda.toolkits import HOST_COMPILER, NVCC_12
 from wheelyard.toolchain.fetch.conda import PINS_FILE
-from wheelyard.toolchain.pythons.provision import conda_environment_name
+from wheelyard.toolchain.pythons.provision import CondaPythons, pythons_of
 
 MACHINES = {
     "linux": {"__glibc": "2.28", "__linux": "4.18", "__unix": "0"},
@@ -38,11 +38,11 @@ def environments() -> Iterator[tuple[str, str, list[str]]]:
     # For tools/lint_workflows.py.
     yield "actionlint-linux-64", "linux-64", ["actionlint", "shellcheck"]
     for target in TARGETS:
-        if target.conda_subdir:
-            sysroot = [f"sysroot_{target.conda_subdir} 2.28.*"] if target.emulation else []
-            for version in PYTHON_VERSIONS:
-                name = conda_environment_name(target, version)
-                yield name, target.conda_subdir, [f"python {version}.*", *sysroot]
+        if isinstance(pythons := pythons_of(target), CondaPythons):
+            sysroot = [f"sysroot_{pythons.subdir} 2.28.*"] if target.runs_by == "qemu" else []
+            for version in PYTHONS:
+                name = pythons.environment_name(version)
+                yield name, pythons.subdir, [f"python {version}.*", *sysroot]
 
 
 async def solve(subdir: str, specs: list[str]) -> dict[str, str]:

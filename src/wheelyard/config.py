@@ -5,7 +5,6 @@ from __future__ import annotations
 import difflib
 import os
 import re
-import sys
 import tomllib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -17,14 +16,13 @@ from packaging.requirements import InvalidRequirement, Requirement
 from wheelyard.errors import BadInputError
 from wheelyard.files import read_text
 from wheelyard.passwords import hide_logins
+from wheelyard.platforms.interpreter import find_pythons
 from wheelyard.platforms.targets import BUILD_MACHINE, Target, find_target, find_targets
 from wheelyard.records import decode
 from wheelyard.sizes import parse_size
 
-PYTHON_VERSIONS = ("3.10", "3.11", "3.12", "3.13", "3.14")
 BuilderName = Literal["cross", "docker", "cibuildwheel"]
 BUILDERS: tuple[BuilderName, ...] = get_args(BuilderName)
-RUNNING_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,7 +66,7 @@ class DockerConfig:
 
     def base_for(self, target: Target) -> str | None:
         configured = next((image for name, image in self.bases.items() if find_target(name) == target), None)
-        return os.environ.get(f"WHEELYARD_DOCKER_BASE_{target.cpu.upper()}") or configured
+        return os.environ.get(f"WHEELYARD_DOCKER_BASE_{target.cpu.name.upper()}") or configured
 
     def chosen_network(self) -> str | None:
         return os.environ.get("WHEELYARD_DOCKER_NETWORK") or self.network
@@ -120,7 +118,7 @@ def parse_config(pyproject: Mapping[str, Any], origin: Path) -> Config:
     config = decode(Config, tools.get("wheelyard", {}), where, separator="-")
     checks: dict[str, tuple[Callable[[Any], object], Iterable[object]]] = {
         "targets": (find_targets, [config.targets]),
-        "python": (parse_python_versions, [config.python]),
+        "python": (find_pythons, [config.python]),
         "max-size": (parse_size, [] if config.max_size is None else [config.max_size]),
         "test-requires": (_check_requirement, config.test_requires),
         "test-sources": (_check_inside_project, config.test_sources),
@@ -138,17 +136,6 @@ def parse_config(pyproject: Mapping[str, Any], origin: Path) -> Config:
         except BadInputError as error:
             raise BadInputError(f"{where}.{key}: {error.cause}", error.mend) from error
     return config
-
-
-def parse_python_versions(texts: Iterable[str]) -> tuple[str, ...]:
-    """`3.11` for each of `3.11`, `311`, `cp311` and `python3.11`, once and in order."""
-    versions = []
-    for word in (word for text in texts for word in text.replace(",", " ").split()):
-        match = re.fullmatch(r"(?:cp|py|python)?3\.?(\d+)", word.lower())
-        if not match or f"3.{match[1]}" not in PYTHON_VERSIONS:
-            raise BadInputError(f"Python {word!r} is not supported.", f"Choose from: {', '.join(PYTHON_VERSIONS)}.")
-        versions.append(f"3.{match[1]}")
-    return tuple(dict.fromkeys(versions))
 
 
 def _check_table_name(pyproject: Mapping[str, Any], origin: Path) -> None:

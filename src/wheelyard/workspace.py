@@ -32,8 +32,6 @@ class Workspace:
         self.cache = Cache.from_environment()
         self.steps: list[StepTime] = []
         self.failed_step: str | None = None
-        # Names and versions of what the job used, for its report.
-        self.tools: dict[str, str] = {}
         self.root = self.cache.folder(f"work/{label.replace(' ', '-')}-{secrets.token_hex(4)}")
         self.root.chmod(0o700)
         _remove_old_failures(self.root.parent)

@@ -113,11 +113,11 @@ def binfmt_entry(target):
     from wheelyard.workspace import open_workspace
 
     with open_workspace("tests") as workspace:
-        qemu = provision_qemu(workspace, target.emulation)
-    machine = {"aarch64": "b7", "ppc64le": "15"}[target.cpu]
+        qemu = provision_qemu(workspace, target.cpu).program
+    machine = {"aarch64": "b7", "ppc64le": "15"}[target.cpu.name]
     magic, mask = f"7f454c46020101{'00' * 9}0200{machine}00", f"{'ff' * 7}00{'ff' * 8}feffffff"
     escaped = ["".join(f"\\x{byte:02x}" for byte in bytes.fromhex(each)) for each in (magic, mask)]
-    entry = BINFMT / f"wheelyard-test-{target.cpu}-{os.getpid()}"
+    entry = BINFMT / f"wheelyard-test-{target.cpu.name}-{os.getpid()}"
     mounted_here = not (BINFMT / "register").exists()
     if mounted_here:
         subprocess.run(["mount", "-t", "binfmt_misc", "binfmt_misc", BINFMT], check=True)

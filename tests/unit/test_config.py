@@ -2,17 +2,9 @@ import dataclasses
 
 import pytest
 
-from wheelyard.config import (
-    CompilerConfig,
-    ConanConfig,
-    Config,
-    CudaConfig,
-    DockerConfig,
-    parse_config,
-    parse_python_versions,
-    read_pyproject,
-)
+from wheelyard.config import CompilerConfig, ConanConfig, Config, CudaConfig, DockerConfig, parse_config, read_pyproject
 from wheelyard.errors import BadInputError
+from wheelyard.platforms.interpreter import find_pythons
 
 EVERY_KEY = """
 [tool.wheelyard]
@@ -134,4 +126,4 @@ def test_legacy_encoding_names_the_line(load):
 
 
 def test_python_spellings():
-    assert parse_python_versions(["cp312, 3.10", "Python3.12", "311"]) == ("3.12", "3.10", "3.11")
+    assert [*map(str, find_pythons(["cp312, 3.10", "Python3.12", "311"]))] == ["3.12", "3.10", "3.11"]

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
+from wheelyard.audit import AuditResult
+from wheelyard.builders.backend.environment import BuildEnvironment
+from wheelyard.deps.package import NativePackage
+from wheelyard.project.job import Job
+from wheelyard.project.model import Project
 from wheelyard.report import Evidence, Inputs, ReportedFinding, Trial
-
-if TYPE_CHECKING:
-    from wheelyard.audit import AuditResult
-    from wheelyard.pipeline.plan import Job
-    from wheelyard.project.model import Project
-    from wheelyard.workspace import Workspace
+from wheelyard.testing.trial import TrialResult
+from wheelyard.workspace import Workspace
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +26,8 @@ class BuildOptions:
     epoch: int
     # Whether finished jobs and compiled files are reused.
     cache: bool = False
+    # Results of this very wheelyard, whose unchanged members need not be compressed again.
+    earlier_wheels: Sequence[Path] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,8 +36,12 @@ class Product:
 
     wheel: Path
     inputs: Inputs
+    # Names and versions of what built it and of what tests it.
+    tools: Mapping[str, str]
+    # Where it is known, a later run can tell whether the same would be installed again.
+    build_environment: BuildEnvironment | None = None
     # Installs these audited wheels together, the project's own first, loads their binaries and runs the tests.
-    try_wheels: Callable[[Sequence[AuditResult]], Trial] | None = None
+    try_wheels: Callable[[Sequence[AuditResult]], TrialResult] | None = None
     # Of a builder that tests as it builds. It says nothing of a split's parts.
     passed: Trial | None = None
     # Why there is no `try_wheels`, for the report of a wheel that never runs.
@@ -44,8 +51,6 @@ class Product:
 
 
 class Builder(Protocol):
-    """The project's config already has the job's variant laid over it."""
-
     def check(self, project: Project, job: Job) -> None:
         """Raise if this machine cannot do the job. It is called for every job before anything is downloaded."""
 
@@ -53,4 +58,19 @@ class Builder(Protocol):
         """The evidence that a passing job will have, and where its tests run, or why they do not."""
 
     def build(self, workspace: Workspace, project: Project, job: Job, options: BuildOptions) -> Product:
-        """Tools go into `workspace.tools`, and what must live until the job ends into `workspace.at_end`."""
+        """What must live until the job ends goes into `workspace.at_end`."""
+
+
+def describe_inputs(
+    project: Project, job: Job, options: BuildOptions, source_sha256: str, packages: Sequence[NativePackage]
+) -> Inputs:
+    return Inputs(
+        source=str(project.source),
+        source_sha256=source_sha256,
+        python=job.python_version,
+        source_date_epoch=options.epoch,
+        config_settings=job.config.config_settings,
+        environment=tuple(sorted(job.config.variable_names)),
+        conan_packages=tuple(package.reference for package in packages if package.origin == "conan"),
+        builder=job.builder,
+    )

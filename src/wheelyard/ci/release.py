@@ -9,11 +9,11 @@ from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
-from wheelyard.config import RUNNING_PYTHON
 from wheelyard.errors import BadInputError, CheckFailedError
 from wheelyard.files import read_text
 from wheelyard.gpu.manifest import read_manifest
 from wheelyard.pipeline.plan import PlannedWheel
+from wheelyard.platforms.interpreter import RUNNING_PYTHON
 from wheelyard.platforms.targets import target_of_wheel
 from wheelyard.records import decode
 from wheelyard.report import read_report
@@ -51,7 +51,7 @@ def matrices(plan: Sequence[PlannedWheel]) -> dict[str, list[dict[str, object]]]
             for target in dict.fromkeys(each.target for each in plan)
         ],
         "hardware": [
-            {"target": each.target, "python": each.python or RUNNING_PYTHON, "runner": RUNNERS[each.target]}
+            {"target": each.target, "python": each.python or str(RUNNING_PYTHON), "runner": RUNNERS[each.target]}
             for each in filter(_has_runner, plan)
         ],
     }
@@ -63,7 +63,7 @@ def wheels_to_export(plan: Sequence[PlannedWheel], folder: Path, target: str) ->
         if planned.target == target and _has_runner(planned):
             if not (found := _find(planned, folder)):
                 raise CheckFailedError(f"{planned.file_name} is planned, and is not in {folder}.", "Build it first.")
-            yield planned.python or RUNNING_PYTHON, found[0]
+            yield planned.python or str(RUNNING_PYTHON), found[0]
 
 
 def check_release(plan: Sequence[PlannedWheel], folder: Path, tag: str | None = None) -> list[Path]:

@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wheelyard.audit import AuditResult, audit_wheel
 from wheelyard.audit.reporting import describe_wheel, require_passing
-from wheelyard.builders import load_builder
+from wheelyard.builders.backend.environment import BuildEnvironment
+from wheelyard.builders.choice import load_builder
 from wheelyard.builders.interface import BuildOptions, Product
 from wheelyard.errors import CannotRunError
 from wheelyard.files import replacing
 from wheelyard.pipeline.built_code import check_built_code
-from wheelyard.pipeline.plan import Job
 from wheelyard.project.cibw.config import NOT_HONOURED_RULE, describe_not_honoured
-from wheelyard.project.cibw.environment import assignments_of
+from wheelyard.project.job import Job
 from wheelyard.project.model import Project
-from wheelyard.report import Inputs, Report, ReportedFinding, with_trial, write_report
+from wheelyard.report import Report, ReportedFinding, with_trial, write_report
 from wheelyard.workspace import Workspace
 
 # A job's delivered wheels.
@@ -34,8 +33,18 @@ class Built:
     report: Report
 
 
+@dataclass(frozen=True, kw_only=True)
+class Finished:
+    """A job that has passed, and what it installed."""
+
+    outputs: Outputs
+    build_environment: BuildEnvironment | None = None
+    # NAME==VERSION; None if no test ran.
+    test_packages: tuple[str, ...] | None = None
+
+
 def build_wheel(workspace: Workspace, project: Project, job: Job, options: BuildOptions) -> Built:
-    product = load_builder(job.builder).build(workspace, job.view_of(project), job, options)
+    product = load_builder(job.builder).build(workspace, project, job, options)
     with workspace.step("audit"):
         findings = [*product.findings, *(check_built_code(product.wheel, job.variant) if job.variant else [])]
         for finding in findings:
@@ -45,46 +54,34 @@ def build_wheel(workspace: Workspace, project: Project, job: Job, options: Build
         audit = require_passing(audit_wheel(product.wheel, max_size=max_size, own_build=True))
     findings += [
         ReportedFinding(rule=NOT_HONOURED_RULE, severity="warning", member=None, message=describe_not_honoured([key]))
-        for key in job.not_honoured
+        for key in job.config.not_honoured
     ]
     report = describe_wheel(audit, job.target.name)
     report = replace(
-        report, findings=(*report.findings, *findings), not_run_because=product.not_run_because, inputs=product.inputs
+        report,
+        tools=dict(sorted(product.tools.items())),
+        findings=(*report.findings, *findings),
+        not_run_because=product.not_run_because,
+        inputs=product.inputs,
     )
     return Built(product=product, audit=audit, report=report)
 
 
-def finish_whole(workspace: Workspace, built: Built, options: BuildOptions) -> tuple[Path, Report]:
-    product, report = built.product, built.report
+def finish_whole(workspace: Workspace, built: Built, options: BuildOptions) -> Finished:
+    product, report, tried = built.product, built.report, None
     try:
-        trial = product.try_wheels([built.audit]) if product.try_wheels else product.passed
-        report = with_trial(report, trial) if trial else report
+        tried = product.try_wheels([built.audit]) if product.try_wheels else None
     except CannotRunError as error:
         if options.require_run:
             raise
         report = replace(report, not_run_because=f"{error.cause} {error.mend}")
         workspace.say(f"the wheel is inspected, not run: {report.not_run_because}")
-    return deliver(product.wheel, with_progress(report, workspace), options.output)
-
-
-def with_progress(report: Report, workspace: Workspace) -> Report:
-    return replace(report, tools=dict(sorted(workspace.tools.items())), steps=tuple(workspace.steps))
-
-
-def describe_inputs(
-    project: Project, job: Job, options: BuildOptions, source_sha256: str, conan_packages: Sequence[str]
-) -> Inputs:
-    return Inputs(
-        source=str(project.source),
-        source_sha256=source_sha256,
-        python=job.python,
-        source_date_epoch=options.epoch,
-        config_settings=project.config.config_settings,
-        environment=tuple(
-            sorted({*project.config.environment, *(each.name for each in assignments_of(project.config))})
-        ),
-        conan_packages=tuple(conan_packages),
-        builder=job.builder,
+    if trial := tried.trial if tried else product.passed:
+        report = with_trial(report, trial)
+    return Finished(
+        outputs=[deliver(product.wheel, replace(report, steps=tuple(workspace.steps)), options.output)],
+        build_environment=product.build_environment,
+        test_packages=tried.packages if tried else None,
     )
 
 

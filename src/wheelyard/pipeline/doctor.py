@@ -9,17 +9,16 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 
-from wheelyard.builders import choose_builder
+from wheelyard.builders.choice import choose_builder
 from wheelyard.cache import Cache, OfflineError
-from wheelyard.config import PYTHON_VERSIONS
 from wheelyard.errors import MissingPrerequisiteError, WheelyardError
 from wheelyard.installation import require_build_extra
-from wheelyard.pipeline.plan import preferred_first
+from wheelyard.platforms.interpreter import PYTHONS, preferred_first
+from wheelyard.platforms.systems import LINUX
 from wheelyard.platforms.targets import BUILD_MACHINE, TARGETS, Target, host_target
 from wheelyard.sizes import format_size
-from wheelyard.toolchain.compilers.provision import PINNED_TOOLS
 from wheelyard.toolchain.containers.engine import connect, engine_errors, require_binfmt
-from wheelyard.toolchain.fetch.pypi import PATCHELF, PinnedWheel
+from wheelyard.toolchain.fetch.pypi import CMAKE, NINJA, PATCHELF, ZIG, PinnedWheel
 from wheelyard.toolchain.runners.readiness import check_can_run
 
 _LEAST_FREE_SPACE = 2 * 10**9
@@ -46,20 +45,20 @@ def diagnose() -> list[Diagnosis]:
         _examine("cache", _cache, cache),
         *(_examine_cross(cache) if builder == "cross" else ()),
         # cibuildwheel builds for Linux in containers, and for macOS and Windows without.
-        *_examine_containers(target if builder != "cross" and target.system == "Linux" else None),
+        *_examine_containers(target if builder != "cross" and target.system == LINUX else None),
     ]
 
 
 def _examine_cross(cache: Cache) -> list[Diagnosis]:
     return [
-        *(_examine(pin.project, _tool, cache, pin) for pin in (*PINNED_TOOLS, PATCHELF)),
-        *(_examine(f"tests on {target.name}", _runner, target, required=False) for target in TARGETS if target.runner),
+        *(_examine(pin.project, _tool, cache, pin) for pin in (ZIG, CMAKE, NINJA, PATCHELF)),
+        *(_examine(f"tests on {target.name}", _runner, target, required=False) for target in TARGETS if target.runs_by),
     ]
 
 
 def _examine_containers(needed: Target | None) -> list[Diagnosis]:
     engine = _examine("Docker engine", _engine, required=needed is not None)
-    targets = [target for target in TARGETS if target.system == "Linux" and engine.works]
+    targets = [target for target in TARGETS if target.system == LINUX and engine.works]
     return [
         engine,
         *(_examine(f"containers for {each.name}", _binfmt, each, required=each == needed) for each in targets),
@@ -117,4 +116,4 @@ def _tool(cache: Cache, pin: PinnedWheel) -> str:
 
 
 def _runner(target: Target) -> str:
-    return check_can_run(target, preferred_first(PYTHON_VERSIONS))[1]
+    return check_can_run(target, preferred_first(PYTHONS))[1]

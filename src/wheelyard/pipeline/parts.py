@@ -12,16 +12,14 @@ from wheelyard.builders.interface import BuildOptions
 from wheelyard.errors import BadInputError, CheckFailedError
 from wheelyard.files import replacing
 from wheelyard.gpu.split.run import split_wheels
-from wheelyard.pipeline.delivery import Built, deliver, with_progress
+from wheelyard.pipeline.delivery import Built, Finished, deliver
 from wheelyard.project.variants import Variant
 from wheelyard.report import Report, SplitOrigin, Trial, with_trial
 from wheelyard.wheel import WheelName
 from wheelyard.workspace import Workspace
 
 
-def finish_parts(
-    workspace: Workspace, fat: Built, variant: Variant, common: Path, options: BuildOptions
-) -> list[tuple[Path, Report]]:
+def finish_parts(workspace: Workspace, fat: Built, variant: Variant, common: Path, options: BuildOptions) -> Finished:
     with workspace.step("split"):
         _keep(workspace, fat.product.wheel)
         paths = _split(workspace, fat.product.wheel, variant, common, options)
@@ -29,12 +27,16 @@ def finish_parts(
         audits = [require_passing(audit_wheel(path, max_size=options.max_size, own_build=True)) for path in paths]
         common_audit = audit_wheel(common)
     reports = {audit.path: _describe(audit, fat) for audit in audits}
+    packages = None
     for group in [audits] if variant.settings.part_dir else [[audit] for audit in audits]:
         if try_wheels := fat.product.try_wheels:
-            trial = try_wheels([common_audit, *group])
+            tried = try_wheels([common_audit, *group])
+            packages = tried.packages
             for audit in group:
-                reports[audit.path] = with_trial(reports[audit.path], own_share(trial, audit))
-    return [deliver(path, with_progress(report, workspace), options.output) for path, report in reports.items()]
+                reports[audit.path] = with_trial(reports[audit.path], own_share(tried.trial, audit))
+    steps = tuple(workspace.steps)
+    outputs = [deliver(path, replace(report, steps=steps), options.output) for path, report in reports.items()]
+    return Finished(outputs=outputs, build_environment=fat.product.build_environment, test_packages=packages)
 
 
 def _keep(workspace: Workspace, wheel: Path) -> None:
@@ -72,6 +74,7 @@ def _describe(audit: AuditResult, fat: Built) -> Report:
         not_run_because=fat.report.not_run_because,
         gpu_evidence="inspected",
         inputs=fat.report.inputs,
+        tools=fat.report.tools,
         split_from=SplitOrigin(wheel=fat.report.wheel, sha256=fat.report.sha256),
     )
 

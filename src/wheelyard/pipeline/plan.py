@@ -2,50 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.tags import Tag
 from packaging.utils import canonicalize_name, canonicalize_version
 
-from wheelyard.builders import choose_builder, load_builder
-from wheelyard.config import PYTHON_VERSIONS, RUNNING_PYTHON, BuilderName, parse_python_versions
+from wheelyard.builders.choice import choose_builder, load_builder
+from wheelyard.config import BuilderName
 from wheelyard.errors import BadInputError
+from wheelyard.platforms.interpreter import (
+    PYTHONS,
+    RUNNING_PYTHON,
+    Interpreter,
+    find_pythons,
+    listed,
+    preferred_first,
+    supported_pythons,
+)
 from wheelyard.platforms.targets import BUILD_MACHINE, Target, find_targets, host_target
 from wheelyard.project.cibw.config import inherit_config
 from wheelyard.project.cibw.selection import select_pythons
 from wheelyard.project.cibw.table import read_table
+from wheelyard.project.job import Job, JobConfig
 from wheelyard.project.model import Project, open_project
 from wheelyard.project.variants import Variant, choose_variants, require_cuda
 from wheelyard.report import Evidence
-
-
-@dataclass(frozen=True, kw_only=True)
-class Job:
-    """One wheel to build."""
-
-    label: str
-    target: Target
-    builder: BuilderName
-    # The version to compile against; None for a wheel that does not use Python's C API.
-    python: str | None
-    # The wheel is tested on the first of these that the target has.
-    test_pythons: tuple[str, ...]
-    # With `*` for what only the build can tell.
-    file_name: str
-    variant: Variant | None = None
-    # The label of the CPU job whose wheel a variant is split on.
-    base: str | None = None
-    # Keys of [tool.cibuildwheel].
-    not_honoured: tuple[str, ...] = ()
-
-    def view_of(self, project: Project) -> Project:
-        config = project.config
-        # cibuildwheel reads its own table.
-        if self.builder != "cibuildwheel":
-            config, _ = inherit_config(project, self.target, self.python or self.test_pythons[0])
-        return replace(project, config=self.variant.laid_over(config) if self.variant else config)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,9 +55,7 @@ def plan_wheels(
 ) -> list[PlannedWheel]:
     """What `build_wheels` would build with these arguments. Nothing is downloaded or built."""
     with open_project(source) as project:
-        return [
-            wheel for job in plan_jobs(project, targets, pythons, cuda, builder) for wheel in _describe(project, job)
-        ]
+        return [wheel for job in plan_jobs(project, targets, pythons, cuda, builder) for wheel in _describe(job)]
 
 
 def plan_jobs(
@@ -113,106 +94,103 @@ def plan_jobs(
 def _cuda_jobs(base: Job, variant: Variant) -> list[Job]:
     each_alone = {variant.naming.extra(part): variant.only(part) for part in variant.parts}
     builds = each_alone if variant.settings.per_arch else {variant.name: variant}
-    return [replace(base, label=f"{base.label} {name}", variant=each, base=base.label) for name, each in builds.items()]
+    config = replace(
+        base.config,
+        environment={**base.config.environment, **variant.settings.environment},
+        config_settings={**base.config.config_settings, **variant.settings.config_settings},
+    )
+    return [
+        replace(base, label=f"{base.label} {name}", config=config, variant=each, base=base.label)
+        for name, each in builds.items()
+    ]
 
 
 def _cpu_jobs(
     project: Project, chosen: Sequence[Target], named: Sequence[Target], pythons: Iterable[str], builder: str | None
 ) -> list[Job]:
     supported = supported_pythons(project.setting("project", "requires-python"))
-    versions = parse_python_versions(pythons) or parse_python_versions(project.config.python)
+    versions = find_pythons(pythons) or find_pythons(project.config.python)
     if not supported:
         raise BadInputError(
             "The project's requires-python leaves out every Python that wheelyard has.",
-            f"It has: {', '.join(PYTHON_VERSIONS)}.",
+            f"It has: {listed(PYTHONS)}.",
         )
     api = _python_api(project, chosen[0], supported[-1])
     default = (preferred_first(version for version in supported if _has_api(version, api)) or [RUNNING_PYTHON])[0]
     selected = select_pythons(project, chosen, named=named, asked=versions, supported=supported, default=default)
     return [
-        _noting_keys(project, job)
+        job
         for target, each in selected.items()
-        for job in _target_jobs(project, target, parse_python_versions(each), supported, builder)
+        for job in _target_jobs(project, target, list(dict.fromkeys(each)), supported, choose_builder(builder, target))
     ]
 
 
-def _noting_keys(project: Project, job: Job) -> Job:
-    python = job.python or job.test_pythons[0]
-    keys = [] if job.builder == "cibuildwheel" else inherit_config(project, job.target, python)[1]
-    overruled = read_table(project, job.target, python).left_out_by
-    return replace(job, not_honoured=tuple(sorted([*keys, *filter(None, [overruled])])))
-
-
 def _target_jobs(
-    project: Project, target: Target, versions: Sequence[str], supported: Sequence[str], builder: str | None
-) -> list[Job]:
-    api = _python_api(project, target, versions[0])
+    project: Project,
+    target: Target,
+    pythons: Sequence[Interpreter],
+    supported: Sequence[Interpreter],
+    builder: BuilderName,
+) -> Iterator[Job]:
+    api = _python_api(project, target, pythons[0])
     # These can share one wheel. For an older Python the backend ignores the setting, and makes an ordinary one.
-    sharing = [version for version in supported if _has_api(version, api)]
-    if left_out := sorted({*versions} - {*supported}):
+    sharing = [python for python in supported if _has_api(python, api)]
+    if left_out := sorted({*pythons} - {*supported}):
         raise BadInputError(
-            f"The project's requires-python leaves out Python {' and '.join(left_out)}.",
-            f"Pass --python with one of: {', '.join(supported)}.",
+            f"The project's requires-python leaves out Python {listed(left_out, ' and ')}.",
+            f"Pass --python with one of: {listed(supported)}.",
         )
     name = canonicalize_name(project.declared("name") or "*").replace("-", "_")
     version = canonicalize_version(project.declared("version") or "*", strip_trailing_zero=False)
 
-    tags: dict[str | None, str] = {
-        python: "cp{0}-cp{0}".format(python.replace(".", "")) for python in versions if python not in sharing
-    }
+    tags: dict[Interpreter | None, str] = {each: f"{each.tag}-{each.abi}" for each in pythons if each not in sharing}
     if api.startswith("py"):
         tags[None] = f"{api}-none"
-    elif shared := [python for python in sharing if python in versions]:
+    elif shared := [python for python in sharing if python in pythons]:
         tags[shared[0]] = f"{api}-abi3"
-    return [
-        Job(
+    for python, tag in tags.items():
+        test_pythons = (python,) if python else tuple(dict.fromkeys([*pythons, *supported]))
+        yield Job(
             label=f"{target.name} {python}" if len(tags) > 1 else target.name,
             target=target,
-            builder=choose_builder(builder, target),
+            builder=builder,
             python=python,
-            test_pythons=(python,) if python else tuple(dict.fromkeys([*versions, *supported])),
+            test_pythons=test_pythons,
+            config=_resolve_config(project, target, test_pythons[0], builder),
             file_name=f"{name}-{version}-{tag}-{target.platform_tag}.whl",
         )
-        for python, tag in tags.items()
-    ]
 
 
-def supported_pythons(requires_python: object) -> list[str]:
-    try:
-        allowed = SpecifierSet(str(requires_python or ""))
-    except InvalidSpecifier as error:
-        raise BadInputError(f"requires-python is not valid: {error}.", 'Write it like ">=3.10".') from error
-    return [version for version in PYTHON_VERSIONS if f"{version}.0" in allowed or f"{version}.99" in allowed]
+def _resolve_config(project: Project, target: Target, python: Interpreter, builder: BuilderName) -> JobConfig:
+    # cibuildwheel reads its own table.
+    config = JobConfig(**vars(project.config)) if builder == "cibuildwheel" else inherit_config(project, target, python)
+    overruled = read_table(project, target, python).left_out_by
+    return replace(config, not_honoured=tuple(sorted([*config.not_honoured, *filter(None, [overruled])])))
 
 
-def preferred_first(versions: Iterable[str]) -> list[str]:
-    return sorted(versions, key=lambda version: version != RUNNING_PYTHON)
-
-
-def _python_api(project: Project, target: Target, python: str) -> str:
+def _python_api(project: Project, target: Target, python: Interpreter) -> str:
     """`py3` or `cp310` where the backend is told to make one wheel for several Pythons."""
-    api = inherit_config(project, target, python)[0].config_settings.get("wheel.py-api")
+    api = inherit_config(project, target, python).config_settings.get("wheel.py-api")
     return str(api or project.setting("tool", "scikit-build", "wheel", "py-api") or "")
 
 
-def _has_api(version: str, api: str) -> bool:
-    oldest = api.removeprefix("cp3")
-    return api.startswith("py") or (oldest.isdecimal() and int(version.partition(".")[2]) >= int(oldest))
+def _has_api(python: Interpreter, api: str) -> bool:
+    return api.startswith("py") or python.takes([Tag(api, "abi3", "any")])
 
 
-def _describe(project: Project, job: Job) -> list[PlannedWheel]:
+def _describe(job: Job) -> list[PlannedWheel]:
     evidence, how = load_builder(job.builder).forecast(job)
     if evidence != "inspected":
-        command = job.view_of(project).config.test_command
+        command = job.config.test_command
         how = f"{how}: load every binary" + (f", then run `{command}`" if command else "")
     whole = PlannedWheel(
         target=job.target.name,
-        python=job.python,
+        python=job.python_version,
         builder=job.builder,
         file_name=job.file_name,
         evidence=evidence,
         how_tested=how,
-        not_honoured=job.not_honoured,
+        not_honoured=job.config.not_honoured,
     )
     if not job.variant:
         return [whole]

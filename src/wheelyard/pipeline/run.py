@@ -9,22 +9,25 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from wheelyard.builders import load_builder
+from wheelyard.builders.choice import load_builder
 from wheelyard.builders.interface import BuildOptions
 from wheelyard.errors import BadInputError, CheckFailedError, WheelyardError, explain
 from wheelyard.files import make_output_folder
 from wheelyard.gpu.workers import core_count
-from wheelyard.pipeline.delivery import Outputs, build_wheel, finish_whole
+from wheelyard.pipeline.delivery import Finished, Outputs, build_wheel, finish_whole
 from wheelyard.pipeline.parts import finish_parts
-from wheelyard.pipeline.plan import Job, plan_jobs
-from wheelyard.pipeline.reuse.key import has_unknown_inputs, job_key
-from wheelyard.pipeline.reuse.store import forget_jobs, reuse_job, store_job
-from wheelyard.pipeline.shared_wheel import serves, try_shared
+from wheelyard.pipeline.plan import plan_jobs
+from wheelyard.pipeline.reuse.key import job_key
+from wheelyard.pipeline.reuse.store import forget_jobs, reuse_job, store_job, stored_wheels
+from wheelyard.pipeline.shared_wheel import try_shared
+from wheelyard.platforms.targets import Target
 from wheelyard.progress import Progress
 from wheelyard.project.cibw.config import describe_not_honoured
+from wheelyard.project.job import Job
 from wheelyard.project.model import Project, open_project
 from wheelyard.report import Report
 from wheelyard.sizes import parse_size
+from wheelyard.wheel import WheelName
 from wheelyard.wheel.epoch import source_date_epoch
 from wheelyard.workspace import Workspace
 
@@ -76,11 +79,13 @@ def build_wheels(
     with open_project(source) as project:
         planned = plan_jobs(project, targets, pythons, cuda, builder)
         for job in planned:
-            load_builder(job.builder).check(job.view_of(project), job)
-        if progress and (keys := [key for job in planned for key in job.not_honoured]):
+            load_builder(job.builder).check(project, job)
+        if progress and (keys := [key for job in planned for key in job.config.not_honoured]):
             progress.message("plan", describe_not_honoured(keys))
         if max_size is None and project.config.max_size:
             max_size = parse_size(project.config.max_size)
+        if not cache:
+            forget_jobs(project)
         options = BuildOptions(
             epoch=source_date_epoch(),
             output=make_output_folder(output),
@@ -88,19 +93,18 @@ def build_wheels(
             require_run=require_run,
             max_size=max_size,
             cache=cache,
+            earlier_wheels=stored_wheels() if cache else (),
         )
-        if not cache:
-            forget_jobs(project)
         cancelled = threading.Event()
         with ThreadPoolExecutor(jobs or core_count()) as pool:
             try:
                 # A job comes after those that it waits for, so they have their threads first.
                 futures: dict[str, Future[list[BuildResult]]] = {}
-                latest: dict[str, Future[list[BuildResult]]] = {}
-                for job in sorted(planned, key=lambda job: (bool(job.variant), job.python or "")):
+                latest: dict[tuple[Target, str | None], Future[list[BuildResult]]] = {}
+                for job in sorted(planned, key=lambda job: (bool(job.variant), job.python.minor if job.python else 0)):
                     base = futures[job.base] if job.base else None
                     # Only its wheel tells whether the job for an older Python has done this one's build.
-                    kind = repr((job.target.name, job.variant))
+                    kind = (job.target, job.label.removeprefix(job.base) if job.base else None)
                     older = latest.get(kind) if job.builder == "cross" else None
                     future = pool.submit(_attempt, project, job, options, progress, cancelled, base=base, older=older)
                     futures[job.label] = latest[kind] = future
@@ -121,18 +125,18 @@ def _attempt(
     older: Future[list[BuildResult]] | None,
 ) -> list[BuildResult]:
     made = [(each.wheel, each.report) for each in (older.result() if older else []) if each.wheel and each.report]
-    shared = [output for output in made if job.python and serves(output[0], job.python)]
+    shared = [output for output in made if job.python and job.python.takes(WheelName.parse(output[0].name).tags)]
     started = time.monotonic()
     workspace = Workspace(job.label, progress, cancelled)
     cuda = job.variant.name if job.variant else None
-    blank = BuildResult(target=job.target.name, python=job.python, cuda=cuda, seconds=0)
+    blank = BuildResult(target=job.target.name, python=job.python_version, cuda=cuda, seconds=0)
     keep = False
     try:
         with workspace.blaming_the_cache():
-            if job.builder == "cross" and not has_unknown_inputs(job.view_of(project).config):
+            if job.builder == "cross" and not job.config.runs_own_commands:
                 outputs, reused = _reuse_or_run(workspace, project, job, options, base=base, shared=shared)
             else:
-                outputs, reused = _run(workspace, project, job, options, base=base, shared=shared), False
+                outputs, reused = _run(workspace, project, job, options, base=base, shared=shared).outputs, False
     except Exception as error:
         keep = True
         workspace.log_failure(error)
@@ -152,16 +156,16 @@ def _run(
     *,
     base: Future[list[BuildResult]] | None,
     shared: Outputs,
-) -> Outputs:
+) -> Finished:
     if shared:
         common = _common_wheel(workspace, base) if base else None
-        return try_shared(workspace, job.view_of(project), job, options, shared, common)
+        return try_shared(workspace, project, job, options, shared, common)
     if base and base.done():
         _common_wheel(workspace, base)
     built = build_wheel(workspace, project, job, options)
     if job.variant and base:
         return finish_parts(workspace, built, job.variant, _common_wheel(workspace, base), options)
-    return [finish_whole(workspace, built, options)]
+    return finish_whole(workspace, built, options)
 
 
 def _reuse_or_run(
@@ -177,15 +181,15 @@ def _reuse_or_run(
     given = [report for _wheel, report in shared]
     workspace.failed_step = "provision"
     key = job_key(workspace, project, job, options, common, given)
-    outputs = reuse_job(workspace, key, job, job.view_of(project).config, options, common) if options.cache else None
+    outputs = reuse_job(workspace, key, job, options, common) if options.cache else None
     workspace.failed_step = None
     if outputs:
         return outputs, True
-    outputs = _run(workspace, project, job, options, base=base, shared=shared)
+    finished = _run(workspace, project, job, options, base=base, shared=shared)
     # A file that was saved meanwhile may or may not be in the wheel.
     if key == job_key(workspace, project, job, options, common, given):
-        store_job(workspace, key, job, options, outputs)
-    return outputs, False
+        store_job(workspace, key, job, options, finished)
+    return finished.outputs, False
 
 
 def _common_wheel(workspace: Workspace, base: Future[list[BuildResult]]) -> Path:

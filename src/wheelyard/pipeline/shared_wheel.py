@@ -5,28 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from packaging.tags import compatible_tags, cpython_tags
-
 from wheelyard.audit import audit_wheel
 from wheelyard.builders.interface import BuildOptions
 from wheelyard.errors import CannotRunError
-from wheelyard.pipeline.delivery import deliver
+from wheelyard.pipeline.delivery import Finished, deliver
 from wheelyard.pipeline.parts import own_share
-from wheelyard.pipeline.plan import Job
+from wheelyard.project.job import Job
 from wheelyard.project.model import Project
 from wheelyard.project.sources.copying import copy_sources
 from wheelyard.report import Report, with_trial
 from wheelyard.testing.trial import try_wheels
 from wheelyard.toolchain.runners.provision import provision_runner
-from wheelyard.wheel import WheelName
 from wheelyard.workspace import Workspace
-
-
-def serves(wheel: Path, python: str) -> bool:
-    name, version = WheelName.parse(wheel.name), (3, int(python.partition(".")[2]))
-    platforms = name.platform_tags
-    accepted = {*cpython_tags(version, ["abi3"], platforms), *compatible_tags(version, platforms=platforms)}
-    return not accepted.isdisjoint(name.tags)
 
 
 def try_shared(
@@ -36,12 +26,12 @@ def try_shared(
     options: BuildOptions,
     shared: Sequence[tuple[Path, Report]],
     common: Path | None,
-) -> list[tuple[Path, Report]]:
+) -> Finished:
     """Add a trial on the job's Python to each report. With `common`, the wheels are its parts."""
     workspace.say(f"{shared[0][0].name} serves Python {job.python} too, and is not built again")
     if not options.test:
-        return list(shared)
-    reports = dict(shared)
+        return Finished(outputs=list(shared))
+    reports, packages = dict(shared), None
     try:
         with workspace.step("provision"):
             runner = provision_runner(workspace, job.target, job.test_pythons)
@@ -49,11 +39,13 @@ def try_shared(
         audits = [audit_wheel(wheel) for wheel in reports]
         first = [audit_wheel(common)] if common else []
         for group in [audits] if job.variant and job.variant.settings.part_dir else [[audit] for audit in audits]:
-            trial = try_wheels(workspace, runner, [*first, *group], config=project.config, project=sources.folder)
+            tried = try_wheels(workspace, runner, [*first, *group], config=job.config, project=sources.folder)
+            packages = tried.packages
             for audit in group:
-                reports[audit.path] = with_trial(reports[audit.path], own_share(trial, audit))
+                reports[audit.path] = with_trial(reports[audit.path], own_share(tried.trial, audit))
     except CannotRunError as error:
         if options.require_run:
             raise
         workspace.say(f"the wheel is not run on Python {job.python}: {error.cause} {error.mend}")
-    return [deliver(wheel, report, options.output) for wheel, report in reports.items()]
+    outputs = [deliver(wheel, report, options.output) for wheel, report in reports.items()]
+    return Finished(outputs=outputs, test_packages=packages)

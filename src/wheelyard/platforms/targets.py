@@ -1,4 +1,4 @@
-"""The platforms that wheelyard builds for. A target is a row of data; steps read it and do not branch on its name."""
+"""The platforms that wheelyard builds for. A new one is a row here, and steps ask it for what they need."""
 
 from __future__ import annotations
 
@@ -10,165 +10,110 @@ from dataclasses import dataclass
 from typing import Literal
 
 from wheelyard.errors import BadInputError
+from wheelyard.platforms.cpus import AARCH64, PPC64LE, X86_64, Cpu
+from wheelyard.platforms.systems import GLIBC, LIBSYSTEM, LINUX, MACOS, UCRT, WINDOWS, Libc, System
 
 
-@dataclass(frozen=True, kw_only=True)
-class Emulation:
-    """How QEMU runs a target's code."""
-
-    qemu: str
-    # The oldest CPU that the platform tag promises, so that newer instructions fail here and not for users.
-    baseline_cpu: str
-
-
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Target:
-    name: str
-    aliases: tuple[str, ...]
-    # `system` and `machine` are what the target's `platform` module says; `cpu` is the Linux name.
-    system: Literal["Linux", "Darwin", "Windows"]
-    machine: str
-    cpu: str
-    platform_tag: str
-    sysconfig_platform: str
-    zig_triple: str
-    binary_format: Literal["elf", "macho", "pe"]
-    repair_tool: Literal["auditwheel", "delocate", "delvewheel"]
-    runner: Literal["native", "qemu", "wine"] | None
-    emulation: Emulation | None = None
-    conan_settings: tuple[str, ...]
-    uv_platform: str | None
-    # The target's Python comes from conda-forge where this is set, else from Debian.
-    conda_subdir: str | None = None
-    debian_arch: str | None = None
-    # What builds for the target expect to find in their environment.
-    build_variables: tuple[tuple[str, str], ...] = ()
-    # What makes a shared library an extension module.
-    module_link_flags: str = "-shared"
-    no_cuda_because: str | None = None
+    cpu: Cpu
+    system: System
+    libc: Libc
+    # The oldest version of its C library, which is the system's on macOS and Windows, that its wheels run on.
+    floor: tuple[int, int]
+    # Where conda-forge has its Pythons.
+    conda_subdir: str | None
+    # Other spellings than its name and its tags, with spaces between.
+    aliases: str = ""
 
     @property
-    def sys_platform(self) -> str:
-        return {"Linux": "linux", "Darwin": "darwin", "Windows": "win32"}[self.system]
+    def name(self) -> str:
+        return self._spell(self.libc.target_name)
 
+    @property
+    def machine(self) -> str:
+        """What its `platform.machine()` says."""
+        return dict(self.system.machines).get(self.cpu, self.cpu.name)
 
-def _linux(
-    machine: str,
-    *,
-    aliases: tuple[str, ...],
-    zig_arch: str,
-    conan_arch: str,
-    emulation: Emulation | None = None,
-    conda_subdir: str | None = None,
-    debian_arch: str | None = None,
-    known_to_uv: bool = True,
-    no_cuda_because: str | None = None,
-) -> Target:
-    return Target(
-        name=f"linux-{machine}",
-        aliases=(machine, f"manylinux-{machine}", *aliases),
-        system="Linux",
-        machine=machine,
-        cpu=machine,
-        platform_tag=f"manylinux_2_28_{machine}",
-        sysconfig_platform=f"linux-{machine}",
-        zig_triple=f"{zig_arch}-linux-gnu.2.28",
-        binary_format="elf",
-        repair_tool="auditwheel",
-        runner="qemu" if emulation else "native",
-        emulation=emulation,
-        conan_settings=("os=Linux", f"arch={conan_arch}"),
-        uv_platform=f"{machine}-manylinux_2_28" if known_to_uv else None,
-        conda_subdir=conda_subdir,
-        debian_arch=debian_arch,
-        no_cuda_because=no_cuda_because,
-    )
+    @property
+    def platform_tag(self) -> str:
+        return self._spell(self.libc.platform_tag)
 
+    @property
+    def family_tag(self) -> str:
+        return self._spell(self.libc.family_tag)
 
-def _macos(machine: str, *, cpu: str, aliases: tuple[str, ...], conan_arch: str, conda_subdir: str) -> Target:
-    oldest = "11.0"
-    return Target(
-        name=f"macos-{machine}",
-        aliases=(f"macosx-{machine}", f"darwin-{machine}", f"osx-{machine}", conda_subdir, *aliases),
-        system="Darwin",
-        machine=machine,
-        cpu=cpu,
-        platform_tag=f"macosx_{oldest.replace('.', '_')}_{machine}",
-        sysconfig_platform=f"macosx-{oldest}-{machine}",
-        zig_triple=f"{cpu}-macos.{oldest}",
-        binary_format="macho",
-        repair_tool="delocate",
-        runner=None,
-        conan_settings=("os=Macos", f"os.version={oldest}", f"arch={conan_arch}"),
-        uv_platform=f"{cpu}-apple-darwin",
-        conda_subdir=conda_subdir,
-        build_variables=(("MACOSX_DEPLOYMENT_TARGET", oldest),),
-        module_link_flags="-shared -undefined dynamic_lookup",
-        no_cuda_because="NVIDIA's last toolkit for macOS was 10.2, and macOS 11 has no driver",
-    )
+    @property
+    def sysconfig_platform(self) -> str:
+        return self._spell(self.system.sysconfig_platform)
+
+    @property
+    def zig_triple(self) -> str:
+        return self._spell(self.libc.zig_triple)
+
+    @property
+    def uv_platform(self) -> str | None:
+        return self._spell(self.libc.uv_platform) if self.cpu.known_to_uv else None
+
+    @property
+    def conan_settings(self) -> tuple[str, ...]:
+        settings = (*self.system.conan_settings, ("arch", self.cpu.conan))
+        return tuple(f"{name}={self._spell(value)}" for name, value in settings)
+
+    @property
+    def build_variables(self) -> dict[str, str]:
+        return {name: self._spell(value) for name, value in self.system.build_variables}
+
+    @property
+    def markers(self) -> dict[str, str]:
+        """PEP 508's, on the oldest system that its wheels run on."""
+        return {
+            "os_name": self.system.os_name,
+            "platform_machine": self.machine,
+            # Darwin 20 is macOS 11. Markers compare it as a version; elsewhere it is not known.
+            "platform_release": f"{self.floor[0] + 9}.0.0" if self.system == MACOS else "",
+            "platform_system": self.system.name,
+            "platform_version": "",
+            "sys_platform": self.system.sys_platform,
+        }
+
+    @property
+    def runs_by(self) -> Literal["native", "qemu", "wine"] | None:
+        """How the build machine runs its code."""
+        return "native" if self == BUILD_MACHINE else self.system.emulator
+
+    @property
+    def no_cuda_because(self) -> str | None:
+        return self.system.no_cuda_because or self.cpu.no_cuda_because
+
+    def _spell(self, template: str) -> str:
+        cpu = {"cpu": self.cpu.name, "triple": self.cpu.triple, "machine": self.machine, "lower": self.machine.lower()}
+        return template.format(**cpu, major=self.floor[0], minor=self.floor[1])
 
 
 # The one platform that the cross toolchain itself runs on.
-BUILD_MACHINE = _linux(
-    "x86_64",
-    aliases=("amd64", "x64", "linux-amd64", "linux-64"),
-    zig_arch="x86_64",
-    conan_arch="x86_64",
-    conda_subdir="linux-64",
-)
-
+BUILD_MACHINE = Target(X86_64, LINUX, GLIBC, (2, 28), "linux-64", "x86_64 amd64 x64 linux-amd64")
 TARGETS = (
     BUILD_MACHINE,
-    _linux(
-        "aarch64",
-        aliases=("linux-arm64",),
-        zig_arch="aarch64",
-        conan_arch="armv8",
-        emulation=Emulation(qemu="qemu-aarch64", baseline_cpu="cortex-a53"),
-        conda_subdir="linux-aarch64",
-    ),
-    _linux(
-        "ppc64le",
-        aliases=("ppc64el", "powerpc64le", "linux-ppc64el"),
-        zig_arch="powerpc64le",
-        conan_arch="ppc64le",
-        emulation=Emulation(qemu="qemu-ppc64le", baseline_cpu="power8"),
-        debian_arch="ppc64el",
-        known_to_uv=False,
-        no_cuda_because="NVIDIA dropped POWER in CUDA 12.5",
-    ),
-    _macos(
-        "arm64", cpu="aarch64", aliases=("macos-aarch64", "apple-silicon"), conan_arch="armv8", conda_subdir="osx-arm64"
-    ),
-    _macos("x86_64", cpu="x86_64", aliases=("macos-amd64", "macos-intel"), conan_arch="x86_64", conda_subdir="osx-64"),
-    Target(
-        name="windows-amd64",
-        aliases=("windows", "windows-x86_64", "windows-x64", "win64", "win-64"),
-        system="Windows",
-        machine="AMD64",
-        cpu="x86_64",
-        platform_tag="win_amd64",
-        sysconfig_platform="win-amd64",
-        zig_triple="x86_64-windows-gnu",
-        binary_format="pe",
-        repair_tool="delvewheel",
-        runner="wine",
-        conan_settings=("os=Windows", "arch=x86_64"),
-        uv_platform="x86_64-pc-windows-msvc",
-        conda_subdir="win-64",
-    ),
+    Target(AARCH64, LINUX, GLIBC, (2, 28), "linux-aarch64", "aarch64 linux-arm64"),
+    Target(PPC64LE, LINUX, GLIBC, (2, 28), None, "ppc64le ppc64el powerpc64le linux-ppc64el"),
+    Target(AARCH64, MACOS, LIBSYSTEM, (11, 0), "osx-arm64", "darwin-arm64 macos-aarch64 apple-silicon"),
+    Target(X86_64, MACOS, LIBSYSTEM, (11, 0), "osx-64", "darwin-x86_64 osx-x86_64 macos-amd64 macos-intel"),
+    Target(X86_64, WINDOWS, UCRT, (10, 0), "win-64", "windows windows-x86_64 windows-x64 win64"),
 )
+
+
+def spellings_of(target: Target) -> list[str]:
+    """All that name it, in any letter case and with any of `-_/` between words."""
+    known = (target.name, target.platform_tag, target.family_tag, target.conda_subdir, *target.aliases.split())
+    return list(dict.fromkeys(filter(None, known)))
 
 
 def _spelling(text: str) -> str:
     return re.sub(r"[-_/ ]+", "-", text.strip().lower())
 
 
-_BY_SPELLING = {
-    _spelling(spelling): target
-    for target in TARGETS
-    for spelling in (target.name, target.platform_tag, *target.aliases)
-}
+_BY_SPELLING = {_spelling(spelling): target for target in TARGETS for spelling in spellings_of(target)}
 
 
 def find_target(text: str) -> Target:
@@ -185,7 +130,7 @@ def find_target(text: str) -> Target:
 def host_target() -> Target | None:
     """The platform that this Python runs on, if it is a target."""
     here = (platform.system(), platform.machine())
-    return next((target for target in TARGETS if (target.system, target.machine) == here), None)
+    return next((target for target in TARGETS if (target.system.name, target.machine) == here), None)
 
 
 def find_targets(texts: Iterable[str]) -> tuple[Target, ...]:

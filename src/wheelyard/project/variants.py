@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from wheelyard.config import Config, CudaConfig
+from wheelyard.config import CudaConfig
 from wheelyard.errors import BadInputError, suggest
 from wheelyard.gpu.arch import Arch, GpuSet, dotted, parse_archs
 from wheelyard.gpu.compatibility import Code
@@ -41,13 +41,6 @@ class Variant:
 
     def only(self, part: GpuSet) -> Variant:
         return replace(self, archs=tuple(arch for arch in self.archs if arch.sm in part.gpus))
-
-    def laid_over(self, config: Config) -> Config:
-        return replace(
-            config,
-            environment={**config.environment, **self.settings.environment},
-            config_settings={**config.config_settings, **self.settings.config_settings},
-        )
 
 
 def read_variants(tables: Mapping[str, CudaConfig], where: str) -> tuple[Variant, ...]:

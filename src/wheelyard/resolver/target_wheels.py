@@ -8,13 +8,15 @@ import sys
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
-from packaging.markers import Marker
 from packaging.requirements import Requirement
-from packaging.tags import compatible_tags
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
 from wheelyard.cache import fingerprint
 from wheelyard.errors import CheckFailedError, MissingPrerequisiteError
+from wheelyard.platforms.interpreter import (
+    Interpreter,
+)
+from wheelyard.platforms.systems import MACOS
 from wheelyard.platforms.targets import Target
 from wheelyard.process import Command, CommandFailedError
 from wheelyard.resolver.clients.uv import describe_requirements, run_uv
@@ -43,7 +45,7 @@ def download_wheels(
     workspace: Workspace,
     requirements: Sequence[str],
     target: Target,
-    python: str,
+    python: Interpreter,
     *,
     leave_out: Collection[str] = (),
     at_hand: Iterable[Path] = (),
@@ -53,7 +55,7 @@ def download_wheels(
     The files are in the cache: copy them. Projects named in `leave_out` are resolved and not fetched. A pure wheel
     in `at_hand`, from an earlier call, is not fetched again. Raises NoWheelsError if nothing fits.
     """
-    pure = set(compatible_tags((3, int(python.partition(".")[2])), platforms=["any"]))
+    pure = {tag for tag in python.tags(["any"]) if tag.abi == "none"}
     reusable = {}
     for path in at_hand:
         name, version, _build, tags = parse_wheel_filename(path.name)
@@ -68,7 +70,7 @@ def download_wheels(
 
 def platform_tags(target: Target) -> list[str]:
     """For pip's `--platform`, best first. pip expands macOS tags by itself, and not manylinux tags."""
-    if target.system == "Darwin":
+    if target.system == MACOS:
         return [target.platform_tag, *(f"macosx_{major}_0_{target.machine}" for major in _NEWER_MACOS)]
     glibc = re.match(r"manylinux_2_(\d+)_", target.platform_tag)
     if not glibc:
@@ -82,7 +84,7 @@ def platform_tags(target: Target) -> list[str]:
 
 
 def resolve_pins(
-    workspace: Workspace, requirements: Sequence[str], target: Target, python: str, leave_out: Collection[str]
+    workspace: Workspace, requirements: Sequence[str], target: Target, python: Interpreter, leave_out: Collection[str]
 ) -> dict[str, str]:
     """Each pinned requirement, and its `--hash` options."""
     wanted, resolved = workspace.root / "wanted.in", workspace.root / "resolved.txt"
@@ -93,7 +95,7 @@ def resolve_pins(
     platform = ["--python-platform", target.uv_platform] if target.uv_platform else ["--universal"]
     options = ["--only-binary=:all:", "--generate-hashes", "--no-header", "--no-annotate", "--quiet"]
     options += [f"--no-emit-package={name}" for name in leave_out]
-    interpreter = ["--python", sys.executable, "--python-version", python]
+    interpreter = ["--python", sys.executable, "--python-version", python.version]
     try:
         run_uv(
             workspace,
@@ -109,29 +111,13 @@ def resolve_pins(
         text, option, hashes = line.partition("--hash")
         if text.strip() and not text.lstrip().startswith(("#", "-")):
             pin = Requirement(text.strip())
-            if not pin.marker or _holds(pin.marker, target, python):
+            if not pin.marker or pin.marker.evaluate(target.markers | python.markers):
                 version = f" @ {pin.url}" if pin.url else str(pin.specifier)
                 pins[canonicalize_name(pin.name) + version] = " ".join((option + hashes).split())
     return pins
 
 
-def _holds(marker: Marker, target: Target, python: str) -> bool:
-    return marker.evaluate(
-        {
-            "implementation_name": "cpython",
-            "implementation_version": f"{python}.0",
-            "os_name": "nt" if target.system == "Windows" else "posix",
-            "platform_machine": target.machine,
-            "platform_python_implementation": "CPython",
-            "platform_system": target.system,
-            "python_full_version": f"{python}.0",
-            "python_version": python,
-            "sys_platform": target.sys_platform,
-        }
-    )
-
-
-def _download(workspace: Workspace, pins: dict[str, str], target: Target, python: str) -> list[Path]:
+def _download(workspace: Workspace, pins: dict[str, str], target: Target, python: Interpreter) -> list[Path]:
     platforms = platform_tags(target)
 
     def fill(folder: Path) -> None:
@@ -139,7 +125,11 @@ def _download(workspace: Workspace, pins: dict[str, str], target: Target, python
         listing.write_text("".join(f"{pin} {hashes}\n" for pin, hashes in pins.items()), encoding="utf-8")
         pip: Command = [sys.executable, "-I", "-m", "pip", "download", "--disable-pip-version-check", "--no-input"]
         options = ["--no-cache-dir", "--no-deps", "--only-binary=:all:", "--progress-bar=off"]
-        machine = ["--implementation=cp", f"--python-version={python}", *(f"--platform={tag}" for tag in platforms)]
+        machine = [
+            "--implementation=cp",
+            f"--python-version={python.version}",
+            *(f"--platform={tag}" for tag in platforms),
+        ]
         try:
             workspace.run([*pip, *options, *machine, "--dest", folder, "--requirement", listing])
         except CommandFailedError as error:
@@ -149,12 +139,12 @@ def _download(workspace: Workspace, pins: dict[str, str], target: Target, python
             raise _no_wheels(target, python, error.output.strip().splitlines()[-1]) from error
 
     # The hashes are in the name, so other bytes under the same version are fetched again.
-    entry = f"target-wheels/{fingerprint(pins, platforms, python)}"
+    entry = f"target-wheels/{fingerprint(pins, platforms, str(python))}"
     names = ", ".join(pin.partition(" @ ")[0] for pin in pins)
     return list(workspace.downloaded(entry, f"wheels for {target.name} ({names})", fill).glob("*.whl"))
 
 
-def _no_wheels(target: Target, python: str, output: str) -> NoWheelsError:
+def _no_wheels(target: Target, python: Interpreter, output: str) -> NoWheelsError:
     detail = "".join(f"\n  {line.strip()}" for line in output.splitlines() if line.strip())
     return NoWheelsError(
         f"No wheels meet the requirements on {target.name} with Python {python}:{detail}",

@@ -10,15 +10,22 @@ from pathlib import Path
 
 from wheelyard.audit import AuditResult, audit_wheel
 from wheelyard.audit.reporting import describe_wheel, require_passing
-from wheelyard.config import Config, parse_python_versions
 from wheelyard.errors import BadInputError
 from wheelyard.gpu.manifest import read_manifest
 from wheelyard.gpu.split.named.metadata import platform_marker
-from wheelyard.pipeline.plan import preferred_first, supported_pythons
+from wheelyard.platforms.interpreter import (
+    Interpreter,
+    find_python,
+    find_pythons,
+    listed,
+    preferred_first,
+    supported_pythons,
+)
 from wheelyard.platforms.targets import TARGETS, Target, target_of_wheel
 from wheelyard.process import run_attached
 from wheelyard.progress import Progress
 from wheelyard.project.cibw.config import NOT_HONOURED_RULE, inherit_config
+from wheelyard.project.job import JobConfig
 from wheelyard.project.model import open_project
 from wheelyard.report import Report, read_report, with_trial, write_report
 from wheelyard.testing.trial import try_wheels, wheel_requirement
@@ -53,7 +60,7 @@ def check_wheel(
             audits = [require_passing(audit_wheel(each)) for each in wheels]
         with workspace.step("provision"):
             runner = provision_runner(workspace, target, versions)
-        trial = try_wheels(workspace, runner, audits, config=config, project=folder)
+        trial = try_wheels(workspace, runner, audits, config=config, project=folder).trial
     report = with_trial(with_audit(stored, audits[-1], target.name), trial)
     if stored:
         write_report(wheel, report)
@@ -97,7 +104,7 @@ def with_common_wheel(wheel: Path) -> list[Path]:
     )
 
 
-def wheel_target(wheel: Path, python: str | None) -> tuple[Target, list[str]]:
+def wheel_target(wheel: Path, python: str | None) -> tuple[Target, list[Interpreter]]:
     """The wheel's target, and the Python versions to try it on, best first."""
     with WheelReader(wheel) as reader:
         name, supported = reader.name, supported_pythons(reader.metadata["Requires-Python"])
@@ -108,42 +115,35 @@ def wheel_target(wheel: Path, python: str | None) -> tuple[Target, list[str]]:
             f"They are: {', '.join(target.name for target in TARGETS)}.",
         )
 
-    def fits(version: str) -> bool:
-        minor = int(version.partition(".")[2])
-        older = range(minor + 1)
-        return any(
-            (tag.interpreter == f"cp3{minor}" and tag.abi in (f"cp3{minor}", "none"))
-            or (tag.abi == "abi3" and tag.interpreter in [f"cp3{each}" for each in older])
-            or (tag.abi == "none" and tag.interpreter in ["py3", *(f"py3{each}" for each in older)])
-            for tag in name.tags
-        )
-
-    fitting = preferred_first(filter(fits, supported))
-    versions = [version for version in fitting if not python or version in parse_python_versions([python])]
+    fitting = preferred_first(each for each in supported if each.takes(name.tags))
+    versions = [each for each in fitting if not python or each in find_pythons([python])]
     if not versions:
         raise BadInputError(
             f"{wheel.name} does not install on {f'Python {python}' if python else 'a Python that wheelyard has'}.",
-            f"It takes: {', '.join(fitting)}." if fitting else None,
+            f"It takes: {listed(fitting)}." if fitting else None,
         )
     return target, versions
 
 
 @contextmanager
 def test_settings(
-    project: str | Path | None, report: Report | None, command: str | None, target: Target, python: str
-) -> Iterator[tuple[Config, Path | None]]:
+    project: str | Path | None, report: Report | None, command: str | None, target: Target, python: Interpreter
+) -> Iterator[tuple[JobConfig, Path | None]]:
     """The config to test with, and the folder of its test sources."""
     if project is None and report and report.inputs and Path(report.inputs.source).exists():
         project = report.inputs.source
     if project is None:
         if command and ("{project}" in command or "{package}" in command):
             raise BadInputError("The command names the project's folder, which is not known.", "Pass --project.")
-        yield Config(test_command=command), None
+        yield JobConfig(test_command=command), None
         return
     with open_project(project) as opened:
         own = replace(opened.config, test_command=command or opened.config.test_command)
         built_for = report.inputs.python if report and report.inputs else None
-        yield inherit_config(replace(opened, config=own), target, built_for or python)[0], opened.folder
+        yield (
+            inherit_config(replace(opened, config=own), target, find_python(built_for) if built_for else python),
+            opened.folder,
+        )
 
 
 def with_audit(stored: Report | None, audit: AuditResult, target: str) -> Report:

@@ -10,9 +10,8 @@ from pathlib import Path, PurePosixPath
 
 from wheelyard.audit import AuditResult, is_driver_library
 from wheelyard.binary import BinaryFacts
-from wheelyard.config import Config
 from wheelyard.process import CommandFailedError
-from wheelyard.project.cibw.environment import expand_assignments
+from wheelyard.project.job import JobConfig
 from wheelyard.report import Trial
 from wheelyard.testing.standalone import trial_runner
 from wheelyard.toolchain.runners.provision import Runner
@@ -28,6 +27,13 @@ class LoadPlan:
     modules: dict[str, str] = field(default_factory=dict)
     libraries: dict[str, str] = field(default_factory=dict)
     not_loaded: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrialResult:
+    trial: Trial
+    # NAME==VERSION of all that was installed for it.
+    packages: tuple[str, ...]
 
 
 def wheel_requirement(wheel: Path, extras: tuple[str, ...] = ()) -> str:
@@ -56,9 +62,9 @@ def try_wheels(
     runner: Runner,
     audits: Sequence[AuditResult],
     *,
-    config: Config,
+    config: JobConfig,
     project: Path | None,
-) -> Trial:
+) -> TrialResult:
     """Load every binary, then run the test command. Raises CheckFailedError if either fails.
 
     The first of the audited wheels is the project's own, and the rest are its parts.
@@ -70,6 +76,7 @@ def try_wheels(
             shutil.rmtree(workspace.root / earlier, ignore_errors=True)
         own = [wheel_requirement(wheel, config.test_extras), *map(wheel_requirement, parts)]
         environment = runner.install([*own, *config.test_requires])
+        packages = environment.packages()
     folder = workspace.folder("test")
     plan = plan_loading(binaries)
     with workspace.step("load"):
@@ -90,7 +97,7 @@ def try_wheels(
             if project:
                 places |= dict.fromkeys(("project", "package"), environment.spell(project))
                 copy_test_sources(project, config.test_sources, folder)
-            assigned = expand_assignments(workspace, config, environment.variables, project or folder)
+            assigned = config.assigned(workspace, environment.variables, project or folder)
             if environment.windows:
                 # This PATH finds Wine, and is not the one that its programs see.
                 assigned.pop("PATH", None)
@@ -100,7 +107,7 @@ def try_wheels(
                 cwd=folder,
                 timeout=config.test_timeout,
             )
-    return Trial(
+    trial = Trial(
         evidence=runner.evidence,
         runner=runner.description,
         python=runner.python.full_version,
@@ -108,6 +115,7 @@ def try_wheels(
         not_loaded=plan.not_loaded,
         command=config.test_command,
     )
+    return TrialResult(trial=trial, packages=packages)
 
 
 def copy_test_sources(project: Path, names: tuple[str, ...], destination: Path) -> None:

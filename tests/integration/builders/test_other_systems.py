@@ -33,7 +33,7 @@ def wine():
 @pytest.fixture(scope="module")
 def otool():
     with open_workspace("tests") as workspace:
-        program = provision_apple_tools(workspace) / "otool"
+        program = provision_apple_tools(workspace)[0] / "otool"
     return lambda *arguments: subprocess.run([program, *arguments], capture_output=True, text=True, check=True).stdout
 
 

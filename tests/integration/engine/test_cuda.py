@@ -17,6 +17,9 @@ from support.cuda import extracted_codes, listed_codes, needs_host_compiler
 from support.machine import CHECKOUT, needs, wheelyard
 from support.standin_cuda import build_standin_driver, standin_settings
 from wheelyard.gpu.compatibility import KNOWN_GPUS, Code, Fit, fit
+from wheelyard.platforms.interpreter import (
+    Interpreter,
+)
 from wheelyard.platforms.targets import find_target
 from wheelyard.toolchain.cuda.toolkits import find_toolkit, provision_toolkit
 from wheelyard.toolchain.runners.provision import provision_runner
@@ -51,7 +54,7 @@ class Machine:
         self.wheels, self.folder = wheels, workspace.folder("current")
         self.log = workspace.root / "driver.log"
         (common,) = wheels.rglob("felloe-*.whl")
-        self.environment = provision_runner(workspace, find_target(target), ["3.11"]).install([str(common)])
+        self.environment = provision_runner(workspace, find_target(target), [Interpreter(11)]).install([str(common)])
         self.driver = build_standin_driver(workspace.folder("driver"), target)
         if self.environment.windows:
             system = Path(self.environment.variables["WINEPREFIX"], "drive_c/windows/system32")
@@ -233,7 +236,7 @@ def test_the_rule_in_c_is_wheelyards(score, driver):
 
 def make_fatbin(toolkit, architectures, output, status=0):
     with open_workspace("tests") as workspace:
-        home = provision_toolkit(workspace, find_toolkit(toolkit, "nvrtc"), "nvrtc")["CUDA_HOME"]
+        home = provision_toolkit(workspace, find_toolkit(toolkit, "nvrtc"), "nvrtc").variables["CUDA_HOME"]
     kernels = ENGINE / "kernels"
     sources = [kernels / "arguments.h", kernels / "common.cl", kernels / "activation.cl"]
     options = [f"--cuda-home={home}", f"--architectures={architectures}", "--host=linux", f"--output={output}"]

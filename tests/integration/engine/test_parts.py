@@ -10,6 +10,9 @@ import pytest
 
 from support.machine import needs
 from support.standin_cuda import build_standin_driver, standin_settings
+from wheelyard.platforms.interpreter import (
+    Interpreter,
+)
 from wheelyard.platforms.targets import find_target
 from wheelyard.toolchain.runners.provision import provision_runner
 from wheelyard.workspace import open_workspace
@@ -94,7 +97,9 @@ def test_windows_asks_only_the_systems_driver_and_quotes_for_its_shell(felloe_cu
     (common,) = felloe_cuda_build("windows-amd64").rglob("felloe-*win_amd64.whl")
     driver = build_standin_driver(tmp_path, "windows-amd64")
     with open_workspace("tests") as workspace:
-        environment = provision_runner(workspace, find_target("windows-amd64"), ["3.11"]).install([str(common)])
+        environment = provision_runner(workspace, find_target("windows-amd64"), [Interpreter(11)]).install(
+            [str(common)]
+        )
         env = environment.variables | standin_settings(driver, "8.9", cuda="12.9")
 
         def listing():

@@ -15,6 +15,9 @@ from support.wheels import findings_of
 from wheelyard import audit_wheel, split_wheels
 from wheelyard.errors import CannotRunError
 from wheelyard.gpu.manifest import read_manifest
+from wheelyard.platforms.interpreter import (
+    Interpreter,
+)
 from wheelyard.platforms.targets import target_of_wheel
 from wheelyard.toolchain.runners.provision import provision_runner
 from wheelyard.wheel import WheelReader
@@ -102,7 +105,7 @@ def test_cuobjdump_accepts_the_split(whole, split, platform, tmp_path):
 def test_the_split_trains_the_same_model_on_the_cpu(whole, split, platform, tmp_path):
     with open_workspace("tests") as workspace:
         try:
-            runner = provision_runner(workspace, target_of_wheel([platform]), ["3.11"])
+            runner = provision_runner(workspace, target_of_wheel([platform]), [Interpreter(11)])
         except CannotRunError:
             needs(platform != WINDOWS, "wine64")
             raise

@@ -11,6 +11,9 @@ import pytest
 from support.machine import needs, wheelyard
 from support.standin_cuda import build_standin_driver, standin_settings
 from support.wheels import make_wheel
+from wheelyard.platforms.interpreter import (
+    Interpreter,
+)
 from wheelyard.platforms.targets import find_target
 from wheelyard.toolchain.runners.provision import provision_runner
 from wheelyard.workspace import open_workspace
@@ -30,7 +33,7 @@ class Box:
     """The other machine: a target's Python, which has pip and packaging only for the checks."""
 
     def __init__(self, workspace, target, folder):
-        self.runner = provision_runner(workspace, find_target(target), ["3.11"])
+        self.runner = provision_runner(workspace, find_target(target), [Interpreter(11)])
         self.environment = self.runner.install(["packaging", "pip"])
         self.variables, self.folder, self.wrapper = dict(self.environment.variables), folder, []
 

@@ -73,7 +73,7 @@ def test_offline_warm_cache_builds_and_tests_with_no_network(online_report, tmp_
 def test_qemu_from_path(without_apt, tmp_path):
     needs(debian.is_available() or shutil.which("qemu-aarch64-static"), "qemu-user-static")
     with open_workspace("tests") as workspace:
-        qemu = provision_qemu(workspace, find_target("aarch64").emulation)
+        qemu = provision_qemu(workspace, find_target("aarch64").cpu).program
     (without_apt["PATH"] / "qemu-aarch64").symlink_to(qemu)
     report = build(tmp_path / "out", "--require-run", env=without_apt)["report"]
     assert report["tools"]["qemu"].startswith("qemu-aarch64 version")

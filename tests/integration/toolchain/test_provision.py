@@ -146,4 +146,3 @@ def test_real_pin_is_fetched_and_then_works_offline(monkeypatch):
         monkeypatch.setenv("WHEELYARD_OFFLINE", offline)
         with open_workspace("test") as workspace:
             assert workspace.run([provision_wheel(workspace, NINJA) / "ninja", "--version"]).startswith(NINJA.version)
-            assert workspace.tools == {"ninja": NINJA.version}

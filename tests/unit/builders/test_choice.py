@@ -5,7 +5,7 @@ import psutil
 import pytest
 
 from wheelyard import BadInputError
-from wheelyard.builders import choose_builder
+from wheelyard.builders.choice import choose_builder
 from wheelyard.platforms.targets import find_target
 from wheelyard.process import _end_tree
 

@@ -1,4 +1,4 @@
-"""The cibuildwheel builder's refusals and settings. Real containers are in test_cibuildwheel_images.py."""
+"""The cibuildwheel builder's refusals and settings. Real containers are in the integration tests."""
 
 import os
 import subprocess
@@ -11,11 +11,11 @@ from support.projects import CHECK_ANSWER, extension_project
 from wheelyard import build_wheels, plan_wheels
 from wheelyard.builders.cibuildwheel import builder as cibuildwheel
 from wheelyard.builders.cibuildwheel import rootless as cibuildwheel_rootless
-from wheelyard.builders.cibuildwheel.own_config import read_own_config
 from wheelyard.builders.cibuildwheel.settings import prepare
 from wheelyard.errors import BadInputError, MissingPrerequisiteError
 from wheelyard.pipeline.plan import plan_jobs
 from wheelyard.platforms.targets import find_target
+from wheelyard.project.cibw.table import read_table
 from wheelyard.project.model import open_project
 
 BUILDER = ("--builder", "cibuildwheel")
@@ -24,8 +24,8 @@ BUILDER = ("--builder", "cibuildwheel")
 def own_and_settings(source, root, target="linux-aarch64", *, test=True, cuda=()):
     with open_project(source) as project:
         job = plan_jobs(project, [target], ["3.11"], cuda, "cibuildwheel")[-1]
-        own = read_own_config(project, job)
-        return own, prepare(job.view_of(project), job, own, root, root, test=test, contained=own.platform == "linux")
+        own = read_table(project, job.target, job.test_pythons[0]).with_variables(job.target.system.label)
+        return own, prepare(project, job, own, root, root, test=test, contained=target.startswith("linux"))
 
 
 @pytest.mark.parametrize("target", ["windows-amd64", "macos-arm64"])
@@ -82,12 +82,24 @@ def test_no_test_turns_off_the_projects_own_command(tmp_path):
 
 @pytest.mark.parametrize("text", ["tool = 3", "tool.cibuildwheel.linux = 3", 'tool.cibuildwheel.overrides = "x"'])
 def test_a_misshapen_table_is_bad_input(tmp_path, text):
-    with open_project(extension_project(tmp_path)) as project:
-        (job,) = plan_jobs(project, ["linux-x86_64"], ["3.11"], builder="cibuildwheel")
-        # After the plan, whose own reader of the table would refuse it first.
-        (tmp_path / "cibuildwheel.toml").write_text(text)
-        with pytest.raises(BadInputError, match="is not laid out as cibuildwheel expects"):
-            read_own_config(project, job)
+    (extension_project(tmp_path) / "cibuildwheel.toml").write_text(text)
+    with pytest.raises(BadInputError, match=r"cibuildwheel\.toml: tool.* must be a (table|list)"):
+        plan_wheels(tmp_path, builder="cibuildwheel")
+
+
+@pytest.mark.parametrize(
+    ("config", "variables"),
+    [
+        ('[[tool.cibuildwheel.overrides]]\nselect = "*"\ninherit = "test-command: append"\ntest-command = "two"', {}),
+        ("", {"CIBW_INHERIT": "test-command: append", "CIBW_TEST_COMMAND": "two"}),
+        ("", {"CIBW_INHERIT": "test-command-linux: append", "CIBW_TEST_COMMAND_LINUX": "two"}),
+    ],
+)
+def test_inherit_may_be_a_string(tmp_path, monkeypatch, config, variables):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    project = extension_project(tmp_path, config=f'[tool.cibuildwheel]\ntest-command = "one"\n{config}')
+    assert own_and_settings(project, tmp_path)[1].test_command == "one && two"
 
 
 def test_a_variants_architectures_are_passed_on(tmp_path):
@@ -109,8 +121,8 @@ def test_cibuildwheel_accepts_felloes_settings(tmp_path, target):
         "options = Options(sys.argv[1], arguments, os.environ).build_options(sys.argv[2])\n"
         "print(options.environment.as_dictionary(os.environ), options.config_settings)"
     )
-    command = [sys.executable, "-c", program, own.platform, own.identifier]
-    env = os.environ | settings.variables(own.platform)
+    command = [sys.executable, "-c", program, target.partition("-")[0], own.identifier]
+    env = os.environ | settings.variables(target.partition("-")[0])
     shown = subprocess.check_output(command, env=env, cwd=CHECKOUT / "engine", text=True)
     assert "'cmake.define.FELLOE_BLAS': 'openblas'" in shown
 

@@ -9,8 +9,8 @@ from support.machine import CHECKOUT, wheelyard
 from support.wheels import make_wheel
 from wheelyard import BadInputError, CheckFailedError, PlannedWheel, Report, plan_wheels
 from wheelyard.ci.release import check_release, matrices, read_plan, wheels_to_export
-from wheelyard.config import RUNNING_PYTHON
 from wheelyard.files import sha256_of
+from wheelyard.platforms.interpreter import RUNNING_PYTHON
 from wheelyard.report import report_path, write_report
 
 LINUX, MAC = "cp311-cp311-manylinux_2_28_x86_64", "cp311-cp311-macosx_11_0_arm64"
@@ -107,7 +107,7 @@ def test_felloes_matrices():
     assert {"target": "windows-amd64", "cuda": "cu11,cu12,cu13", "kits": True} in rows["build"]
     assert {"target": "linux-ppc64le", "cuda": "", "kits": False} in rows["build"]
     assert [(row["target"], row["python"]) for row in rows["hardware"]] == [
-        (target, RUNNING_PYTHON)
+        (target, str(RUNNING_PYTHON))
         for target in ("linux-x86_64", "linux-aarch64", "macos-arm64", "macos-x86_64", "windows-amd64")
     ]
 

@@ -37,13 +37,13 @@ def test_file_names(plan, text, pythons, tags):
 
 
 def test_stable_abi_is_built_by_a_python_that_has_it(plan):
-    assert [job.python for job in plan(API % "cp314")] == ["3.14"]
+    assert [job.python_version for job in plan(API % "cp314")] == ["3.14"]
 
 
 def test_arguments_replace_the_config(plan):
     text = '[tool.wheelyard]\ntargets = ["ppc64le"]\npython = ["3.12", "3.13"]'
     assert [job.label for job in plan(text, targets=())] == ["linux-ppc64le 3.12", "linux-ppc64le 3.13"]
-    assert [(job.label, job.python) for job in plan(text, pythons=["3.10"])] == [("linux-aarch64", "3.10")]
+    assert [(job.label, job.python_version) for job in plan(text, pythons=["3.10"])] == [("linux-aarch64", "3.10")]
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,6 @@ from wheelyard.errors import BadInputError
 from wheelyard.pipeline.plan import plan_jobs
 from wheelyard.pipeline.reuse import key as job_key
 from wheelyard.pipeline.reuse.store import evict
-from wheelyard.pipeline.shared_wheel import serves
 from wheelyard.project.model import open_project
 from wheelyard.toolchain.compilers.compile_cache import REMOTE_VARIABLE, remote_store
 from wheelyard.wheel import WheelReader, repack
@@ -116,13 +115,6 @@ def test_the_store_keeps_the_newest_that_fit(tmp_path, max_bytes, max_entries):
         os.utime(write_files(tmp_path / name, {"wheel": "0123456789"}), (9 - age, 9 - age))
     evict(tmp_path, max_bytes, max_entries)
     assert {path.name for path in tmp_path.iterdir()} == {"c", "a"}
-
-
-@pytest.mark.parametrize(
-    ("tag", "expected"), [("cp310-abi3", True), ("py3-none", True), ("cp313-abi3", False), ("cp311-cp311", False)]
-)
-def test_which_wheels_serve_another_python(tmp_path, tag, expected):
-    assert serves(tmp_path / f"demo-1.0-{tag}-win_amd64.whl", "3.12") is expected
 
 
 def test_an_unknown_store_is_refused_and_not_shown(monkeypatch):

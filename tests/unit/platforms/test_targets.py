@@ -1,7 +1,18 @@
+import re
+import subprocess
+from importlib.resources import files
+
 import pytest
+import yaml
+from conan.internal.default_settings import default_settings_yml
+from packaging.markers import default_environment
+from uv import find_uv_bin
 
 from wheelyard.errors import BadInputError
-from wheelyard.platforms.targets import TARGETS, find_target, find_targets, target_of_wheel
+from wheelyard.platforms.interpreter import PYTHONS
+from wheelyard.platforms.targets import TARGETS, find_target, find_targets, spellings_of, target_of_wheel
+from wheelyard.project.cibw.table import build_identifier
+from wheelyard.toolchain.containers.engine import docker_platform
 
 
 @pytest.mark.parametrize(
@@ -30,3 +41,43 @@ def test_another_system_is_not_taken_for_a_typo():
 def test_target_of_wheel():
     assert target_of_wheel(["manylinux2014_aarch64"]).name == "linux-aarch64"
     assert target_of_wheel(["musllinux_1_2_aarch64"]) is None
+
+
+# What each target must have for itself, in each tool's spelling.
+OWN = {
+    "name": lambda target: target.name,
+    "platform tag": lambda target: target.platform_tag,
+    "cibuildwheel": lambda target: build_identifier(target, PYTHONS[0]),
+    "zig": lambda target: target.zig_triple,
+    "uv": lambda target: target.uv_platform if target.cpu.known_to_uv else target.name,
+    "Pythons": lambda target: target.conda_subdir or target.cpu.debian,
+    "sysconfig": lambda target: (target.sysconfig_platform, target.libc.name),
+    "Conan": lambda target: (*target.conan_settings, target.libc.name),
+    "markers": lambda target: (*filter(None, target.markers.values()), target.libc.name),
+    "Docker": lambda target: (docker_platform(target), target.system.name, target.libc.name),
+}
+
+
+@pytest.mark.parametrize("tool", OWN)
+def test_each_derived_spelling_exists_and_is_unique(tool):
+    spellings = [OWN[tool](target) for target in TARGETS]
+    assert all(spellings)
+    assert not re.search(r"None|\{|''", repr(spellings))
+    assert len(set(spellings)) == len(TARGETS)
+
+
+@pytest.mark.parametrize("target", TARGETS, ids=lambda target: target.name)
+def test_every_spelling_leads_back_to_its_target_and_is_one_that_its_tool_knows(target):
+    assert {find_target(spelling) for spelling in spellings_of(target)} == {target}
+    assert target_of_wheel([target.platform_tag]) == target
+    assert target.markers.keys() | PYTHONS[0].markers.keys() == default_environment().keys()
+    assert (target.cpu.baseline is not None) or target.runs_by != "qemu"
+    identifiers = (files("cibuildwheel") / "resources/build-platforms.toml").read_text()
+    assert f'"{build_identifier(target, PYTHONS[-1])}"' in identifiers
+    known = yaml.safe_load(default_settings_yml)
+    conan = dict(setting.split("=") for setting in target.conan_settings)
+    assert conan["os"] in known["os"]
+    assert conan["arch"] in known["arch"]
+    if target.uv_platform:
+        resolve = [find_uv_bin(), "pip", "compile", "--quiet", "--python-platform", target.uv_platform, "-"]
+        subprocess.run(resolve, input=b"", check=True)

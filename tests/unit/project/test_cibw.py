@@ -8,10 +8,9 @@ import pytest
 from support.machine import wheelyard
 from support.projects import PROJECT, write_files
 from wheelyard import plan_wheels
-from wheelyard.config import PYTHON_VERSIONS
 from wheelyard.errors import BadInputError
 from wheelyard.pipeline.plan import plan_jobs
-from wheelyard.project.cibw.environment import assignments_of
+from wheelyard.platforms.interpreter import PYTHONS
 from wheelyard.project.cibw.table import build_identifier
 from wheelyard.project.model import open_project
 
@@ -43,7 +42,7 @@ def project(folder, table):
 def config_of(folder, target, builder="cross"):
     with open_project(folder) as opened:
         (job,) = plan_jobs(opened, [target], ["3.12"], builder=builder)
-        return job.view_of(opened).config
+        return job.config
 
 
 def planned(folder, **options):
@@ -56,7 +55,7 @@ def test_layers_replace_or_inherit(tmp_path):
     assert config.test_requires == ("pytest", "numpy >= 2", "idna", "six")
     assert config.test_extras == ("x", "y")
     assert config.config_settings == {"k": ("1", "2"), "j": "3"}
-    assert [each.name for each in assignments_of(config)] == ["A", "B", "C"]
+    assert [each.name for each in config.assignments] == ["A", "B", "C"]
     assert config_of(tmp_path, "windows-amd64").test_command == "w"
     skipped = config_of(tmp_path, "macos-arm64")
     assert (skipped.test_command, skipped.test_requires) == (None, ())
@@ -67,12 +66,12 @@ def test_wheelyard_wins_key_by_key(tmp_path):
     config = config_of(project(tmp_path, LAYERED + own), "linux-x86_64")
     assert (config.test_command, config.test_requires) == ("a && b", ())
     assert config.config_settings == {"k": "own", "j": "3"}
-    assert [each.name for each in assignments_of(config)] == ["A"]
+    assert [each.name for each in config.assignments] == ["A"]
 
 
 def test_cibuildwheel_does_not_get_its_table_twice(tmp_path):
     config = config_of(project(tmp_path, LAYERED), "linux-x86_64", "cibuildwheel")
-    assert (config.test_command, config.config_settings, assignments_of(config)) == (None, {}, ())
+    assert (config.test_command, config.config_settings, config.assignments) == (None, {}, ())
 
 
 def test_plan_names_each_key_once(tmp_path):
@@ -111,7 +110,7 @@ def test_what_is_asked_for_by_name_is_built(tmp_path):
 
 def test_an_abi3_project_has_one_job_for_any_python(tmp_path):
     project(tmp_path, 'build = "cp310-*"\nconfig-settings = { "wheel.py-api" = "cp310" }')
-    for pythons in ([], ["3.11"], PYTHON_VERSIONS):
+    for pythons in ([], ["3.11"], map(str, PYTHONS)):
         (wheel,) = plan_wheels(tmp_path, pythons=pythons)
         assert "-cp310-abi3-" in wheel.file_name
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
+from wheelyard.builders.backend.environment import BuildEnvironment
 from wheelyard.errors import CheckFailedError
 from wheelyard.process import Command, CommandFailedError
 from wheelyard.resolver.clients.uv import run_uv
@@ -15,15 +16,15 @@ from wheelyard.workspace import Workspace
 _TARGET_ANSWERS = ("_PYTHON_HOST_PLATFORM", "_PYTHON_SYSCONFIGDATA_NAME")
 
 
-def provision_own_environment(workspace: Workspace, python: Path, requirements: Collection[str]) -> Path:
-    """The interpreter of this job's own build environment, which has pip. A second call adds to it."""
+def provision_own_environment(workspace: Workspace, python: Path, requirements: Collection[str]) -> BuildEnvironment:
+    """This job's own build environment, which has pip. A second call adds to it."""
     folder, what = workspace.root / "build-environment", "pip and the build requirements"
     if not folder.exists():
         run_uv(workspace, ["venv", "--no-project", "--python", python, folder], what=what)
     # Copies, as a change to a linked file would reach the cache.
     install: Command = ["pip", "install", "--link-mode=copy", "--python", folder / "bin/python"]
     run_uv(workspace, [*install, "--", "pip", *sorted(requirements)], what=what)
-    return folder / "bin/python"
+    return BuildEnvironment(interpreter=folder / "bin/python")
 
 
 def run_before_build(

@@ -10,27 +10,26 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wheelyard.builders.backend.before_build import provision_own_environment, run_before_build
-from wheelyard.builders.backend.environment import provision_build_environment
+from wheelyard.builders.backend.environment import BuildEnvironment, provision_build_environment
 from wheelyard.builders.backend.meson import with_cross_file
 from wheelyard.builders.backend.target_copies import target_copies
-from wheelyard.config import Config
-from wheelyard.deps.conan.install import NativeDependencies
+from wheelyard.deps.package import NativeDependencies
 from wheelyard.errors import BadInputError, CheckFailedError, WheelyardError
 from wheelyard.gpu.arch import Arch, cmake_spelling, pytorch_spelling
-from wheelyard.project.cibw.environment import expand_assignments
+from wheelyard.project.job import JobConfig
 from wheelyard.project.model import Project
-from wheelyard.toolchain.compilers.provision import CrossToolchain, folder_pairs
+from wheelyard.toolchain.compilers.model import Toolchain, folder_pairs
 from wheelyard.workspace import Workspace
 
 _SWAPS = "WHEELYARD_SWAP_FOLDERS"
 
 
 def backend_environment(
-    workspace: Workspace, toolchain: CrossToolchain, dependencies: NativeDependencies, epoch: int
+    workspace: Workspace, toolchain: Toolchain, dependencies: NativeDependencies, epoch: int
 ) -> dict[str, str]:
     env = {
         **toolchain.environment(workspace),
-        **dict(toolchain.target.build_variables),
+        **toolchain.target.build_variables,
         "_PYTHON_HOST_PLATFORM": toolchain.target.sysconfig_platform,
         # Projects key on this to stop falling back to pure Python.
         "CIBUILDWHEEL": "1",
@@ -62,11 +61,11 @@ def architecture_variables(env: Mapping[str, str], archs: Sequence[Arch]) -> dic
 
 
 def _project_variables(
-    workspace: Workspace, config: Config, env: Mapping[str, str], interpreter: Path, source: Path
+    workspace: Workspace, config: JobConfig, env: Mapping[str, str], interpreter: Path, source: Path
 ) -> dict[str, str]:
     """`env` with the interpreter first on PATH, and then the project's own variables."""
     env = {**env, "PATH": f"{interpreter.parent}{os.pathsep}{env['PATH']}"}
-    assigned = expand_assignments(workspace, config, env, source)
+    assigned = config.assigned(workspace, env, source)
     # A cross build needs its own part of these.
     for name, separator in {"CMAKE_ARGS": " ", "PYTHONPATH": os.pathsep}.items():
         if name in assigned and env.get(name, "") not in assigned[name]:
@@ -79,19 +78,27 @@ def _project_variables(
 class CrossBuild:
     """What the cross builder adds to a call of the backend."""
 
-    toolchain: CrossToolchain
-    # Of an environment with the requirements in [build-system].
-    interpreter: Path
+    toolchain: Toolchain
+    # With the requirements in [build-system].
+    environment: BuildEnvironment
+
+
+@dataclass(frozen=True, kw_only=True)
+class BackendResult:
+    wheel: Path
+    # With what more the backend asked for.
+    environment: BuildEnvironment
 
 
 def run_backend(
     workspace: Workspace,
     project: Project,
+    config: JobConfig,
     source: Path,
     python: Path,
     env: Mapping[str, str],
     cross: CrossBuild | None = None,
-) -> Path:
+) -> BackendResult:
     """Build the wheel as the backend makes it, before repair. `source` is the job's copy of the project."""
     # Imported here, so that an install without the build extra can still explain itself.
     import build
@@ -99,15 +106,15 @@ def run_backend(
 
     # What a backend warns of is for its project's authors.
     warnings.filterwarnings("ignore", category=pyproject_hooks.BuildBackendWarning)
-    config, requirements = project.config, project.build_requirements
-    settings = _config_settings(workspace, project, source, env, cross)
+    requirements = project.build_requirements
+    settings = _config_settings(workspace, project, config, source, env, cross)
     provision = provision_own_environment if config.before_build else provision_build_environment
-    interpreter = cross.interpreter if cross and not config.before_build else provision(workspace, python, requirements)
+    environment = cross.environment if cross and not config.before_build else provision(workspace, python, requirements)
     if config.before_build:
         # The target's answers come by PYTHONPATH, and are for the backend.
         plain = {name: value for name, value in env.items() if name != "PYTHONPATH"}
-        variables = _project_variables(workspace, config, plain, interpreter, source)
-        run_before_build(workspace, config.before_build, source, interpreter, variables)
+        variables = _project_variables(workspace, config, plain, environment.interpreter, source)
+        run_before_build(workspace, config.before_build, source, environment.interpreter, variables)
 
     def builder(interpreter: Path) -> build.ProjectBuilder:
         configured = _project_variables(workspace, config, env, interpreter, source)
@@ -122,10 +129,12 @@ def run_backend(
         return build.ProjectBuilder(source, python_executable=str(interpreter), runner=run_hook)
 
     try:
-        backend = builder(interpreter)
+        backend = builder(environment.interpreter)
         if more := backend.get_requires_for_build("wheel", settings) - requirements:
-            backend = builder(provision(workspace, python, requirements | more))
-        return Path(backend.build("wheel", workspace.folder("built"), settings))
+            environment = provision(workspace, python, requirements | more)
+            backend = builder(environment.interpreter)
+        wheel = Path(backend.build("wheel", workspace.folder("built"), settings))
+        return BackendResult(wheel=wheel, environment=environment)
     except build.BuildBackendException as error:
         if isinstance(error.exception, WheelyardError):
             raise error.exception from None
@@ -135,18 +144,33 @@ def run_backend(
 
 
 def _config_settings(
-    workspace: Workspace, project: Project, source: Path, env: Mapping[str, str], cross: CrossBuild | None
+    workspace: Workspace,
+    project: Project,
+    config: JobConfig,
+    source: Path,
+    env: Mapping[str, str],
+    cross: CrossBuild | None,
 ) -> dict[str, str | list[str]]:
     def filled(text: str) -> str:
         """As in cibuildwheel: no shell reads these, so nothing is quoted, and `#{project}` gives `{project}`."""
         return re.sub(r"(#)?(\{(?:project|package)\})", lambda match: match[2] if match[1] else str(source), text)
 
-    given = project.config.config_settings
+    given = config.config_settings
     settings = {key: filled(value) if isinstance(value, str) else [*map(filled, value)] for key, value in given.items()}
     if cross and project.setting("build-system", "build-backend") == "mesonpy":
         return with_cross_file(workspace, cross.toolchain, env, settings)
-    own_choices = repr([project.setting("tool", "scikit-build"), project.config, [*env]])
-    if cross and project.uses_scikit_build and not re.search("build-dir|SKBUILD_BUILD_DIR", own_choices):
+    if cross and project.uses_scikit_build and not _names_build_folder(project, config, env):
         # Else the tree is a temporary folder, and gone after a failure too. The setting is a format string.
         settings["build-dir"] = str(workspace.root / "cmake").replace("{", "{{").replace("}", "}}")
     return settings
+
+
+def _names_build_folder(project: Project, config: JobConfig, env: Mapping[str, str]) -> bool:
+    """In any of the places where scikit-build-core looks."""
+    table, overrides = project.setting("tool", "scikit-build"), project.setting("tool", "scikit-build", "overrides")
+    tables = [table, *(overrides if isinstance(overrides, list) else ())]
+    return (
+        any(isinstance(each, dict) and "build-dir" in each for each in tables)
+        or not {"build-dir", "skbuild.build-dir"}.isdisjoint(config.config_settings)
+        or "SKBUILD_BUILD_DIR" in {*env, *config.variable_names}
+    )

@@ -7,14 +7,14 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from wheelyard.platforms.targets import BUILD_MACHINE
-from wheelyard.toolchain.compilers.provision import CrossToolchain
+from wheelyard.toolchain.compilers.model import Toolchain
 from wheelyard.workspace import Workspace
 
 _SETUP = "setup-args"
 
 
 def with_cross_file(
-    workspace: Workspace, toolchain: CrossToolchain, env: Mapping[str, str], settings: Mapping[str, str | list[str]]
+    workspace: Workspace, toolchain: Toolchain, env: Mapping[str, str], settings: Mapping[str, str | list[str]]
 ) -> dict[str, str | list[str]]:
     """meson-python's config settings. The project's own cross file comes after, and so wins."""
     if toolchain.target == BUILD_MACHINE:
@@ -24,17 +24,23 @@ def with_cross_file(
     return {**settings, _SETUP: [f"--cross-file={_write(workspace, toolchain, env)}", *own]}
 
 
-def _write(workspace: Workspace, toolchain: CrossToolchain, env: Mapping[str, str]) -> Path:
+def _write(workspace: Workspace, toolchain: Toolchain, env: Mapping[str, str]) -> Path:
     target = toolchain.target
     programs = {"c": "cc", "cpp": "c++", "fortran": "fc", "ar": "ar", "ranlib": "ranlib", "strip": "strip"}
-    binaries = {key: toolchain.program(name).name for key, name in programs.items()}
+    binaries = {key: toolchain.program(name) for key, name in programs.items()}
     binaries |= {name: name for name in ("cmake", "pkg-config") if shutil.which(name, path=env["PATH"])}
     if emulator := env.get("WHEELYARD_EMULATOR"):
         binaries["exe_wrapper"] = emulator
-    family = target.cpu.removesuffix("le")
+    cpu = target.cpu
+    machine = {
+        "system": target.system.name.lower(),
+        "cpu_family": cpu.meson_family,
+        "cpu": cpu.name,
+        "endian": cpu.byte_order,
+    }
     sections: dict[str, Mapping[str, str | bool]] = {
         "binaries": binaries,
-        "host_machine": {"system": target.system.lower(), "cpu_family": family, "cpu": target.cpu, "endian": "little"},
+        "host_machine": machine,
         # The check would start the emulator for every build.
         "properties": {
             "needs_exe_wrapper": True,

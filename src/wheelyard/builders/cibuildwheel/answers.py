@@ -11,7 +11,8 @@ from typing import Any
 
 from wheelyard.audit import audit_wheel
 from wheelyard.builders.cibuildwheel.in_build.steps import MARK
-from wheelyard.deps.conan.install import NativePackage
+from wheelyard.deps.conan.install import conan_package
+from wheelyard.deps.package import NativePackage
 from wheelyard.errors import CheckFailedError
 from wheelyard.report import Evidence, Trial
 from wheelyard.testing.trial import plan_loading
@@ -37,16 +38,7 @@ class Answers:
                 if path.resolve().is_relative_to(folder.resolve()):
                     path.parent.mkdir(parents=True, exist_ok=True)
                     path.write_bytes(zlib.decompress(base64.b64decode(packed)))
-            licenses = package["license"] or ()
-            yield NativePackage(
-                name=package["name"],
-                version=package["version"],
-                revision=package["rrev"],
-                licenses=(licenses,) if isinstance(licenses, str) else tuple(licenses),
-                folder=folder,
-                library_folders=(),
-                include_folders=(),
-            )
+            yield conan_package(package, folder)
 
     def trial(self, wheel: Path, *, evidence: Evidence, runner: str, command: str | None) -> Trial:
         """Raises CheckFailedError unless the tests ended well, and each binary that could load did."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.metadata
 import os
 import sys
 from contextlib import ExitStack
@@ -10,16 +9,16 @@ from pathlib import Path
 
 from wheelyard.builders.cibuildwheel import container, rootless
 from wheelyard.builders.cibuildwheel.answers import Answers
-from wheelyard.builders.cibuildwheel.own_config import read_own_config
 from wheelyard.builders.cibuildwheel.settings import prepare
 from wheelyard.builders.finish.run import finish_wheel
-from wheelyard.builders.interface import BuildOptions, Product
+from wheelyard.builders.interface import BuildOptions, Product, describe_inputs
 from wheelyard.cache import Cache
 from wheelyard.errors import BadInputError, MissingPrerequisiteError
-from wheelyard.installation import require_build_extra
-from wheelyard.pipeline.delivery import describe_inputs
-from wheelyard.pipeline.plan import Job
+from wheelyard.installation import installed_version, require_build_extra
+from wheelyard.platforms.systems import LINUX
 from wheelyard.platforms.targets import BUILD_MACHINE, Target, host_target
+from wheelyard.project.cibw.table import Table, read_table
+from wheelyard.project.job import Job
 from wheelyard.project.model import Project
 from wheelyard.project.sources.copying import copy_sources
 from wheelyard.report import Evidence
@@ -43,10 +42,10 @@ def check(project: Project, job: Job) -> None:
             "cibuildwheel downloads packages in every build, and WHEELYARD_OFFLINE forbids that.",
             "Unset it, or pass --builder cross.",
         )
-    own = read_own_config(project, job)
-    if rootless.is_needed(own):
-        rootless.check(own)
-    elif own.platform == "linux":
+    own = _own_table(project, job)
+    if rootless.is_needed(job):
+        rootless.check(job, own)
+    elif job.target.system == LINUX:
         container.check(job.target)
 
 
@@ -56,7 +55,7 @@ def forecast(job: Job) -> tuple[Evidence, str]:
         return "inspected", f"cibuildwheel cannot build {job.target.name} on this machine"
     if job.variant:
         return "inspected", _PARTS_NOT_RUN.removesuffix(".")
-    if job.target.system != "Linux":
+    if job.target.system != LINUX:
         return "native", "this machine"
     return ("native", "a container") if host and host.cpu == job.target.cpu else ("emulated", "a container, under QEMU")
 
@@ -64,29 +63,32 @@ def forecast(job: Job) -> tuple[Evidence, str]:
 def build(workspace: Workspace, project: Project, job: Job, options: BuildOptions) -> Product:
     if job.variant and options.require_run:
         raise BadInputError(f"No part would run: {_PARTS_NOT_RUN}", "Leave out --require-run, or use another builder.")
-    own, answers = read_own_config(project, job), Answers(workspace)
-    direct, root = rootless.is_needed(own), workspace.folder("source")
-    contained = own.platform == "linux" and not direct
+    own, answers = _own_table(project, job), Answers(workspace)
+    direct, root = rootless.is_needed(job), workspace.folder("source")
+    contained = job.target.system == LINUX and not direct
     evidence: Evidence = "native"
     runner = "this machine"
-    workspace.tools["wheelyard"] = importlib.metadata.version("wheelyard")
+    tools = {"wheelyard": installed_version("wheelyard")}
     env = {name: value for name, value in os.environ.items() if name not in _IGNORED_VARIABLES}
-    env |= {**dict(job.target.build_variables), "SOURCE_DATE_EPOCH": str(options.epoch), "PYTHONUTF8": "1"}
+    env |= {**job.target.build_variables, "SOURCE_DATE_EPOCH": str(options.epoch), "PYTHONUTF8": "1"}
     with ExitStack() as containers:
         with workspace.step("provision"):
             sources = copy_sources(workspace, project.list_sources(options.output), for_container=contained)
             settings = prepare(project, job, own, root, sources.folder, test=options.test, contained=contained)
             if contained:
-                evidence, runner = containers.enter_context(container.use(workspace, project, job, own, settings))
+                evidence, runner = containers.enter_context(container.use(workspace, job, own, settings))
+                tools["image"] = settings.options[container.image_option(job.target)]
         with workspace.step("build"):
             output = workspace.folder("repaired")
             if direct:
-                workspace.say(f"python.org's Python {own.python} is not installed, so the build runs on another")
-                rootless.build(workspace, project, job.target, own.python, sources.folder, settings, env, answers.hear)
+                workspace.say(
+                    f"python.org's Python {job.test_pythons[0]} is not installed, so the build runs on another"
+                )
+                tools |= rootless.build(workspace, project, job, sources.folder, settings, env, answers.hear)
             else:
-                workspace.tools["cibuildwheel"] = importlib.metadata.version("cibuildwheel")
+                tools["cibuildwheel"] = installed_version("cibuildwheel")
                 command = [sys.executable, "-I", "-u", "-Xutf8", "-m", "cibuildwheel", "--only", own.identifier]
-                env |= settings.variables(own.platform) | {
+                env |= settings.variables(job.target.system.label) | {
                     "CIBW_CACHE_PATH": str(workspace.cache.folder("cibuildwheel"))
                 }
                 package = Path(".", sources.folder.relative_to(root))
@@ -101,7 +103,7 @@ def build(workspace: Workspace, project: Project, job: Job, options: BuildOption
             workspace.folder("finished"),
             target=job.target,
             packages=packages,
-            tools=workspace.tools,
+            tools=tools,
             epoch=options.epoch,
             offered=() if job.variant else project.variants,
             cross_built=False,
@@ -110,11 +112,17 @@ def build(workspace: Workspace, project: Project, job: Job, options: BuildOption
         passed = answers.trial(wheel, evidence=evidence, runner=runner, command=command_run) if options.test else None
     return Product(
         wheel=wheel,
-        inputs=describe_inputs(project, job, options, sources.sha256, [package.reference for package in packages]),
+        inputs=describe_inputs(project, job, options, sources.sha256, packages),
+        tools=tools,
         passed=passed,
         not_run_because="Tests were turned off." if not options.test else _PARTS_NOT_RUN if job.variant else None,
     )
 
 
+def _own_table(project: Project, job: Job) -> Table:
+    """What the project tells cibuildwheel itself for this job."""
+    return read_table(project, job.target, job.test_pythons[0]).with_variables(job.target.system.label)
+
+
 def _can_build(target: Target) -> bool:
-    return target.system == "Linux" or target == host_target()
+    return target.system == LINUX or target == host_target()

@@ -13,12 +13,11 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from wheelyard.builders.cibuildwheel.own_config import OwnConfig
 from wheelyard.builders.cibuildwheel.settings import Settings
 from wheelyard.errors import MissingPrerequisiteError
-from wheelyard.pipeline.plan import Job
 from wheelyard.platforms.targets import Target
-from wheelyard.project.model import Project
+from wheelyard.project.cibw.table import Table
+from wheelyard.project.job import Job
 from wheelyard.report import Evidence
 from wheelyard.toolchain.containers import engine
 from wheelyard.toolchain.containers.settings import CERTIFICATE_VARIABLES, certificate_bundle, network_variables
@@ -41,23 +40,19 @@ def check(target: Target) -> None:
 
 
 @contextmanager
-def use(
-    workspace: Workspace, project: Project, job: Job, own: OwnConfig, settings: Settings
-) -> Iterator[tuple[Evidence, str]]:
+def use(workspace: Workspace, job: Job, own: Table, settings: Settings) -> Iterator[tuple[Evidence, str]]:
     """Add the image and the engine to `settings`. Yields the evidence of a test in it, and the runner's name."""
     label = f"{LABEL}={uuid.uuid4().hex}"
     with closing(engine.connect()) as client:
-        image, is_local = _choose_image(workspace, client, project, job.target, own)
-        workspace.tools["image"] = settings.options[f"manylinux-{job.target.machine}-image"] = image
+        image, is_local = _choose_image(workspace, client, job, own)
+        settings.options[image_option(job.target)] = image
         arguments = [f"--label={label}", *(["--pull=never"] if is_local else [])]
-        if network := project.config.docker.chosen_network():
+        if network := job.config.docker.chosen_network():
             arguments.append(f"--network={network}")
         _carry_network_settings(settings)
         emulated = engine.engine_emulates(client, job.target)
-        if emulated and job.target.emulation and job.target.cpu == "aarch64":
-            # On QEMU 7.2's default CPU, OpenBLAS picks SME code and gets wrong answers.
-            # POWER keeps the default, as newer images need more than its baseline.
-            settings.carried["QEMU_CPU"] = os.environ.get("QEMU_CPU") or job.target.emulation.baseline_cpu
+        if emulated and (cpu := job.target.cpu).baseline and cpu.baseline_in_containers:
+            settings.carried["QEMU_CPU"] = os.environ.get("QEMU_CPU") or cpu.baseline
         # Without a value, docker takes it from its own environment, and no command line shows it.
         arguments += [f"--env={name}" for name in settings.carried]
         settings.options["container-engine"] = "; ".join(
@@ -69,14 +64,17 @@ def use(
             _remove_containers(client, label)
 
 
-def _choose_image(
-    workspace: Workspace, client: docker.DockerClient, project: Project, target: Target, own: OwnConfig
-) -> tuple[str, bool]:
+def image_option(target: Target) -> str:
+    return f"{target.family_tag.replace('_', '-', 1)}-image"
+
+
+def _choose_image(workspace: Workspace, client: docker.DockerClient, job: Job, own: Table) -> tuple[str, bool]:
     """The image, and whether the engine has it already."""
-    name = project.config.docker.base_for(target) or own.value(f"manylinux-{target.machine}-image") or "manylinux_2_28"
+    target = job.target
+    name = job.config.docker.base_for(target) or own.value(image_option(target)) or "manylinux_2_28"
     image = _pinned_images(target).get(name, name)
     if engine.dockerfile_folder(target.machine).is_dir():
-        platform, network = engine.docker_platform(target), project.config.docker.chosen_network()
+        platform, network = engine.docker_platform(target), job.config.docker.chosen_network()
         return engine.provision_image(
             workspace, client, target.machine, base=image, platform=platform, network=network
         ), True
@@ -97,7 +95,7 @@ def _pinned_images(target: Target) -> dict[str, str]:
     return dict(parser[target.machine])
 
 
-def _own_engine_fields(own: OwnConfig) -> list[str]:
+def _own_engine_fields(own: Table) -> list[str]:
     """All but the engine's name: wheelyard finds containers through Docker's API."""
     value = own.value("container-engine") or ""
     if not isinstance(value, dict):

@@ -16,16 +16,17 @@ from string import Template
 
 from wheelyard.builders.backend.call import run_backend
 from wheelyard.builders.backend.environment import provision_build_environment
-from wheelyard.builders.cibuildwheel.own_config import OwnConfig
 from wheelyard.builders.cibuildwheel.settings import Settings
 from wheelyard.errors import MissingPrerequisiteError
-from wheelyard.platforms.targets import Target
+from wheelyard.platforms.systems import MACOS
+from wheelyard.project.cibw.table import Table
+from wheelyard.project.job import Job
 from wheelyard.project.model import Project
 from wheelyard.resolver.clients.uv import run_uv
 from wheelyard.testing.standalone.trial_runner import fill_placeholders
 from wheelyard.testing.trial import wheel_requirement
 from wheelyard.toolchain.fetch import conda
-from wheelyard.toolchain.pythons.provision import conda_environment_name
+from wheelyard.toolchain.pythons.provision import CondaPythons, pythons_of
 from wheelyard.workspace import Workspace
 
 FRAMEWORK_VERSIONS = Path("/Library/Frameworks/Python.framework/Versions")
@@ -36,15 +37,15 @@ _NEED_CIBUILDWHEEL = (
 _REPAIR_TOOLS = {"delocate": ["delocate~=0.13.0"], "auditwheel": ["auditwheel~=6.8.2", "patchelf"]}
 
 
-def is_needed(own: OwnConfig) -> bool:
-    return own.platform == "macos" and not (FRAMEWORK_VERSIONS / own.python).is_dir()
+def is_needed(job: Job) -> bool:
+    return job.target.system == MACOS and not (FRAMEWORK_VERSIONS / job.test_pythons[0].version).is_dir()
 
 
-def check(own: OwnConfig) -> None:
+def check(job: Job, own: Table) -> None:
     if options := [option for option in _NEED_CIBUILDWHEEL if own.value(option)]:
         raise MissingPrerequisiteError(
             f"The project sets cibuildwheel's {', '.join(options)}, and cibuildwheel runs only on python.org's "
-            f"Python {own.python}, which this Mac lacks.",
+            f"Python {job.test_pythons[0]}, which this Mac lacks.",
             "Install it with python.org's installer, or move those settings to [tool.wheelyard].",
         )
 
@@ -52,18 +53,18 @@ def check(own: OwnConfig) -> None:
 def build(
     workspace: Workspace,
     project: Project,
-    target: Target,
-    version: str,
+    job: Job,
     package: Path,
     settings: Settings,
     env: Mapping[str, str],
     on_line: Callable[[str], None],
-) -> None:
-    """The repaired wheel goes to the job's folder `repaired`."""
-    assert target.conda_subdir
-    name, what = conda_environment_name(target, version), f"Python {version} for {target.name}"
-    base = conda.provision_environment(workspace, name, subdir=target.conda_subdir, what=what) / f"bin/python{version}"
-    tools = provision_build_environment(workspace, base, _REPAIR_TOOLS[target.repair_tool])
+) -> dict[str, str]:
+    """The repaired wheel goes to the job's folder `repaired`. Returns the names and versions of what made it."""
+    target, version, pythons = job.target, job.test_pythons[0], pythons_of(job.target)
+    assert isinstance(pythons, CondaPythons)
+    name, what = pythons.environment_name(version), f"Python {version} for {target.name}"
+    base = conda.provision_environment(workspace, name, subdir=pythons.subdir, what=what) / f"bin/python{version}"
+    tools = provision_build_environment(workspace, base, _REPAIR_TOOLS[target.system.repair_tool])
     env = {**env, **settings.carried, "CIBUILDWHEEL": "1", "_PYTHON_HOST_PLATFORM": target.sysconfig_platform}
     env |= _assigned(settings, env)
 
@@ -73,18 +74,19 @@ def build(
             path = f"{python.parent}{os.pathsep}{env['PATH']}"
             workspace.run(["/bin/sh", "-c", filled], env={**env, "PATH": path}, cwd=cwd, on_line=on_line)
 
-    run("before-build", tools, package)
+    run("before-build", tools.interpreter, package)
     # The settings hold the project's environment already, with what must be joined to it.
-    built = run_backend(workspace, replace(project, config=replace(project.config, environment={})), package, base, env)
+    built = run_backend(workspace, project, replace(job.config, environment={}), package, base, env)
     repaired = workspace.folder("repaired")
-    run("repair-wheel-command", tools, package, wheel=built, dest_dir=repaired)
+    run("repair-wheel-command", tools.interpreter, package, wheel=built.wheel, dest_dir=repaired)
     if settings.options["test-command"]:
         (wheel,) = repaired.glob("*.whl")
         python = workspace.root / "environment/bin/python"
-        wanted = [wheel_requirement(wheel, project.config.test_extras), *project.config.test_requires]
+        wanted = [wheel_requirement(wheel, job.config.test_extras), *job.config.test_requires]
         run_uv(workspace, ["venv", "--no-project", "--python", base, python.parents[1]], what=what)
         run_uv(workspace, ["pip", "install", "--python", python, "--", *wanted], what="packages to test with")
         run("test-command", python, workspace.folder("test"), wheel=wheel)
+    return tools.tools | built.environment.tools
 
 
 def _assigned(settings: Settings, env: Mapping[str, str]) -> dict[str, str]:

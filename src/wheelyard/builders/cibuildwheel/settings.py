@@ -12,9 +12,9 @@ from pathlib import Path, PurePath, PurePosixPath
 
 from wheelyard.builders.backend.call import architecture_variables
 from wheelyard.builders.cibuildwheel.in_build import steps as cibuildwheel_steps
-from wheelyard.builders.cibuildwheel.own_config import OwnConfig
 from wheelyard.deps.conan.install import CONAN, recipes_for
-from wheelyard.pipeline.plan import Job
+from wheelyard.project.cibw.table import Table
+from wheelyard.project.job import Job
 from wheelyard.project.model import Project
 from wheelyard.testing.standalone import trial_runner
 
@@ -79,14 +79,14 @@ class Settings:
 
 
 def prepare(
-    project: Project, job: Job, own: OwnConfig, root: Path, package: Path, *, test: bool, contained: bool
+    project: Project, job: Job, own: Table, root: Path, package: Path, *, test: bool, contained: bool
 ) -> Settings:
     """Put wheelyard's steps in `root`, the copy of the sources, and say how they are to be called."""
-    config = project.config
+    config = job.config
     _stage(project, job, root / _STEPS_FOLDER, package.relative_to(root), contained)
     folder = (PurePosixPath("/project") if contained else root) / _STEPS_FOLDER
     settings = Settings(steps_folder=root / _STEPS_FOLDER, carried={"WHEELYARD_STEPS": str(folder)})
-    windows = own.platform == "windows"
+    windows = job.target.system.label == "windows"
     steps = 'python "%WHEELYARD_STEPS%\\steps.py"' if windows else 'python "$WHEELYARD_STEPS/steps.py"'
 
     for name, value in config.environment.items():
@@ -97,14 +97,18 @@ def prepare(
         listed = [values] if isinstance(values, str) else values
         settings.add("config-settings", shlex.join(f"{key}={value}" for value in listed))
 
-    repair = _REPAIR[own.platform] if own.value("repair-wheel-command") is None else own.command("repair-wheel-command")
+    repair = (
+        _REPAIR[job.target.system.label]
+        if own.value("repair-wheel-command") is None
+        else own.command("repair-wheel-command")
+    )
     if config.before_build is not None:
         settings.options["before-build"] = config.before_build
     if config.conan.requires:
         before_build = settings.options.get("before-build", own.command("before-build"))
         settings.options["before-build"] = _chain(f"{steps} dependencies", before_build)
         _offer_dependencies(settings, folder, windows)
-        repair = repair and _chain(_FIND_LIBRARIES[own.platform], repair)
+        repair = repair and _chain(_FIND_LIBRARIES[job.target.system.label], repair)
     settings.options["repair-wheel-command"] = repair
     if own.value("audit-command") is None:
         # wheelyard's own audit follows, whichever builder made the wheel.
@@ -112,7 +116,7 @@ def prepare(
 
     settings.options |= {"test-skip": "", "test-command": ""}
     if test:
-        inherited = "" if config.test_command or own.skips_tests else own.command("test-command")
+        inherited = "" if config.test_command or own.matches("test-skip") else own.command("test-command")
         settings.test_command = config.test_command or inherited or None
         settings.options["test-command"] = _chain(f'{steps} test "{{wheel}}"', inherited)
         if not settings.test_command:
@@ -143,7 +147,7 @@ def _offer_dependencies(settings: Settings, folder: PurePath, windows: bool) -> 
 
 
 def _stage(project: Project, job: Job, folder: Path, package: Path, contained: bool) -> None:
-    config, conan = project.config, project.config.conan
+    config, conan = job.config, job.config.conan
     folder.mkdir()
     (folder / ".gitignore").write_text("*\n")
     shutil.copyfile(cibuildwheel_steps.__file__, folder / "steps.py")

@@ -8,28 +8,34 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from wheelyard.builders.backend.call import CrossBuild, architecture_variables, backend_environment, run_backend
-from wheelyard.builders.backend.environment import provision_build_environment
+from wheelyard.builders.backend.call import (
+    BackendResult,
+    CrossBuild,
+    architecture_variables,
+    backend_environment,
+    run_backend,
+)
+from wheelyard.builders.backend.environment import BuildEnvironment, provision_build_environment
 from wheelyard.builders.cross.obstacles import features_left_out, naming_obstacles, refuse_rust
 from wheelyard.builders.cross.python import extension_environment, script_environment
 from wheelyard.builders.finish.run import finish_wheel
-from wheelyard.builders.interface import BuildOptions, Product
+from wheelyard.builders.interface import BuildOptions, Product, describe_inputs
 from wheelyard.builders.repair.run import REPAIR_TOOLS, ready_repair
 from wheelyard.cache import gather_lacking
-from wheelyard.deps.conan.install import NativeDependencies, install_dependencies, require_cached_dependencies
+from wheelyard.deps.conan.install import install_dependencies, require_cached_dependencies
+from wheelyard.deps.package import NativeDependencies
 from wheelyard.errors import CannotRunError
 from wheelyard.installation import installed_version
-from wheelyard.pipeline.delivery import describe_inputs
-from wheelyard.pipeline.plan import Job
-from wheelyard.pipeline.reuse.store import stored_wheels
 from wheelyard.platforms.targets import BUILD_MACHINE
+from wheelyard.project.job import Job
 from wheelyard.project.model import Project
 from wheelyard.project.sources.copying import SourceCopy, copy_sources
 from wheelyard.report import Evidence
 from wheelyard.testing.trial import try_wheels
 from wheelyard.toolchain.compilers.compile_cache import compile_cache_environment, say_compile_cache_use
-from wheelyard.toolchain.compilers.provision import CrossToolchain, provision_toolchain, refusals_file
-from wheelyard.toolchain.cuda.toolkits import provision_toolkit
+from wheelyard.toolchain.compilers.model import Toolchain, refusals_file
+from wheelyard.toolchain.compilers.provision import provision_toolchain
+from wheelyard.toolchain.cuda.toolkits import InstalledToolkit, provision_toolkit
 from wheelyard.toolchain.host import require_build_support, running_python
 from wheelyard.toolchain.pythons.provision import provision_python
 from wheelyard.toolchain.runners.provision import Runner, provision_runner, require_cached_requirements
@@ -39,14 +45,14 @@ from wheelyard.workspace import Workspace
 
 @dataclass(frozen=True, kw_only=True)
 class Provisions:
-    toolchain: CrossToolchain
+    toolchain: Toolchain
     backend_python: Path
-    # In the environment that has the build requirements.
-    build_interpreter: Path
+    environment: BuildEnvironment
     python_variables: dict[str, str]
-    toolkit_variables: dict[str, str]
+    toolkit: InstalledToolkit
     runner: Runner | None
     not_run_because: str | None
+    tools: dict[str, str]
 
 
 def check(project: Project, job: Job) -> None:
@@ -67,33 +73,36 @@ def build(
         copying = pool.submit(lambda: sources or copy_sources(workspace, project.list_sources(options.output)))
         provisions = _provision(workspace, project, job, options)
     with workspace.step("dependencies"):
-        dependencies = install_dependencies(workspace, provisions.toolchain, project.config.conan, project.folder)
-    for name in ("wheelyard", "build", "uv", *(["conan"] if dependencies.packages else [])):
-        workspace.tools[name] = installed_version(name)
-    libraries = [*dependencies.library_folders, *provisions.toolchain.library_folders]
+        dependencies = install_dependencies(workspace, provisions.toolchain, job.config.conan, project.folder)
+    own = ("wheelyard", "build", "uv", *(["conan"] if dependencies.packages else []))
+    libraries = [*dependencies.library_folders, *provisions.toolchain.compiler.runtime_folders]
     with ready_repair(workspace, job.target, libraries) as repair:
         with workspace.step("build"):
             sources = copying.result()
             built = _compile(workspace, project, job, options, provisions, dependencies, sources.folder)
         say_compile_cache_use(workspace)
+        tools = {**provisions.tools, **built.environment.tools, **repair.tools}
+        tools |= {name: installed_version(name) for name in own}
         with workspace.step("repair"):
             with naming_obstacles(job.target, refusals_file(workspace)):
-                repaired = repair(built)
+                repaired = repair.run(built.wheel)
             wheel = finish_wheel(
                 repaired,
                 workspace.folder("finished"),
                 target=job.target,
                 packages=dependencies.packages,
-                tools=workspace.tools,
+                tools=tools,
                 epoch=options.epoch,
                 offered=() if job.variant else project.variants,
-                stored=stored_wheels(workspace) if options.cache else (),
+                stored=options.earlier_wheels,
             )
-    runner, packages = provisions.runner, [package.reference for package in dependencies.packages]
+    runner = provisions.runner
     return Product(
         wheel=wheel,
-        inputs=describe_inputs(project, job, options, sources.sha256, packages),
-        try_wheels=partial(try_wheels, workspace, runner, config=project.config, project=sources.folder)
+        inputs=describe_inputs(project, job, options, sources.sha256, dependencies.packages),
+        tools=tools,
+        build_environment=built.environment,
+        try_wheels=partial(try_wheels, workspace, runner, config=job.config, project=sources.folder)
         if runner
         else None,
         not_run_because=provisions.not_run_because,
@@ -109,18 +118,18 @@ def _compile(
     provisions: Provisions,
     dependencies: NativeDependencies,
     source: Path,
-) -> Path:
+) -> BackendResult:
     env = backend_environment(workspace, provisions.toolchain, dependencies, options.epoch)
-    env |= provisions.python_variables | provisions.toolkit_variables
-    env |= script_environment(workspace, job, env.get("SETUPTOOLS_EXT_SUFFIX"))
-    if options.cache and not project.config.compiler_for(job.target):
-        env |= compile_cache_environment(workspace)
+    env |= {**provisions.python_variables, **provisions.toolkit.variables}
+    env |= script_environment(workspace, job, provisions.toolchain, env.get("SETUPTOOLS_EXT_SUFFIX"))
+    if options.cache and (identity := provisions.toolchain.compiler.cache_identity):
+        env |= compile_cache_environment(workspace, identity)
     if job.variant:
         env["PATH"] = os.pathsep.join([f"{env['CUDA_HOME']}/bin", env["PATH"]])
         env |= architecture_variables(env, job.variant.archs)
-    cross = CrossBuild(toolchain=provisions.toolchain, interpreter=provisions.build_interpreter)
+    cross = CrossBuild(toolchain=provisions.toolchain, environment=provisions.environment)
     with naming_obstacles(job.target, refusals_file(workspace)):
-        return run_backend(workspace, project, source, provisions.backend_python, env, cross)
+        return run_backend(workspace, project, job.config, source, provisions.backend_python, env, cross)
 
 
 def _provision(workspace: Workspace, project: Project, job: Job, options: BuildOptions) -> Provisions:
@@ -128,7 +137,7 @@ def _provision(workspace: Workspace, project: Project, job: Job, options: BuildO
     runner: Runner | None = None
     not_run_because: str | None = None if options.test else "Tests were turned off."
     backend_python = running_python()
-    toolkit: dict[str, str] = {}
+    toolkit = InstalledToolkit()
     with gather_lacking() as attempt:
         with attempt():
             try:
@@ -140,9 +149,9 @@ def _provision(workspace: Workspace, project: Project, job: Job, options: BuildO
                 not_run_because = f"{error.cause} {error.mend}"
                 workspace.say(f"the wheel will be inspected, not run: {not_run_because}")
         with attempt():
-            toolchain = provision_toolchain(workspace, job.target, project.config.compiler_for(job.target))
+            toolchain = provision_toolchain(workspace, job.target, job.config.compiler_for(job.target))
         with attempt():
-            REPAIR_TOOLS[job.target.repair_tool].provision(workspace)
+            REPAIR_TOOLS[job.target.system.repair_tool].provision(workspace)
         if job.variant:
             with attempt():
                 toolkit = provision_toolkit(workspace, job.variant.toolkit, job.variant.settings.compiler)
@@ -154,20 +163,22 @@ def _provision(workspace: Workspace, project: Project, job: Job, options: BuildO
                 host = provision_python(workspace, BUILD_MACHINE, [job.python])
                 backend_python = host.executable
         with attempt():
-            interpreter = provision_build_environment(workspace, backend_python, project.build_requirements)
+            environment = provision_build_environment(workspace, backend_python, project.build_requirements)
         if workspace.cache.offline:
             # Later steps fetch these, and would name them one run at a time.
             with attempt():
-                require_cached_dependencies(workspace, job.target, project.config.conan)
+                require_cached_dependencies(workspace, job.target, job.config.conan)
             with attempt():
                 if not not_run_because:
-                    require_cached_requirements(workspace, project.config.test_requires)
+                    require_cached_requirements(workspace, job.config.test_requires)
+    tools = {**(runner.tools if runner else {}), **toolchain.tools, **toolkit.tools, **environment.tools}
     return Provisions(
         toolchain=toolchain,
         backend_python=backend_python,
-        build_interpreter=interpreter,
+        environment=environment,
         python_variables=extension_environment(workspace, toolchain, host=host, python=python) if job.python else {},
-        toolkit_variables=toolkit,
+        toolkit=toolkit,
         runner=runner,
         not_run_because=not_run_because,
+        tools={**tools, **python.tools, **host.tools} if job.python else tools,
     )

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wheelyard.errors import CheckFailedError
+from wheelyard.platforms.systems import LINUX, MACOS, WINDOWS, System
 from wheelyard.platforms.targets import Target
 from wheelyard.process import CommandFailedError
 from wheelyard.report import ReportedFinding
@@ -16,7 +17,7 @@ from wheelyard.report import ReportedFinding
 _LAST_LINES = 200
 _MISSING_HEADER = re.compile(r"fatal error: '([^']+)' file not found")
 _COMPILE_ERROR = re.compile(r":\d+:\d+: error: ")
-_OWN_COMPILERS = {"Windows": "Microsoft's compiler", "Darwin": "Apple's compiler"}
+_OWN_COMPILERS = {WINDOWS: "Microsoft's compiler", MACOS: "Apple's compiler"}
 _RUST_BACKENDS = ("maturin", "setuptools-rust", "setuptools_rust")
 
 
@@ -25,7 +26,7 @@ class Obstacle:
     what: str
     # In the end of a failed build's output.
     sign: str = "(?!)"
-    systems: tuple[str, ...] = ("Linux", "Darwin", "Windows")
+    systems: tuple[System, ...] = (LINUX, MACOS, WINDOWS)
     own_compiler_helps: bool = False
 
 
@@ -43,16 +44,16 @@ OBSTACLES = {
     "frameworks": Obstacle(
         what="Apple's frameworks",
         sign=r"frameworks are only on a Mac|'([A-Z]\w+|objc|simd)/[\w/]+\.h' file not found|find framework",
-        systems=("Darwin",),
+        systems=(MACOS,),
     ),
     "sdk": Obstacle(
-        what="headers of Apple's SDK", sign=r"'(sys|net\w*|mach|os)/[\w/]+\.h' file not found", systems=("Darwin",)
+        what="headers of Apple's SDK", sign=r"'(sys|net\w*|mach|os)/[\w/]+\.h' file not found", systems=(MACOS,)
     ),
-    "newer-macos": Obstacle(what="a newer macOS than 11", sign=r"only available on macOS 1[2-9]", systems=("Darwin",)),
+    "newer-macos": Obstacle(what="a newer macOS than 11", sign=r"only available on macOS 1[2-9]", systems=(MACOS,)),
     "cudart": Obstacle(
         what="nvcc's host code or the CUDA runtime for this platform",
         sign=r"cudart|cudadevrt|CMakeTestCUDACompiler|CMakeDetermineCUDACompiler|__cudaRegister",
-        systems=("Windows",),
+        systems=(WINDOWS,),
     ),
     "msvc": Obstacle(
         what="Microsoft's compiler",
@@ -60,12 +61,12 @@ OBSTACLES = {
         r"|No module named '(winreg|msvcrt|_winapi)'|'(atl|afx)\w+\.h' file not found|undefined symbol: .*__cdecl"
         # Code that takes every other compiler to be on POSIX.
         r"|'(dlfcn|sys/mman|sys/resource)\.h' file not found",
-        systems=("Windows",),
+        systems=(WINDOWS,),
     ),
     "windows-sdk": Obstacle(
         what="the Windows SDK's own headers",
         sign=r"any-windows-any/\S+: note: previous de(finition|claration)|'(winrt|wil)/\S+' file not found",
-        systems=("Windows",),
+        systems=(WINDOWS,),
     ),
     "running": Obstacle(what="the means to run what it has just compiled", sign=r"runs code that it has just compiled"),
 }
@@ -125,6 +126,6 @@ def _cause(obstacle: Obstacle) -> str:
 
 
 def _mend(obstacle: Obstacle, target: Target) -> str:
-    where = {"Linux": "", "Darwin": " on a Mac", "Windows": " on Windows"}[target.system]
+    where = {LINUX: "", MACOS: " on a Mac", WINDOWS: " on Windows"}[target.system]
     own = f", or name a compiler that has it in [tool.wheelyard.compilers.{target.name}]"
     return f"Use --builder cibuildwheel{where}{own if obstacle.own_compiler_helps else ''}."

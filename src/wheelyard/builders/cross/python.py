@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import json
-import runpy
 import shutil
 import sys
 from pathlib import Path
 
-from wheelyard.pipeline.plan import Job
-from wheelyard.platforms.targets import BUILD_MACHINE
+from wheelyard.platforms.interpreter import (
+    listed,
+)
+from wheelyard.platforms.targets import BUILD_MACHINE, Target
 from wheelyard.process import quote_command
-from wheelyard.toolchain.compilers.provision import CrossToolchain, folder_pairs
-from wheelyard.toolchain.fetch.pypi import ZIG_CLANG_VERSION
-from wheelyard.toolchain.pythons.provision import TargetPython
+from wheelyard.project.job import Job
+from wheelyard.toolchain.compilers.model import Toolchain, folder_pairs
+from wheelyard.toolchain.pythons.source import PythonSource
 from wheelyard.toolchain.runners.readiness import forecast_run
 from wheelyard.toolchain.scripts import write_script
 from wheelyard.workspace import Workspace
@@ -22,23 +23,27 @@ _MODULE = "_sysconfigdata_wheelyard"
 _FOLDER = "sysconfig"
 
 
-def script_environment(workspace: Workspace, job: Job, module_suffix: str | None) -> dict[str, str]:
+def script_environment(
+    workspace: Workspace, job: Job, toolchain: Toolchain, module_suffix: str | None
+) -> dict[str, str]:
     """The variables with which the project's scripts see the target, and run what they compile."""
     target, folder = job.target, workspace.folder(_FOLDER)
-    versions = ",".join(job.test_pythons)
+    versions = listed(job.test_pythons, ",")
     # wheelyard itself must see the machine as it is.
     on_target = ["/usr/bin/env", "-u", "_PYTHON_SYSCONFIGDATA_NAME", "-u", "_PYTHON_HOST_PLATFORM"]
     on_target += [sys.executable, "-I", "-m", "wheelyard.builders.cross.in_build.on_target", target.name, versions]
-    other_suffixes = [".pyd"] if target.system == "Windows" else [".abi3.so", ".so"]
+    identity = toolchain.compiler.identity
     answers = {
-        "system": target.system,
+        "system": target.system.name,
         "machine": target.machine,
-        "sys_platform": target.sys_platform,
-        "macos": dict(target.build_variables).get("MACOSX_DEPLOYMENT_TARGET", ""),
-        "compiler": f"Clang {ZIG_CLANG_VERSION}.0.0",
+        "sys_platform": target.system.sys_platform,
+        "macos": target.build_variables.get("MACOSX_DEPLOYMENT_TARGET", ""),
+        "compiler": f"{identity.family.title()} {identity.version}.0.0",
         "sources": str(workspace.folder("source")),
         "work": str(workspace.root),
-        "suffixes": [module_suffix, *other_suffixes] if module_suffix and target != BUILD_MACHINE else [],
+        "suffixes": [module_suffix, *target.system.module_suffixes]
+        if module_suffix and target != BUILD_MACHINE
+        else [],
         "on_target": on_target,
     }
     (folder / "answers.json").write_text(json.dumps(answers), encoding="utf-8")
@@ -51,11 +56,11 @@ def script_environment(workspace: Workspace, job: Job, module_suffix: str | None
 
 
 def extension_environment(
-    workspace: Workspace, toolchain: CrossToolchain, *, host: TargetPython, python: TargetPython
+    workspace: Workspace, toolchain: Toolchain, *, host: PythonSource, python: PythonSource
 ) -> dict[str, str]:
     """The variables with which a backend that runs on `host` compiles extension modules for `python`."""
-    cc, cxx = toolchain.program("cc").name, toolchain.program("c++").name
-    link = toolchain.target.module_link_flags
+    cc, cxx = toolchain.program("cc"), toolchain.program("c++")
+    link = toolchain.target.system.module_link_flags
     flags = "-DNDEBUG -O3 -fwrapv"
     # Under the old policy, FindPython gives a cross build's modules a bare `.so` suffix.
     cmake = ["-DCMAKE_POLICY_DEFAULT_CMP0190=NEW"]
@@ -63,16 +68,18 @@ def extension_environment(
     if python.windows:
         # pyconfig.h defines it only for Microsoft's compiler.
         flags += " -DMS_WIN64"
-        stable, library = (python.prefix / f"libs/python{each}.lib" for each in (3, python.version.replace(".", "")))
+        stable, library = (
+            python.prefix / f"libs/python{each}.lib" for each in (3, python.interpreter.abi.removeprefix("cp"))
+        )
         variables["WHEELYARD_PYTHON_LIBRARIES"] = f"{stable}\n{library}"
         for package in ("Python", "Python3"):
             cmake += [f"-D{package}_LIBRARY={library}", f"-D{package}_SABI_LIBRARY={stable}"]
             cmake.append(f"-D{package}_INCLUDE_DIR={python.include}")
     settings = {
-        **(_windows_settings(host, python) if python.windows else _build_settings(python.standard_library)),
+        **(_windows_settings(host, python, toolchain.target) if python.windows else python.build_settings()),
         "CC": cc,
         "CXX": cxx,
-        "AR": toolchain.program("ar").name,
+        "AR": toolchain.program("ar"),
         "LDSHARED": f"{cc} {link}",
         "LDCXXSHARED": f"{cxx} {link}",
         # The distribution's own flags name its folders and its compiler's plug-ins.
@@ -101,12 +108,7 @@ def extension_environment(
     }
 
 
-def _windows_settings(host: TargetPython, python: TargetPython) -> dict[str, object]:
+def _windows_settings(host: PythonSource, python: PythonSource, target: Target) -> dict[str, object]:
     """Windows keeps no build settings, and the backend needs POSIX ones to drive a POSIX-style compiler."""
-    abi = f"cp{python.version.replace('.', '')}-win_amd64"
-    return {**_build_settings(host.standard_library), "EXT_SUFFIX": f".{abi}.pyd", "SOABI": abi, "CCSHARED": ""}
-
-
-def _build_settings(standard_library: Path) -> dict[str, object]:
-    module = min(standard_library.glob("_sysconfigdata__*.py"))
-    return dict(runpy.run_path(str(module))["build_time_vars"])
+    abi = f"{python.interpreter.abi}-{target.platform_tag}"
+    return {**host.build_settings(), "EXT_SUFFIX": f".{abi}.pyd", "SOABI": abi, "CCSHARED": ""}

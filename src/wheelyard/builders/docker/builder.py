@@ -21,11 +21,12 @@ from wheelyard.builders.interface import BuildOptions, Product
 from wheelyard.config import DockerConfig, read_pyproject
 from wheelyard.errors import CannotRunError
 from wheelyard.installation import CHECKOUT, PACKAGE
-from wheelyard.pipeline.plan import Job
 from wheelyard.platforms.targets import BUILD_MACHINE
+from wheelyard.project.job import Job
 from wheelyard.project.model import Project
 from wheelyard.project.sources.copying import copy_sources
-from wheelyard.report import Evidence, Trial
+from wheelyard.report import Evidence
+from wheelyard.testing.trial import TrialResult
 from wheelyard.toolchain.containers.engine import (
     connect,
     docker_platform,
@@ -35,9 +36,7 @@ from wheelyard.toolchain.containers.engine import (
     require_binfmt,
 )
 from wheelyard.toolchain.cuda.toolkits import TOOLKITS
-from wheelyard.toolchain.pythons.provision import choose_version, pinned_versions
-from wheelyard.toolchain.runners.provision import require_runner
-from wheelyard.toolchain.runners.qemu import describe_emulation
+from wheelyard.toolchain.runners.readiness import describe_run
 from wheelyard.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -54,36 +53,30 @@ def check(project: Project, job: Job) -> None:
 
 
 def forecast(job: Job) -> tuple[Evidence, str]:
-    target, python = job.target, "Debian's Python"
     try:
-        require_runner(target)
-        if target.conda_subdir:
-            python = f"Python {choose_version(target, job.test_pythons, pinned_versions(target))}"
+        evidence, how = describe_run(job.target, job.test_pythons)
     except CannotRunError as error:
         return "inspected", f"not run: {error.cause} {error.mend}"
-    if target.runner == "wine":
-        return "emulated", f"{python} under Wine, in a container"
-    if target.emulation:
-        return "emulated", f"{python} under {describe_emulation(target.emulation)}, in a container"
+    if evidence == "emulated":
+        return evidence, f"{how}, in a container"
     # The engine is not asked, so that a plan can be made without one.
-    return "native" if platform.machine() in ("x86_64", "AMD64") else "emulated", f"{python} in a container"
+    return "native" if platform.machine() in ("x86_64", "AMD64") else "emulated", f"{how} in a container"
 
 
 def build(workspace: Workspace, project: Project, job: Job, options: BuildOptions) -> Product:
     client = workspace.at_end.enter_context(closing(connect()))
     with workspace.step("image"):
-        image = _provision_image(workspace, client, project.config.docker, job)
+        image = _provision_image(workspace, client, job.config.docker, job)
     with workspace.step("container"), engine_errors("start a container"):
         sources = copy_sources(workspace, project.list_sources(options.output), for_container=True)
-        container = JobContainer(workspace, client, image, project.config.docker.chosen_network())
+        container = JobContainer(workspace, client, image, job.config.docker.chosen_network())
         container.start(partial(pack_job, workspace.folder("source")))
-        workspace.tools |= {"docker": client.version()["Version"], "docker-image": image}
+        tools = {"docker": client.version()["Version"], "docker-image": image}
         emulated = engine_emulates(client, BUILD_MACHINE)
     request = BuildRequest(
         job=job,
         project_folder=sources.folder.relative_to(workspace.folder("source")).as_posix(),
         source_sha256=sources.sha256,
-        config=project.config,
         test=options.test,
         require_run=options.require_run,
         epoch=options.epoch,
@@ -92,6 +85,7 @@ def build(workspace: Workspace, project: Project, job: Job, options: BuildOption
     return Product(
         wheel=container.fetch(PurePosixPath(answer.wheel), workspace.folder("finished")),
         inputs=replace(answer.inputs, source=str(project.source)),
+        tools=tools | dict(answer.tools),
         try_wheels=partial(_try_wheels, container, emulated=emulated) if answer.can_try else None,
         not_run_because=answer.not_run_because,
         findings=answer.findings,
@@ -124,17 +118,18 @@ def _provision_image(workspace: Workspace, client: docker.DockerClient, config: 
         provision_image, workspace, client, platform=docker_platform(BUILD_MACHINE), network=config.chosen_network()
     )
     image = provision("", base=config.cross_base(), arguments={"REQUIREMENTS": " ".join(image_requirements())})
-    if job.target.runner != "wine" and not job.variant:
+    if job.target.runs_by != "wine" and not job.variant:
         return image
     pins = {f"{pin.project}=={pin.version},{pin.sha256}" for toolkit in TOOLKITS for pin in toolkit.libraries}
     return provision("win-cuda", base=image, arguments={"COMPILERS": " ".join(sorted(pins))})
 
 
-def _try_wheels(container: JobContainer, audits: Sequence[AuditResult], *, emulated: bool) -> Trial:
+def _try_wheels(container: JobContainer, audits: Sequence[AuditResult], *, emulated: bool) -> TrialResult:
     wheels = container.send([audit.path for audit in audits])
-    trial = container.ask(TrialRequest(wheels=wheels), Trial)
-    if trial.evidence != "native":
-        return trial
-    if emulated:
-        return replace(trial, evidence="emulated", runner="a container that the engine emulates")
-    return replace(trial, runner="a container")
+    tried = container.ask(TrialRequest(wheels=wheels), TrialResult)
+    trial = tried.trial
+    if trial.evidence == "native" and emulated:
+        trial = replace(trial, evidence="emulated", runner="a container that the engine emulates")
+    elif trial.evidence == "native":
+        trial = replace(trial, runner="a container")
+    return replace(tried, trial=trial)

@@ -86,7 +86,6 @@ class JobContainer:
                 if event is None:
                     self._stray_lines.append(log_line(self._workspace, line))
                 elif event["kind"] == "answer":
-                    self._workspace.tools.update(event["tools"])
                     return decode(model, event["answer"], "the container's answer")
                 else:
                     self._relay(event)

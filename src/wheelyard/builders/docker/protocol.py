@@ -5,11 +5,11 @@ Requests are pickles. What comes back has been near a project's build, so it is 
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from wheelyard.config import Config
-from wheelyard.pipeline.plan import Job
+from wheelyard.project.job import Job
 from wheelyard.report import Inputs, ReportedFinding
 
 # Where the host puts things in the container.
@@ -26,7 +26,6 @@ class BuildRequest:
     # From SOURCE.
     project_folder: str
     source_sha256: str
-    config: Config
     test: bool
     require_run: bool
     epoch: int
@@ -36,6 +35,7 @@ class BuildRequest:
 class BuildAnswer:
     wheel: str
     inputs: Inputs
+    tools: Mapping[str, str]
     can_try: bool
     not_run_because: str | None
     findings: tuple[ReportedFinding, ...]
@@ -43,6 +43,6 @@ class BuildAnswer:
 
 @dataclass(frozen=True, kw_only=True)
 class TrialRequest:
-    """Its answer is a Trial."""
+    """Its answer is a TrialResult."""
 
     wheels: tuple[str, ...]

@@ -98,14 +98,15 @@ def _serve(request: BuildRequest, trials: queue.SimpleQueue[Any], host_gone: thr
             answer = BuildAnswer(
                 wheel=str(product.wheel),
                 inputs=product.inputs,
+                tools=product.tools,
                 can_try=product.try_wheels is not None,
                 not_run_because=product.not_run_because,
                 findings=product.findings,
             )
-            _tell("answer", answer=asdict(answer), tools=workspace.tools)
+            _tell("answer", answer=asdict(answer))
             while (wanted := trials.get()) and product.try_wheels:
                 trial = product.try_wheels([audit_wheel(wheel) for wheel in wanted.wheels])
-                _tell("answer", answer=asdict(trial), tools=workspace.tools)
+                _tell("answer", answer=asdict(trial))
     finally:
         workspace.close(keep=False)
 
@@ -120,7 +121,7 @@ def _build(workspace: Workspace, request: BuildRequest) -> Product:
     )
     with open_project(folder) as project:
         sources = SourceCopy(folder=folder, sha256=request.source_sha256)
-        return cross.build(workspace, replace(project, config=request.config), request.job, options, sources)
+        return cross.build(workspace, project, request.job, options, sources)
 
 
 def _unpack_compilers(workspace: Workspace, variant: Variant) -> None:

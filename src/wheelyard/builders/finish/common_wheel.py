@@ -11,6 +11,7 @@ from wheelyard.gpu.arch import GpuSet, dotted
 from wheelyard.gpu.compatibility import KNOWN_GPUS, Fit, container_fit, driver_for, lowest_cuda, needed_codes
 from wheelyard.gpu.manifest import MANIFEST, GpuSupport, Manifest, Part
 from wheelyard.gpu.split.named import metadata as named_metadata
+from wheelyard.platforms.systems import WINDOWS
 from wheelyard.platforms.targets import Target
 from wheelyard.project.variants import Variant
 from wheelyard.wheel import WheelName, WheelReader
@@ -51,6 +52,6 @@ def _support(variant: Variant, gpus: GpuSet) -> GpuSupport:
         architectures=(dotted(gpu),),
         runs_on=tuple(dotted(each) for each in KNOWN_GPUS if container_fit(codes, each) > Fit.DOUBTFUL),
         lowest_cuda="{}.{}".format(*cuda),
-        lowest_driver=driver_for(cuda, windows=variant.target.system == "Windows"),
+        lowest_driver=driver_for(cuda, windows=variant.target.system == WINDOWS),
         codes=tuple(sorted(codes)),
     )

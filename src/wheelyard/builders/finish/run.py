@@ -9,7 +9,7 @@ from pathlib import Path
 
 from wheelyard.builders.finish.common_wheel import common_members
 from wheelyard.builders.finish.sbom import software_bill
-from wheelyard.deps.conan.install import NativePackage
+from wheelyard.deps.package import NativePackage
 from wheelyard.errors import BadInputError
 from wheelyard.platforms.targets import Target
 from wheelyard.project.variants import Variant
@@ -55,6 +55,6 @@ def _retagged(reader: WheelReader, name: WheelName) -> bytes:
 
 def _licenses(packages: tuple[NativePackage, ...]) -> Iterator[tuple[str, bytes]]:
     for package in packages:
-        folder = package.folder / "licenses"
+        folder = package.prefix / "licenses"
         for path in filter(Path.is_file, folder.rglob("*")):
             yield f"{package.name}/{path.relative_to(folder)}", path.read_bytes()

@@ -9,7 +9,7 @@ from urllib.parse import quote
 from packaging.licenses import InvalidLicenseExpression, canonicalize_license_expression
 from packaging.utils import canonicalize_name
 
-from wheelyard.deps.conan.install import NativePackage
+from wheelyard.deps.package import NativePackage
 from wheelyard.toolchain.cuda.toolkits import TOOLKITS
 from wheelyard.toolchain.cuda.tools import NVCC
 from wheelyard.wheel import WheelName
@@ -31,7 +31,7 @@ def software_bill(
     """It has no time and no serial number, so that builds stay reproducible."""
     wheel = _component("library", "pypi", canonicalize_name(name.distribution), name.version, file_name=str(name))
     libraries = [
-        _component("library", "conan", package.name, package.version, rrev=package.revision) | _licenses(package)
+        _component("library", package.origin, package.name, package.version, **package.qualifiers) | _licenses(package)
         for package in packages
     ]
     toolchain = [

@@ -14,11 +14,10 @@ LLVM_VERSION = "22"
 LLVM_TOOLS = f"llvm-tools-{LLVM_VERSION}"
 
 
-def provision_apple_tools(workspace: Workspace) -> Path:
-    """The folder of otool, install_name_tool, lipo and codesign."""
+def provision_apple_tools(workspace: Workspace) -> tuple[Path, dict[str, str]]:
+    """The folder of otool, install_name_tool, lipo and codesign, and the version of what plays them."""
     version = conda.pinned_version(LLVM_TOOLS, LLVM_TOOLS)
     prefix = conda.provision_environment(workspace, LLVM_TOOLS, subdir="linux-64", what=f"LLVM's tools {version}")
-    workspace.tools["llvm-tools"] = version
 
     def call(program: str) -> str:
         path = prefix / f"bin/llvm-{program}-{LLVM_VERSION}"
@@ -39,4 +38,4 @@ def provision_apple_tools(workspace: Workspace) -> Path:
         for name, body in scripts.items():
             write_script(folder / name, body)
 
-    return workspace.cached(f"tools/apple-{fingerprint(scripts)}", fill)
+    return workspace.cached(f"tools/apple-{fingerprint(scripts)}", fill), {"llvm-tools": version}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -39,10 +39,20 @@ class RepairTool:
     # The module that brings in most of the tool.
     main_import: str
     arguments: Callable[[RepairRequest], Command]
-    # Returns the folder of the programs that the tool calls.
-    provision: Callable[[Workspace], Path] = lambda workspace: workspace.folder("no-programs")
+    # Returns the folder of the programs that the tool calls, and their names and versions.
+    provision: Callable[[Workspace], tuple[Path, dict[str, str]]] = lambda workspace: (
+        workspace.folder("no-programs"),
+        {},
+    )
     # Where the tool takes the libraries' folders from, if not from an argument.
     library_variable: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Repair:
+    # Takes one wheel, and gives the repaired one.
+    run: Callable[[Path], Path]
+    tools: Mapping[str, str]
 
 
 def _auditwheel_arguments(request: RepairRequest) -> Command:
@@ -81,21 +91,21 @@ REPAIR_TOOLS = {
     "delvewheel": RepairTool(main_import="delvewheel._wheel_repair", arguments=_delvewheel_arguments),
     "auditwheel": RepairTool(
         main_import="auditwheel.repair",
-        provision=lambda workspace: provision_wheel(workspace, PATCHELF),
+        provision=lambda workspace: (provision_wheel(workspace, PATCHELF), PATCHELF.tools),
         arguments=_auditwheel_arguments,
     ),
 }
 
 
 @contextmanager
-def ready_repair(
-    workspace: Workspace, target: Target, library_folders: Sequence[Path]
-) -> Iterator[Callable[[Path], Path]]:
-    """Start the tool, whose imports are half of its time. The result repairs one wheel."""
-    tool = REPAIR_TOOLS[target.repair_tool]
-    env = neutral_environment() | dict(target.build_variables)
+def ready_repair(workspace: Workspace, target: Target, library_folders: Sequence[Path]) -> Iterator[Repair]:
+    """Start the tool, whose imports are half of its time."""
+    tool = REPAIR_TOOLS[target.system.repair_tool]
+    programs, tools = tool.provision(workspace)
+    tools = tools | {target.system.repair_tool: installed_version(target.system.repair_tool)}
+    env = neutral_environment() | target.build_variables
     # Nothing of the machine's own: delvewheel would search it for DLLs.
-    env["PATH"] = str(tool.provision(workspace))
+    env["PATH"] = str(programs)
     if tool.library_variable:
         env[tool.library_variable] = os.pathsep.join(map(str, library_folders))
     env["TMPDIR"] = str(workspace.folder("tmp"))
@@ -103,21 +113,22 @@ def ready_repair(
     env.pop("LD_LIBRARY_PATH", None)
     launcher: Command = [sys.executable, "-I", Path(__file__).with_name("launcher.py"), tool.main_import]
     with workspace.standing_by(launcher, env=env) as run_tool:
-        yield partial(_repair, workspace, target, library_folders, run_tool)
+        yield Repair(run=partial(_repair, workspace, target, library_folders, programs, run_tool), tools=tools)
 
 
 def _repair(
     workspace: Workspace,
     target: Target,
     library_folders: Sequence[Path],
+    programs: Path,
     run_tool: Callable[[Command], str],
     wheel: Path,
 ) -> Path:
-    tool, audit = REPAIR_TOOLS[target.repair_tool], audit_wheel(wheel)
+    tool, audit = REPAIR_TOOLS[target.system.repair_tool], audit_wheel(wheel)
     _check_native_code(target, audit, workspace.log)
     needed = {name for facts in audit.binaries.values() for name in facts.needed}
     vendored = {path.name for folder in library_folders for path in folder.glob("*")}
-    lead_to_own_libraries(workspace, audit, tool.provision(workspace), vendored)
+    lead_to_own_libraries(workspace, audit, programs, vendored)
     # auditwheel reads the C library from the file's name, and else fails on a module that does not need libc.
     name = replace(WheelName.parse(wheel.name), platform_tags=(target.platform_tag,))
     request = RepairRequest(
@@ -131,7 +142,6 @@ def _repair(
     except CommandFailedError as error:
         error.mend = "Libraries are taken from the packages in tool.wheelyard.conan.requires, and from nowhere else."
         raise
-    workspace.tools[target.repair_tool] = installed_version(target.repair_tool)
     (repaired,) = request.output.glob("*.whl")
     return repaired
 
@@ -147,7 +157,7 @@ def _check_native_code(target: Target, audit: AuditResult, log: Path) -> None:
             "If an optional extension failed to compile, the log says why. A pure-Python project needs no cross build.",
         )
     for member, facts in audit.binaries.items():
-        if facts.format != target.binary_format or target.cpu not in facts.architectures:
+        if facts.format != target.system.binary_format or target.cpu.name not in facts.architectures:
             raise CheckFailedError(
                 f"{member} is {facts.format} code for {facts.arch}, in a wheel for {target.name}.",
                 "Make the build use the compilers in CC and CXX, and remove stale binaries from the sources.",

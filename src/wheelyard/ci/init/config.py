@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from packaging.utils import canonicalize_name
 
-from wheelyard.pipeline.plan import supported_pythons
+from wheelyard.platforms.interpreter import supported_pythons
 from wheelyard.project.model import Project
 
 _TEST_NAMES = ("test", "tests", "testing")
@@ -26,7 +26,10 @@ def starting_table(project: Project) -> tuple[str, list[str]]:
         note = "No tests were found, so a wheel's binaries are only loaded. Set test-command to run more."
         lines.append('# test-command = "python -m pytest tests"')
     versions = supported_pythons(project.setting("project", "requires-python"))
-    lines += ["# Without this, wheels are built for the running Python alone.", f"# python = {_toml(versions)}"]
+    lines += [
+        "# Without this, wheels are built for the running Python alone.",
+        f"# python = {_toml([*map(str, versions)])}",
+    ]
     return "\n".join(lines) + "\n", [note]
 
 

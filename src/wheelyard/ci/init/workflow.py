@@ -6,11 +6,15 @@ import json
 import re
 from pathlib import Path
 
-from wheelyard.config import parse_python_versions
 from wheelyard.errors import BadInputError
-from wheelyard.pipeline.plan import supported_pythons
+from wheelyard.platforms.interpreter import (
+    find_pythons,
+    listed,
+    supported_pythons,
+)
 from wheelyard.platforms.targets import TARGETS, find_targets
 from wheelyard.project.model import Project
+from wheelyard.toolchain.pythons.provision import pythons_of
 
 # The oldest that wheelyard runs on, and the one in the Debian of the template's image.
 _IMAGE_PYTHON = "3.11"
@@ -24,7 +28,7 @@ def workflow_path(folder: Path, root: Path) -> Path:
 
 def render_workflow(project: Project, root: Path, wheelyard_source: str | None) -> str:
     supported = supported_pythons(project.setting("project", "requires-python"))
-    python = next((version for version in supported if version != "3.10"), _IMAGE_PYTHON)
+    python = next((str(each) for each in supported if each.minor > 10), _IMAGE_PYTHON)
     variable = "${{ vars.WHEELYARD_SOURCE }}"
     values = {
         "NAME": _scalar(workflow_path(project.folder, root).stem),
@@ -42,10 +46,10 @@ def _targets(project: Project, python: str) -> str:
     if project.config.targets:
         chosen = [*find_targets(project.config.targets), *(variant.target for variant in project.variants)]
         return ",".join(dict.fromkeys(target.name for target in chosen))
-    if (parse_python_versions(project.config.python) or (python,)) == (_IMAGE_PYTHON,):
+    if (listed(find_pythons(project.config.python)) or python) == _IMAGE_PYTHON:
         return "all"
     # The others have only Debian's Python.
-    return ",".join(target.name for target in TARGETS if target.conda_subdir)
+    return ",".join(target.name for target in TARGETS if pythons_of(target).has_choice)
 
 
 def _checked_source(source: str, root: Path) -> str:

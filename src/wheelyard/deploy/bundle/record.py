@@ -58,9 +58,9 @@ def main():
         for name in list(sys.modules):
             if name.split(".")[0] in {packages}:
                 del sys.modules[name]
-        from wheelyard.deploy.bundle.standalone.main import main
+        from wheelyard.deploy.bundle.standalone.main import main as install
 
-        return main(os.path.abspath(__file__))
+        return install(os.path.abspath(__file__))
 
 
 ARCHIVE = """

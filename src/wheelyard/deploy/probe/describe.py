@@ -11,15 +11,16 @@ from pathlib import Path
 
 from packaging.markers import default_environment
 
-from wheelyard.config import parse_python_versions
 from wheelyard.deploy.probe.script import probe_script
 from wheelyard.deploy.probe.standalone.main import probe
-from wheelyard.deploy.probe.standalone.python import glibc_platforms, macos_platforms, wheel_tags
+from wheelyard.deploy.probe.standalone.python import glibc_platforms, macos_platforms
 from wheelyard.errors import BadInputError
 from wheelyard.files import read_text
 from wheelyard.gpu.arch import dotted, parse_arch, parse_gpu_sets
 from wheelyard.gpu.compatibility import DRIVER_BRANCHES, cuda_of_driver
+from wheelyard.platforms.interpreter import find_pythons
 from wheelyard.platforms.machine import FORMAT_VERSION, Driver, Gpu, Machine
+from wheelyard.platforms.systems import GLIBC, MACOS
 from wheelyard.platforms.targets import Target, find_target
 from wheelyard.records import decode
 from wheelyard.report import parse_versioned_json
@@ -130,37 +131,19 @@ def _of_this_machine(python: Path | None, *, with_gpus: bool) -> Machine:
 
 def _of_target(target: Target, python_version: str) -> Machine:
     """The oldest system that the target's wheels run on."""
-    numbers, libc = [int(word) for word in target.platform_tag.split("_")[1:3] if word.isdecimal()], None
-    if target.system == "Linux":
-        platforms, libc = glibc_platforms(target.machine, numbers[1]), "glibc {}.{}".format(*numbers)
-    elif target.system == "Darwin":
-        platforms = macos_platforms(target.machine, *numbers)
-    else:
-        platforms = [target.platform_tag]
-    markers = {
-        "os_name": "nt" if target.system == "Windows" else "posix",
-        "platform_machine": target.machine,
-        # Darwin 20 is macOS 11. Markers compare it as a version; elsewhere it is not known.
-        "platform_release": f"{numbers[0] + 9}.0.0" if target.system == "Darwin" else "",
-        "platform_system": target.system,
-        "platform_version": "",
-        "sys_platform": target.sys_platform,
-    }
-    return _with_python(Machine(tags=(), markers=markers, libc=libc), python_version, platforms)
+    platforms, libc = [target.platform_tag], None
+    if target.libc == GLIBC:
+        platforms, libc = glibc_platforms(target.machine, target.floor[1]), "glibc {}.{}".format(*target.floor)
+    elif target.system == MACOS:
+        platforms = macos_platforms(target.machine, *target.floor)
+    return _with_python(Machine(tags=(), markers=target.markers, libc=libc), python_version, platforms)
 
 
 def _with_python(machine: Machine, text: str, platforms: Sequence[str]) -> Machine:
     exact = re.fullmatch(r"(3\.\d+)\.(\d+)", text.strip())
-    versions = parse_python_versions([exact[1] if exact else text])
+    versions = find_pythons([exact[1] if exact else text])
     if len(versions) != 1:
         raise BadInputError(f"A machine has one Python version, not {text!r}.", "Give one, like 3.11.")
-    full = f"{versions[0]}.{exact[2] if exact else 0}"
-    markers = {
-        **machine.markers,
-        "implementation_name": "cpython",
-        "implementation_version": full,
-        "platform_python_implementation": "CPython",
-        "python_full_version": full,
-        "python_version": versions[0],
-    }
-    return replace(machine, tags=tuple(wheel_tags(int(versions[0][2:]), platforms)), markers=markers)
+    full = f"{versions[0].version}.{exact[2] if exact else 0}"
+    markers = {**machine.markers, **versions[0].markers, "implementation_version": full, "python_full_version": full}
+    return replace(machine, tags=tuple(map(str, versions[0].tags(platforms))), markers=markers)

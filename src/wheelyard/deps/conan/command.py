@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from wheelyard.config import PYTHON_VERSIONS
 from wheelyard.deps.conan.install import CONAN, bundled_recipes, conan_home
 from wheelyard.errors import CannotRunError
-from wheelyard.pipeline.plan import preferred_first
+from wheelyard.platforms.interpreter import PYTHONS, preferred_first
 from wheelyard.platforms.targets import find_target
 from wheelyard.process import run_attached
 from wheelyard.progress import Progress
@@ -26,7 +25,7 @@ def run_conan(target: str, arguments: Sequence[str], *, progress: Progress | Non
         with workspace.step("provision"):
             toolchain = provision_toolchain(workspace, chosen)
             try:
-                emulator = provision_runner(workspace, chosen, preferred_first(PYTHON_VERSIONS)).emulator()
+                emulator = provision_runner(workspace, chosen, preferred_first(PYTHONS)).emulator()
             except CannotRunError as error:
                 workspace.say(f"test packages will not be run: {error.cause} {error.mend}")
         with conan_home(workspace, toolchain, bundled_recipes(), emulator=emulator) as env:

@@ -5,52 +5,28 @@ from __future__ import annotations
 import json
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from wheelyard.cache import OfflineError, fingerprint
 from wheelyard.cache.contents import damage_to_conan
 from wheelyard.cache.store import DamagedCacheError
 from wheelyard.config import ConanConfig
+from wheelyard.deps.package import NativeDependencies, NativePackage
 from wheelyard.errors import BadInputError
 from wheelyard.files import write_text
 from wheelyard.installation import packaged_folder
 from wheelyard.platforms.targets import BUILD_MACHINE, Target
 from wheelyard.process import Command, CommandFailedError
 from wheelyard.project.sources.listing import files_sha256, plain_files
-from wheelyard.toolchain.compilers.provision import CrossToolchain, provision_toolchain
-from wheelyard.toolchain.fetch.pypi import ZIG_CLANG_VERSION
+from wheelyard.toolchain.compilers.model import Toolchain
+from wheelyard.toolchain.compilers.provision import provision_toolchain
 from wheelyard.workspace import Workspace
 
 CONAN = (sys.executable, "-I", "-m", "conans.conan")
-
-
-@dataclass(frozen=True, kw_only=True)
-class NativePackage:
-    name: str
-    version: str
-    revision: str
-    licenses: tuple[str, ...]
-    folder: Path
-    library_folders: tuple[Path, ...]
-    include_folders: tuple[Path, ...]
-
-    @property
-    def reference(self) -> str:
-        return f"{self.name}/{self.version}#{self.revision}"
-
-
-@dataclass(frozen=True, kw_only=True)
-class NativeDependencies:
-    packages: tuple[NativePackage, ...] = ()
-    # Holds the CMake and pkg-config files that find the packages.
-    generators: Path | None = None
-
-    @property
-    def library_folders(self) -> list[Path]:
-        return [folder for package in self.packages for folder in package.library_folders]
 
 
 def bundled_recipes() -> list[Path]:
@@ -62,7 +38,7 @@ def recipes_for(config: ConanConfig, project: Path) -> list[Path]:
 
 
 def install_dependencies(
-    workspace: Workspace, toolchain: CrossToolchain, config: ConanConfig, project: Path
+    workspace: Workspace, toolchain: Toolchain, config: ConanConfig, project: Path
 ) -> NativeDependencies:
     """Conan takes seconds to start, so its answer is kept for as long as its inputs stay the same."""
     if not config.requires:
@@ -112,7 +88,7 @@ def _lacking(target: Target, config: ConanConfig) -> OfflineError:
 
 @contextmanager
 def conan_home(
-    workspace: Workspace, toolchain: CrossToolchain, recipes: Sequence[Path], *, emulator: Path | None = None
+    workspace: Workspace, toolchain: Toolchain, recipes: Sequence[Path], *, emulator: Path | None = None
 ) -> Iterator[dict[str, str]]:
     """The environment in which Conan builds for the target. Conan's home bears only one user at a time."""
     home = workspace.cache.folder("conan/home")
@@ -151,12 +127,12 @@ def _recipes_in(folder: Path) -> list[Path]:
     return [recipe.resolve() for recipe in recipes]
 
 
-def _write_profile(workspace: Workspace, name: str, toolchain: CrossToolchain, emulator: Path | None) -> Path:
-    target = toolchain.target
+def _write_profile(workspace: Workspace, name: str, toolchain: Toolchain, emulator: Path | None) -> Path:
+    target, identity = toolchain.target, toolchain.compiler.identity
     conf = {
         "tools.build:compiler_executables": {
-            "c": toolchain.program("cc").name,
-            "cpp": toolchain.program("c++").name,
+            "c": toolchain.program("cc"),
+            "cpp": toolchain.program("c++"),
         },
         "tools.cmake.cmaketoolchain:generator": "Ninja",
         "tools.cmake.cmaketoolchain:user_toolchain": [str(toolchain.cmake_toolchain_file)],
@@ -166,9 +142,9 @@ def _write_profile(workspace: Workspace, name: str, toolchain: CrossToolchain, e
         "{% raw %}[settings]",
         *target.conan_settings,
         "build_type=Release",
-        "compiler=clang",
-        f"compiler.version={ZIG_CLANG_VERSION}",
-        "compiler.libcxx=libc++",
+        f"compiler={identity.family}",
+        f"compiler.version={identity.version}",
+        f"compiler.libcxx={identity.cxx_library}",
         "compiler.cppstd=gnu17",
         "[conf]",
         # Conan evaluates lists and dicts, but would keep the quotes of a string.
@@ -188,14 +164,23 @@ def _read_graph(path: Path) -> Iterator[NativePackage]:
             kind: tuple(Path(folder) for part in node["cpp_info"].values() for folder in part[kind] or ())
             for kind in ("libdirs", "bindirs", "includedirs")
         }
-        licenses = node["license"] or ()
-        yield NativePackage(
-            name=node["name"],
-            version=node["version"],
-            revision=node["rrev"],
-            licenses=(licenses,) if isinstance(licenses, str) else tuple(licenses),
-            folder=Path(node["package_folder"]),
+        yield replace(
+            conan_package(node, Path(node["package_folder"])),
             # DLLs live with the programs.
             library_folders=tuple(filter(Path.is_dir, folders["libdirs"] + folders["bindirs"])),
             include_folders=folders["includedirs"],
         )
+
+
+def conan_package(node: Mapping[str, Any], prefix: Path) -> NativePackage:
+    """From a node of Conan's graph."""
+    licenses = node["license"] or ()
+    return NativePackage(
+        origin="conan",
+        name=node["name"],
+        version=node["version"],
+        qualifiers={"rrev": node["rrev"]},
+        reference=f"{node['name']}/{node['version']}#{node['rrev']}",
+        licenses=(licenses,) if isinstance(licenses, str) else tuple(licenses),
+        prefix=prefix,
+    )

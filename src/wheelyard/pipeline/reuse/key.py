@@ -14,19 +14,17 @@ from collections.abc import Collection, Iterator
 from dataclasses import asdict
 from pathlib import Path
 
-from wheelyard.builders import load_builder
+from wheelyard.builders.choice import load_builder
 from wheelyard.builders.interface import BuildOptions
 from wheelyard.cache import fingerprint
-from wheelyard.config import Config
 from wheelyard.deps.conan.install import recipes_for
 from wheelyard.files import sha256_of
 from wheelyard.installation import PACKAGE, installed_version
-from wheelyard.pipeline.plan import Job
-from wheelyard.project.cibw.environment import assignments_of
+from wheelyard.project.job import Job
 from wheelyard.project.model import Project
 from wheelyard.project.sources.listing import SourceTree, plain_files
 from wheelyard.report import Report
-from wheelyard.toolchain.compilers.own import find_own_compiler
+from wheelyard.toolchain.compilers.own import own_commands
 from wheelyard.workspace import Workspace
 
 # They describe the shell, the terminal or the login, or say where results may be fetched from.
@@ -43,14 +41,12 @@ def job_key(
     workspace: Workspace, project: Project, job: Job, options: BuildOptions, common: Path | None, shared: list[Report]
 ) -> str:
     """A variant is split on the `common` wheel. `shared` describes another job's wheels, which this one only tests."""
-    view = job.view_of(project)
-    recipes = recipes_for(view.config.conan, project.folder)
+    recipes = recipes_for(job.config.conan, project.folder)
     inputs = {
         "sources": _sources(project.list_sources(options.output)),
         "job": {**asdict(job), "label": None, "base": None},
-        "config": asdict(view.config),
         "variables": sorted(item for item in os.environ.items() if not _VOLATILE.fullmatch(item[0])),
-        "compiler": list(_own_compiler(workspace, view, job)),
+        "compiler": list(_own_compiler(workspace, job)),
         "recipes": [_content_digest(each, plain_files(each)) for each in recipes],
         "epoch": options.epoch,
         "test": options.test and [load_builder(job.builder).forecast(job), _emulators(job)],
@@ -70,11 +66,6 @@ def tools_key() -> str:
     """The start of each job's key: wheelyard's code and pins, and the tools that are installed with it."""
     own_files = _content_digest(PACKAGE, plain_files(PACKAGE))
     return fingerprint(own_files, sys.version, *map(installed_version, _TOOLS))
-
-
-def has_unknown_inputs(config: Config) -> bool:
-    """The user's own commands may fetch or read anything."""
-    return bool(config.before_build or re.search(r"\$\(|`", repr(assignments_of(config))))
 
 
 def _plain(value: object) -> object:
@@ -98,10 +89,10 @@ def _content_digest(root: Path, paths: Collection[Path], followed: tuple[Path, .
     return digest.hexdigest()
 
 
-def _own_compiler(workspace: Workspace, project: Project, job: Job) -> Iterator[object]:
-    if not (config := project.config.compiler_for(job.target)):
+def _own_compiler(workspace: Workspace, job: Job) -> Iterator[object]:
+    if not (config := job.config.compiler_for(job.target)):
         return
-    for command in find_own_compiler(workspace, job.target, config).values():
+    for command in own_commands(workspace, job.target, config).values():
         # The command may be a launcher, or a driver whose parts are upgraded apart from it.
         yield shlex.join(command), workspace.run([*command, "--version"])
         questions = ("-print-prog-name=cc1", "-print-prog-name=as", "-print-prog-name=ld", "-print-file-name=libc.a")
@@ -110,7 +101,7 @@ def _own_compiler(workspace: Workspace, project: Project, job: Job) -> Iterator[
 
 
 def _emulators(job: Job) -> object:
-    return _file_state("wine") if job.target.runner == "wine" else None
+    return _file_state("wine") if job.target.runs_by == "wine" else None
 
 
 def _file_state(name: str) -> object:

@@ -12,24 +12,25 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from packaging.utils import canonicalize_name
-
 from wheelyard.audit import audit_wheel
 from wheelyard.audit.reporting import require_passing
-from wheelyard.builders import load_builder
+from wheelyard.builders.backend.environment import resolve_build_requirements
+from wheelyard.builders.choice import load_builder
 from wheelyard.builders.interface import BuildOptions
 from wheelyard.cache import Cache, fingerprint
 from wheelyard.cache.contents import walk
-from wheelyard.config import RUNNING_PYTHON, Config
 from wheelyard.errors import BadInputError, DiskFullError, WheelyardError
 from wheelyard.files import read_text, sha256_of
-from wheelyard.pipeline.delivery import Outputs, deliver
-from wheelyard.pipeline.plan import Job
+from wheelyard.pipeline.delivery import Finished, Outputs, deliver
 from wheelyard.pipeline.reuse.key import project_key, tools_key
+from wheelyard.platforms.interpreter import (
+    RUNNING_PYTHON,
+    find_python,
+)
+from wheelyard.project.job import Job
 from wheelyard.project.model import Project
 from wheelyard.records import decode
 from wheelyard.report import Report
-from wheelyard.resolver.clients.uv import run_uv
 from wheelyard.resolver.target_wheels import resolve_pins
 from wheelyard.testing.trial import wheel_requirement
 from wheelyard.wheel import WheelName
@@ -50,9 +51,7 @@ class StoredJob:
     test_packages: tuple[str, ...]
 
 
-def reuse_job(
-    workspace: Workspace, key: str, job: Job, config: Config, options: BuildOptions, common: Path | None
-) -> Outputs | None:
+def reuse_job(workspace: Workspace, key: str, job: Job, options: BuildOptions, common: Path | None) -> Outputs | None:
     """Deliver the stored job, if it is whole and its dependencies still resolve as they did."""
     entry = workspace.cache.root / STORE / key
     if not entry.is_dir():
@@ -69,7 +68,7 @@ def reuse_job(
         return None
     if options.require_run and not all(report.trials for report in stored.reports):
         return None
-    if changed := _changed_dependencies(workspace, stored, job, config, common or wheels[0]):
+    if changed := _changed_dependencies(workspace, stored, job, common or wheels[0]):
         workspace.say(f"building again: {changed}")
         return None
     for wheel in wheels:
@@ -82,26 +81,22 @@ def reuse_job(
     return [deliver(wheel, report, options.output) for wheel, report in zip(wheels, stored.reports, strict=True)]
 
 
-def store_job(workspace: Workspace, key: str, job: Job, options: BuildOptions, outputs: Outputs) -> None:
+def store_job(workspace: Workspace, key: str, job: Job, options: BuildOptions, finished: Finished) -> None:
     """Keep a job that has just passed. A full disk only costs a later build."""
     could_run = options.test and load_builder(job.builder).forecast(job)[0] != "inspected"
-    if could_run and not (workspace.root / "load.json").exists():
+    if could_run and finished.test_packages is None:
         # What stopped its tests, like a missing dependency, is not in the key.
         return
-    installed = (
-        path.name.removesuffix(".dist-info").rpartition("-")
-        for site_packages in ("lib/python*/site-packages", "Lib/site-packages")
-        for path in workspace.root.glob(f"environment/{site_packages}/*.dist-info")
-    )
+    environment = finished.build_environment
     stored = StoredJob(
-        reports=tuple(report for _wheel, report in outputs),
-        build_requirements=_lines(workspace.root / "build-requirements.in"),
-        build_packages=_lines(workspace.root / "build-requirements.txt"),
-        test_packages=tuple(f"{canonicalize_name(name)}=={version}" for name, _, version in installed),
+        reports=tuple(report for _wheel, report in finished.outputs),
+        build_requirements=environment.requirements if environment else (),
+        build_packages=environment.pins if environment else (),
+        test_packages=finished.test_packages or (),
     )
 
     def fill(folder: Path) -> None:
-        for wheel, _report in outputs:
+        for wheel, _report in finished.outputs:
             shutil.copyfile(wheel, folder / wheel.name)
         record = asdict(stored)
         (folder / _RECORD).write_text(json.dumps([fingerprint(record), record]), encoding="utf-8")
@@ -118,10 +113,10 @@ def forget_jobs(project: Project) -> None:
         cache.discard(f"{STORE}/{entry.name}")
 
 
-def stored_wheels(workspace: Workspace) -> list[Path]:
+def stored_wheels() -> list[Path]:
     """Those that this very wheelyard packed, newest first."""
     try:
-        wheels = workspace.cache.root.glob(f"{STORE}/{tools_key()}-*/*.whl")
+        wheels = Cache.from_environment().root.glob(f"{STORE}/{tools_key()}-*/*.whl")
         return sorted(wheels, key=lambda wheel: wheel.stat().st_mtime, reverse=True)
     except OSError:
         return []
@@ -146,14 +141,14 @@ def _read(entry: Path) -> StoredJob:
     raise BadInputError("The record has changed.")
 
 
-def _changed_dependencies(workspace: Workspace, stored: StoredJob, job: Job, config: Config, wheel: Path) -> str:
+def _changed_dependencies(workspace: Workspace, stored: StoredJob, job: Job, wheel: Path) -> str:
     """A requirement by path or address never matches, as its content is unknown."""
     try:
         changed = _resolve_for_build(workspace, stored.build_requirements, job) - {*stored.build_packages}
         changed |= {pin for pin in stored.build_packages if " @ " in pin}
         if stored.test_packages:
-            python = ".".join(stored.reports[0].trials[-1].python.split(".")[:2])
-            wanted = [wheel_requirement(wheel, config.test_extras), *config.test_requires]
+            python = find_python(".".join(stored.reports[0].trials[-1].python.split(".")[:2]))
+            wanted = [wheel_requirement(wheel, job.config.test_extras), *job.config.test_requires]
             own = [WheelName.parse(wheel.name).distribution]
             changed |= resolve_pins(workspace, wanted, job.target, python, own).keys() - {*stored.test_packages}
     except WheelyardError:
@@ -166,13 +161,5 @@ def _changed_dependencies(workspace: Workspace, stored: StoredJob, job: Job, con
 def _resolve_for_build(workspace: Workspace, requirements: Sequence[str], job: Job) -> set[str]:
     if not requirements:
         return set()
-    wanted, pinned = workspace.root / "stored-requirements.in", workspace.root / "stored-requirements.txt"
-    wanted.write_text("\n".join(requirements), encoding="utf-8")
-    python = ["--python", sys.executable, "--python-version", job.python or RUNNING_PYTHON]
-    resolve = ["pip", "compile", "--quiet", "--no-header", "--no-annotate", *python]
-    run_uv(workspace, [*resolve, "--output-file", pinned.name, wanted.name], what="the build requirements")
-    return {*_lines(pinned)}
-
-
-def _lines(path: Path) -> tuple[str, ...]:
-    return tuple(filter(None, read_text(path).splitlines())) if path.exists() else ()
+    python = ["--python", sys.executable, "--python-version", (job.python or RUNNING_PYTHON).version]
+    return {*resolve_build_requirements(workspace, requirements, python)}

@@ -10,16 +10,17 @@ from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from wheelyard.config import Config
 from wheelyard.errors import BadInputError
 from wheelyard.files import read_text
 from wheelyard.installation import require_build_extra
+from wheelyard.platforms.interpreter import Interpreter
 from wheelyard.platforms.targets import Target
-from wheelyard.project.cibw.environment import InheritingConfig, parse_assignments
 from wheelyard.project.cibw.table import Table, read_table, texts, words
+from wheelyard.project.job import Assignment, JobConfig
 from wheelyard.project.model import Project
 
 NOT_HONOURED_RULE = "cibuildwheel-key"
+_ASSIGNMENTS_FORM = 'Write NAME="value" for each variable, with its quotes closed, or a table of texts.'
 _HONOURED = {
     *("build", "skip", "environment", "config-settings", "before-build"),
     *("test-command", "test-requires", "test-extras", "test-groups", "test-sources", "test-skip"),
@@ -31,37 +32,34 @@ _TOOLCHAIN_VARIABLES = {
 }
 
 
-def inherit_config(project: Project, target: Target, python: str) -> tuple[Config, list[str]]:
-    """The config of one build, and the table's keys that it does not honour."""
-    table, config = read_table(project, target, python), project.config
+def inherit_config(project: Project, target: Target, python: Interpreter) -> JobConfig:
+    table, config = read_table(project, target, python), JobConfig(**vars(project.config))
     ignored = table.keys - _HONOURED
     if table.layers:
-        assignments = [
-            each for each in table.items("environment", parse_assignments) if each.name not in config.environment
-        ]
+        assignments = [each for each in table.items("environment", _assignments) if each.name not in config.environment]
         ignored |= {f"environment.{each.name}" for each in assignments if each.name in _TOOLCHAIN_VARIABLES}
-        kept = tuple(each for each in assignments if each.name not in _TOOLCHAIN_VARIABLES)
         config = replace(
-            InheritingConfig(**vars(config), assignments=kept),
+            config,
+            assignments=tuple(each for each in assignments if each.name not in _TOOLCHAIN_VARIABLES),
             config_settings={**dict(table.items("config-settings", _config_settings)), **config.config_settings},
         )
         if config.before_build is None:
-            config = replace(config, before_build=_command(table, "before-build"))
+            config = replace(config, before_build=table.command("before-build") or None)
         config = _with_tests(project, config, table, ignored)
     requires = (*config.test_requires, *_group_requirements(project, config.test_groups))
-    return replace(config, test_requires=requires), sorted(ignored)
+    return replace(config, test_requires=requires, not_honoured=tuple(sorted(ignored)))
 
 
 def describe_not_honoured(keys: Iterable[str]) -> str:
     return f"Not honoured in [tool.cibuildwheel]: {', '.join(sorted(set(keys)))}."
 
 
-def _with_tests(project: Project, config: Config, table: Table, ignored: set[str]) -> Config:
+def _with_tests(project: Project, config: JobConfig, table: Table, ignored: set[str]) -> JobConfig:
     def is_open(key: str) -> bool:
         return project.setting("tool", "wheelyard", key) is None
 
     if config.test_command is None and not table.matches("test-skip"):
-        config = replace(config, test_command=_command(table, "test-command"))
+        config = replace(config, test_command=table.command("test-command") or None)
     if not config.test_command:
         return config
     if is_open("test-requires"):
@@ -82,8 +80,24 @@ def _with_tests(project: Project, config: Config, table: Table, ignored: set[str
     return config
 
 
-def _command(table: Table, key: str) -> str | None:
-    return " && ".join(each.strip() for each in table.items(key, texts)) or None
+def _assignments(value: object) -> list[Assignment]:
+    # Imported here, so that an install without the build extra can still explain itself.
+    import bashlex
+
+    if isinstance(value, dict) and all(isinstance(each, str | int | float) for each in value.values()):
+        value = " ".join(f'{name}="{each}"' for name, each in value.items())
+    if not isinstance(value, str):
+        raise ValueError(_ASSIGNMENTS_FORM)
+    try:
+        commands = bashlex.parse(value.strip()) if value.strip() else []
+    except Exception as error:  # bashlex has no one class for what it cannot read.
+        raise ValueError(_ASSIGNMENTS_FORM) from error
+    if any(command.kind != "command" for command in commands):
+        raise ValueError(_ASSIGNMENTS_FORM)
+    pairs = [value.strip()[slice(*word.pos)].partition("=") for command in commands for word in command.parts]
+    if not all(equals and name.isascii() and name.isidentifier() for name, equals, _ in pairs):
+        raise ValueError(_ASSIGNMENTS_FORM)
+    return [Assignment(name=name, value=text) for name, _, text in pairs]
 
 
 def _shell_words(value: object) -> list[str]:

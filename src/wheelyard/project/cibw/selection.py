@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 
 from wheelyard.errors import BadInputError
+from wheelyard.platforms.interpreter import Interpreter
 from wheelyard.platforms.targets import Target
 from wheelyard.project.cibw.table import read_table, words
 from wheelyard.project.model import Project
+from wheelyard.toolchain.pythons.provision import pythons_of
 
 
 def select_pythons(
@@ -15,20 +17,20 @@ def select_pythons(
     targets: Sequence[Target],
     *,
     named: Collection[Target],
-    asked: Sequence[str],
-    supported: Sequence[str],
-    default: str,
-) -> dict[Target, list[str]]:
+    asked: Sequence[Interpreter],
+    supported: Sequence[Interpreter],
+    default: Interpreter,
+) -> dict[Target, list[Interpreter]]:
     """A `named` target or an `asked` version is built even if the table leaves it out altogether."""
-    chosen: dict[Target, list[str]] = {}
+    chosen: dict[Target, list[Interpreter]] = {}
     for target in targets:
         selected = [version for version in supported if not read_table(project, target, version).left_out_by]
         if not selected and target not in named:
             continue
         if asked:
             chosen[target] = [version for version in asked if version in selected]
-        elif not selected or not target.conda_subdir:
-            # Debian has one Python, so `build` has no choice to make.
+        elif not selected or not pythons_of(target).has_choice:
+            # With one Python to be had, `build` has no choice to make.
             if target in named or not read_table(project, target, default).matches("skip"):
                 chosen[target] = [default]
         elif read_table(project, target, default).items("build", words):

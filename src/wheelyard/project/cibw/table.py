@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatch
 from typing import Any, TypeVar
 
 from wheelyard.config import read_pyproject
 from wheelyard.errors import BadInputError
 from wheelyard.installation import require_build_extra
+from wheelyard.platforms.interpreter import Interpreter
 from wheelyard.platforms.targets import Target
 from wheelyard.project.model import Project
 
 Item = TypeVar("Item")
 
-PLATFORMS = {"Linux": "linux", "Darwin": "macos", "Windows": "windows"}
-_STRUCTURE = {*PLATFORMS.values(), "android", "ios", "pyodide", "overrides", "select", "inherit"}
+_STRUCTURE = {"linux", "macos", "windows", "android", "ios", "pyodide", "overrides", "select", "inherit"}
 _RULES = ("none", "append", "prepend")
 
 
@@ -48,6 +49,29 @@ class Table:
                 items = items + own if rule == "append" else own + items if rule == "prepend" else own
         return items
 
+    def value(self, key: str) -> Any:
+        """The strongest layer's, as it is written; None if none has the key."""
+        return next((layer.options[key] for layer in reversed(self.layers) if key in layer.options), None)
+
+    def command(self, key: str) -> str:
+        return " && ".join(each.strip() for each in self.items(key, texts))
+
+    def with_variables(self, platform: str) -> Table:
+        """With the CIBW_ variables on top, as cibuildwheel itself reads it."""
+        options = {
+            name.removeprefix("CIBW_").lower().replace("_", "-"): value
+            for name, value in os.environ.items()
+            if name.startswith("CIBW_")
+        }
+        general = _layer("the environment: CIBW", options)
+
+        def of_platform(given: Mapping[str, Any]) -> dict[str, Any]:
+            ending = f"-{platform}"
+            return {key.removesuffix(ending): value for key, value in given.items() if key.endswith(ending)}
+
+        own = replace(general, options=of_platform(options), inherit=of_platform(general.inherit))
+        return replace(self, layers=(*self.layers, general, own))
+
     def matches(self, key: str) -> bool:
         return any(fnmatch(self.identifier, pattern) for pattern in self.items(key, _patterns))
 
@@ -58,21 +82,22 @@ class Table:
         return "skip" if self.matches("skip") else None
 
 
-def build_identifier(target: Target, python: str) -> str:
+def build_identifier(target: Target, python: Interpreter) -> str:
     """As in cp311-manylinux_aarch64."""
-    tag = {"Linux": f"manylinux_{target.machine}", "Darwin": f"macosx_{target.machine}"}.get(target.system)
-    return f"cp{python.replace('.', '')}-{tag or target.platform_tag}"
+    return f"{python.abi}-{target.family_tag}"
 
 
-def read_table(project: Project, target: Target, python: str) -> Table:
-    identifier, platform = build_identifier(target, python), PLATFORMS[target.system]
+def read_table(project: Project, target: Target, python: Interpreter) -> Table:
+    identifier, platform = build_identifier(target, python), target.system.label
     files = (project.folder / name for name in ("cibuildwheel.toml", ".cibuildwheel.toml"))
     file = next((path for path in files if path.is_file()), None)
-    tools = (read_pyproject(file) if file else project.pyproject).get("tool")
-    if not isinstance(tools, dict) or "cibuildwheel" not in tools:
+    tools = (read_pyproject(file) if file else project.pyproject).get("tool", {})
+    where = f"{project.source / (file.name if file else 'pyproject.toml')}: tool.cibuildwheel"
+    if not isinstance(tools, dict):
+        raise BadInputError(f"{where.removesuffix('.cibuildwheel')} must be a table.")
+    if "cibuildwheel" not in tools:
         return Table(identifier=identifier, layers=())
     require_build_extra()
-    where = f"{project.source / (file.name if file else 'pyproject.toml')}: tool.cibuildwheel"
     top = _layer(where, tools["cibuildwheel"])
     layers = [top, _layer(f"{where}.{platform}", top.options.get(platform, {}))]
     overrides = top.options.get("overrides", [])

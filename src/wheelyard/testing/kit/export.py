@@ -14,10 +14,14 @@ from pathlib import Path
 from wheelyard.audit import audit_wheel, is_driver_library
 from wheelyard.audit.reporting import require_passing
 from wheelyard.binary import BinaryFacts
-from wheelyard.config import PYTHON_VERSIONS, Config
+from wheelyard.config import Config
 from wheelyard.errors import BadInputError
 from wheelyard.files import make_output_folder, sha256_of
 from wheelyard.installation import PACKAGE
+from wheelyard.platforms.interpreter import (
+    Interpreter,
+    find_python,
+)
 from wheelyard.platforms.targets import Target
 from wheelyard.progress import Progress
 from wheelyard.project.sources.listing import list_sources
@@ -76,7 +80,7 @@ def export_kit(
             binaries, not_loaded = _plan_binaries(require_passing(audit_wheel(wheel)).binaries)
         with workspace.step("download"):
             packages, left_out = _download_packages(workspace, wheels, config, target, versions)
-            (pip,) = download_wheels(workspace, ["pip"], target, next(iter(packages)))
+            (pip,) = download_wheels(workspace, ["pip"], target, find_python(next(iter(packages))))
         with workspace.step("write"):
             copies = {name: PACKAGE / "testing/standalone" / source for name, source in _PROGRAMS.items()}
             copies |= {_in_kit(path): path for paths in [*packages.values(), [pip, wheel]] for path in paths}
@@ -93,7 +97,7 @@ def export_kit(
                 wheel=wheel.name,
                 sha256=files[_in_kit(wheel)],
                 target=target.name,
-                system=target.system,
+                system=target.system.name,
                 machine=target.machine,
                 pip=_in_kit(pip),
                 packages={version: tuple(map(_in_kit, paths)) for version, paths in packages.items()},
@@ -150,7 +154,7 @@ def _plan_binaries(binaries: Mapping[str, BinaryFacts]) -> tuple[tuple[KitBinary
 
 
 def _download_packages(
-    workspace: Workspace, wheels: list[Path], config: Config, target: Target, versions: list[str]
+    workspace: Workspace, wheels: list[Path], config: Config, target: Target, versions: list[Interpreter]
 ) -> tuple[dict[str, list[Path]], dict[str, str]]:
     """For each version, oldest first: its wheels, or why it has none."""
     first, *parts = (_stand_in(workspace, wheel) for wheel in wheels)
@@ -158,15 +162,15 @@ def _download_packages(
     own = [WheelName.parse(wheel.name).distribution for wheel in wheels]
     packages: dict[str, list[Path]] = {}
     failures: dict[str, NoWheelsError] = {}
-    for version in sorted(versions, key=PYTHON_VERSIONS.index):
+    for version in sorted(versions):
         at_hand = [path for paths in packages.values() for path in paths]
         try:
             others = download_wheels(workspace, requirements, target, version, leave_out=own, at_hand=at_hand)
-            packages[version] = [*wheels[:-1], *others]
+            packages[str(version)] = [*wheels[:-1], *others]
         except NoWheelsError as error:
-            failures[version] = error
+            failures[str(version)] = error
     if not packages:
-        raise failures[versions[0]]
+        raise failures[str(versions[0])]
     return packages, {version: error.cause for version, error in failures.items()}
 
 

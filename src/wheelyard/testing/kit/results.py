@@ -80,7 +80,7 @@ def _find_wheel(run: Results, given: list[Path]) -> Path:
 
 def _tested_target(run: Results, wheel: Path) -> Target:
     target = target_of_wheel(WheelName.parse(wheel.name).platform_tags)
-    if target is None or (target.system, target.machine) != (run.machine.system, run.machine.machine):
+    if target is None or (target.system.name, target.machine) != (run.machine.system, run.machine.machine):
         raise BadInputError(
             f"The results come from {run.machine.system} {run.machine.machine}, which {wheel.name} is not for.",
             "Give results.json as run.py wrote it.",

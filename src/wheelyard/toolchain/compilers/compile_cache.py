@@ -9,7 +9,6 @@ from pathlib import Path
 from wheelyard.cache import OfflineError, fingerprint
 from wheelyard.errors import BadInputError
 from wheelyard.toolchain.fetch import conda
-from wheelyard.toolchain.fetch.pypi import ZIG
 from wheelyard.toolchain.scripts import write_script
 from wheelyard.workspace import Workspace
 
@@ -37,7 +36,7 @@ def remote_store() -> str:
     return remote
 
 
-def compile_cache_environment(workspace: Workspace) -> dict[str, str]:
+def compile_cache_environment(workspace: Workspace, compiler_identity: str) -> dict[str, str]:
     """The variables that send the compiler wrapper through ccache."""
     what = f"ccache {conda.pinned_version(CCACHE, 'ccache')}"
     try:
@@ -70,7 +69,7 @@ def compile_cache_environment(workspace: Workspace) -> dict[str, str]:
         "RESHARE": "1",
     }
     lines = [f"CCACHE_{name}={str(value).replace('$', '$$')}" for name, value in settings.items()]
-    return {"WHEELYARD_CCACHE": "\n".join([str(launchers), fingerprint(ZIG.sha256), *lines])}
+    return {"WHEELYARD_CCACHE": "\n".join([str(launchers), fingerprint(compiler_identity), *lines])}
 
 
 def say_compile_cache_use(workspace: Workspace) -> None:

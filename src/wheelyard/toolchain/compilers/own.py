@@ -4,18 +4,32 @@ from __future__ import annotations
 
 import shlex
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 from wheelyard.config import CompilerConfig
 from wheelyard.errors import BadInputError, MissingPrerequisiteError
 from wheelyard.platforms.targets import Target
+from wheelyard.toolchain.compilers.model import Compiler
 from wheelyard.workspace import Workspace
 
-_TRIPLE_WORDS = {"Linux": ("linux",), "Darwin": ("darwin", "macos"), "Windows": ("mingw", "windows")}
 _RUNTIMES = ("libgomp.so.1", "libomp.so", "libgfortran.so.5", "libstdc++-6.dll", "libgomp-1.dll", "libwinpthread-1.dll")
 
 
-def find_own_compiler(workspace: Workspace, target: Target, config: CompilerConfig) -> dict[str, list[str]]:
+def own_compiler(workspace: Workspace, target: Target, config: CompilerConfig, rest: Compiler) -> Compiler:
+    """The config names only compilers. The archiver, and the identity that Conan is told, are those of `rest`."""
+    commands = own_commands(workspace, target, config)
+    paths = (Path(workspace.run([*commands["cc"], f"-print-file-name={name}"]).strip()) for name in _RUNTIMES)
+    return replace(
+        rest,
+        wrapped={**rest.wrapped, **{job: ["own", str(len(words)), *words] for job, words in commands.items()}},
+        tools={"cc": workspace.run([*commands["cc"], "--version"]).strip().partition("\n")[0]},
+        runtime_folders=tuple(dict.fromkeys(path.resolve().parent for path in paths if path.is_absolute())),
+        cache_identity=None,
+    )
+
+
+def own_commands(workspace: Workspace, target: Target, config: CompilerConfig) -> dict[str, list[str]]:
     """The command of each of `cc`, `c++` and `fc` that is given. Without its own, C++ goes to `cc`."""
     where = f"tool.wheelyard.compilers.{target.name}"
     commands = {}
@@ -28,14 +42,7 @@ def find_own_compiler(workspace: Workspace, target: Target, config: CompilerConf
                 )
             commands[name] = [str(Path(found).absolute()), *flags]
     triple = workspace.run([*commands["cc"], "-dumpmachine"]).strip()
-    cpu = triple.partition("-")[0].replace("arm64", "aarch64").replace("powerpc", "ppc")
-    if cpu != target.cpu or not any(word in triple for word in _TRIPLE_WORDS[target.system]):
+    is_for_cpu = triple.partition("-")[0] in (target.cpu.name, target.cpu.triple, target.machine)
+    if not is_for_cpu or not any(word in triple for word in target.system.triple_words):
         raise BadInputError(f"{where}.cc compiles for {triple}.", f"Name a compiler for {target.name}.")
-    workspace.tools["cc"] = workspace.run([*commands["cc"], "--version"]).strip().partition("\n")[0]
-    workspace.tools.pop("ziglang", None)
     return commands
-
-
-def runtime_folders(workspace: Workspace, cc: list[str]) -> tuple[Path, ...]:
-    paths = (Path(workspace.run([*cc, f"-print-file-name={name}"]).strip()) for name in _RUNTIMES)
-    return tuple(dict.fromkeys(path.resolve().parent for path in paths if path.is_absolute()))

@@ -27,8 +27,6 @@ if TYPE_CHECKING:
     import docker
 
 _BINFMT = Path("/proc/sys/fs/binfmt_misc")
-# For each CPU: Docker's name, and the ELF header's e_machine as binfmt_misc lists it.
-_CPUS = {"x86_64": ("amd64", "3e00"), "aarch64": ("arm64", "b700"), "ppc64le": ("ppc64le", "1500")}
 _TIMEOUT_SECONDS = 600
 _TAIL_LINES = 30
 _COLOURS = re.compile(r"\x1b\[[\d;]*m")
@@ -90,11 +88,11 @@ def engine_errors(doing: str) -> Iterator[None]:
 
 
 def docker_platform(target: Target) -> str:
-    return f"linux/{_CPUS[target.cpu][0]}"
+    return f"linux/{target.cpu.docker}"
 
 
 def engine_emulates(client: docker.DockerClient, target: Target) -> bool:
-    return bool(client.version().get("Arch") != _CPUS[target.cpu][0])
+    return bool(client.version().get("Arch") != target.cpu.docker)
 
 
 def require_binfmt(client: docker.DockerClient, target: Target) -> str:
@@ -104,15 +102,19 @@ def require_binfmt(client: docker.DockerClient, target: Target) -> str:
     local = sys.platform == "linux" and client.api.base_url == "http+docker://localhost"
     if not local or "Docker Desktop" in client.info().get("OperatingSystem", ""):
         return "emulated; not checked, as the engine has a kernel of its own"
+    cpu = target.cpu
+    # The start of an ELF header, up to its e_machine.
+    kind = bytes([cpu.bits // 32, 1 if cpu.byte_order == "little" else 2])
+    magic = rf"^magic 7f454c46{kind.hex()}\w{{24}}{cpu.elf_machine.to_bytes(2, cpu.byte_order).hex()}"
     for entry in sorted(_BINFMT.glob("*")):
         with suppress(OSError):
             text = entry.read_text()
             # Without the flag F, the kernel looks for the emulator inside the container.
             usable = text.startswith("enabled") and re.search(r"^flags: \w*F", text, re.MULTILINE)
-            if usable and re.search(rf"^magic 7f454c460201\w{{24}}{_CPUS[target.cpu][1]}", text, re.MULTILINE):
+            if usable and re.search(magic, text, re.MULTILINE):
                 return f"emulated, by the binfmt entry {entry.name}"
     raise MissingPrerequisiteError(
-        f"Containers for {target.name} cannot run: {_BINFMT} has no enabled entry for {target.cpu} with the flag F.",
+        f"Containers for {target.name} cannot run: {_BINFMT} has no enabled entry for {cpu.name} with the flag F.",
         "Add QEMU's: sudo apt-get install qemu-user-static binfmt-support",
     )
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from wheelyard.cache import fingerprint, gather_lacking
@@ -95,33 +96,38 @@ def find_toolkit(text: str, compiler: str) -> Toolkit:
     raise BadInputError(f"wheelyard has no CUDA {text!r}.", f"Choose from: {', '.join(map(str, TOOLKITS))}.")
 
 
-def provision_toolkit(workspace: Workspace, toolkit: Toolkit, compiler: str) -> dict[str, str]:
-    """The variables by which build systems find the toolkit."""
+@dataclass(frozen=True, kw_only=True)
+class InstalledToolkit:
+    # By which build systems find it.
+    variables: Mapping[str, str] = field(default_factory=dict)
+    tools: Mapping[str, str] = field(default_factory=dict)
+
+
+def provision_toolkit(workspace: Workspace, toolkit: Toolkit, compiler: str) -> InstalledToolkit:
     if compiler == "nvrtc":
-        return _locations(_provision_libraries(workspace, toolkit))
+        tools = {pin.project: pin.version for pin in toolkit.libraries}
+        return InstalledToolkit(variables=_locations(_provision_libraries(workspace, toolkit)), tools=tools)
     with gather_lacking() as attempt:
         with attempt():
-            nvcc = (
-                provision_nvcc(workspace) if NVCC.version.startswith(f"{toolkit}.") else _provision_nvcc_12(workspace)
-            )
+            if NVCC.version.startswith(f"{toolkit}."):
+                nvcc, tools = provision_nvcc(workspace), NVCC.tools
+            else:
+                nvcc = provision_environment(workspace, NVCC_12, subdir="linux-64", what="nvcc 12.9") / "bin/nvcc"
+                tools = {"cuda-nvcc": pinned_version(NVCC_12, "cuda-nvcc-tools")}
         with attempt():
             gcc = provision_environment(workspace, HOST_COMPILER, subdir="linux-64", what="GCC, for nvcc")
-    workspace.tools["gcc"] = pinned_version(HOST_COMPILER, "gxx_impl_linux-64")
-    return {
+    variables = {
         **_locations(nvcc.parents[1]),
         **dict.fromkeys(("CUDAHOSTCXX", "NVCC_CCBIN"), str(gcc / "bin/x86_64-conda-linux-gnu-g++")),
         "CUDACXX": str(nvcc),
     }
+    return InstalledToolkit(
+        variables=variables, tools=tools | {"gcc": pinned_version(HOST_COMPILER, "gxx_impl_linux-64")}
+    )
 
 
 def _locations(folder: Path) -> dict[str, str]:
     return dict.fromkeys(("CUDA_HOME", "CUDA_PATH", "CUDAToolkit_ROOT"), str(folder))
-
-
-def _provision_nvcc_12(workspace: Workspace) -> Path:
-    prefix = provision_environment(workspace, NVCC_12, subdir="linux-64", what="nvcc 12.9")
-    workspace.tools["cuda-nvcc"] = pinned_version(NVCC_12, "cuda-nvcc-tools")
-    return prefix / "bin/nvcc"
 
 
 def _provision_libraries(workspace: Workspace, toolkit: Toolkit) -> Path:
@@ -134,6 +140,4 @@ def _provision_libraries(workspace: Workspace, toolkit: Toolkit) -> Path:
                 library.unlink() if ".alt." in library.name else library.rename(folder / "lib" / library.name)
 
     name = f"tools/nvrtc-{toolkit}-{fingerprint([pin.sha256 for pin in toolkit.libraries])[:8]}"
-    folder = workspace.downloaded(name, f"NVRTC {toolkit}", fill)
-    workspace.tools.update({pin.project: pin.version for pin in toolkit.libraries})
-    return folder
+    return workspace.downloaded(name, f"NVRTC {toolkit}", fill)

@@ -65,7 +65,6 @@ def provision_nvcc(workspace: Workspace) -> Path:
 
     name = f"tools/{NVCC.project}-{NVCC.version}-{fingerprint([pin.sha256 for pin in _NVCC_PARTS])[:8]}"
     folder = workspace.downloaded(name, f"nvcc {NVCC.version}", fill)
-    workspace.tools[NVCC.project] = NVCC.version
     return folder / NVCC.programs / "nvcc"
 
 

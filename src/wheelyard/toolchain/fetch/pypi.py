@@ -23,6 +23,10 @@ class PinnedWheel:
     def cache_name(self) -> str:
         return f"tools/{self.project}-{self.version}-{self.sha256[:8]}"
 
+    @property
+    def tools(self) -> dict[str, str]:
+        return {self.project: self.version}
+
 
 ZIG = PinnedWheel(
     project="ziglang",
@@ -30,7 +34,6 @@ ZIG = PinnedWheel(
     sha256="ea6cc5d87b033cf0aedfbc8f9549a908cae6c50ac31f1698188fa48a74524b54",
     programs="ziglang",
 )
-ZIG_CLANG_VERSION = "22"
 CMAKE = PinnedWheel(
     project="cmake",
     version="4.5.1",
@@ -55,7 +58,6 @@ def provision_wheel(workspace: Workspace, pin: PinnedWheel) -> Path:
     """The folder of the wheel's programs."""
     what = f"{pin.project} {pin.version}"
     folder = workspace.downloaded(pin.cache_name, what, lambda folder: unpack_wheel(workspace, pin, folder))
-    workspace.tools[pin.project] = pin.version
     return folder / pin.programs
 
 

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
+
 from wheelyard.errors import CannotRunError
 from wheelyard.process import Command, CommandFailedError
 from wheelyard.resolver.clients.uv import describe_requirements, run_uv
@@ -34,6 +36,11 @@ class TargetEnvironment:
         if installed_path.startswith(SITE_PACKAGES):
             return self.spell(self.site_packages / installed_path.removeprefix(SITE_PACKAGES))
         return self.spell(self.root / installed_path)
+
+    def packages(self) -> tuple[str, ...]:
+        """NAME==VERSION of each one that is installed."""
+        installed = (path.stem.rpartition("-") for path in self.site_packages.glob("*.dist-info"))
+        return tuple(sorted(f"{canonicalize_name(name)}=={version}" for name, _, version in installed))
 
     def shell(self, command: str) -> Command:
         return [*self.python, "-c", _CALL_CMD, command] if self.windows else ["/bin/sh", "-c", command]

@@ -5,21 +5,24 @@ from __future__ import annotations
 import os
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
 from wheelyard.cache import gather_lacking
 from wheelyard.errors import CannotRunError
-from wheelyard.platforms.targets import Emulation, Target
+from wheelyard.platforms.cpus import Cpu
+from wheelyard.platforms.interpreter import Interpreter
+from wheelyard.platforms.targets import Target
 from wheelyard.process import Command, CommandFailedError, quote_command
 from wheelyard.report import Evidence
 from wheelyard.resolver.clients.uv import describe_requirements, run_uv
 from wheelyard.toolchain.host import neutral_environment
-from wheelyard.toolchain.pythons.provision import TargetPython, precompile, provision_python
+from wheelyard.toolchain.pythons.provision import precompile, provision_python
+from wheelyard.toolchain.pythons.source import PythonSource
 from wheelyard.toolchain.runners.environment import TargetEnvironment, install_wheels
-from wheelyard.toolchain.runners.qemu import describe_emulation, provision_qemu
+from wheelyard.toolchain.runners.qemu import Qemu, describe_emulation, provision_qemu
 from wheelyard.toolchain.runners.wine import WineRunner, find_wine
 from wheelyard.toolchain.scripts import write_script
 from wheelyard.workspace import Workspace
@@ -28,7 +31,9 @@ from wheelyard.workspace import Workspace
 class Runner(Protocol):
     evidence: Evidence
     description: str
-    python: TargetPython
+    python: PythonSource
+    # Names and versions, for the report.
+    tools: Mapping[str, str]
 
     def install(self, requirements: Sequence[str]) -> TargetEnvironment:
         """A new environment that holds these requirements and nothing else."""
@@ -41,23 +46,24 @@ class NativeRunner:
     evidence: Evidence = "native"
     description = "this machine"
 
-    def __init__(self, workspace: Workspace, python: TargetPython) -> None:
+    def __init__(self, workspace: Workspace, python: PythonSource) -> None:
         self.workspace = workspace
         self.python = python
+        self.tools = python.tools
 
     def install(self, requirements: Sequence[str]) -> TargetEnvironment:
         root = self.workspace.folder("environment")
-        site_packages = self.workspace.folder(f"environment/lib/python{self.python.version}/site-packages")
+        site_packages = self.workspace.folder(f"environment/lib/python{self.python.interpreter}/site-packages")
         executable = self.workspace.folder("environment/bin") / "python"
         (root / "pyvenv.cfg").write_text(
             f"home = {self.python.executable.parent}\ninclude-system-site-packages = false\n"
         )
         self._write_interpreter(executable)
-        for alias in ("python3", f"python{self.python.version}"):
+        for alias in ("python3", f"python{self.python.interpreter}"):
             executable.with_name(alias).symlink_to(executable.name)
         install_wheels(self.workspace, requirements, ["--python", executable])
         if self.evidence == "emulated":
-            precompile(self.workspace, site_packages, self.python.version)
+            precompile(self.workspace, site_packages, self.python.interpreter)
         variables = neutral_environment()
         # A library that the wheel fails to carry must not be found by luck.
         variables.pop("LD_LIBRARY_PATH", None)
@@ -79,11 +85,12 @@ class NativeRunner:
 class QemuRunner(NativeRunner):
     evidence: Evidence = "emulated"
 
-    def __init__(self, workspace: Workspace, python: TargetPython, qemu: Path, emulation: Emulation) -> None:
+    def __init__(self, workspace: Workspace, python: PythonSource, qemu: Qemu, cpu: Cpu) -> None:
         super().__init__(workspace, python)
-        self.description = describe_emulation(emulation)
-        self._qemu: Command = [qemu, "-L", str(python.sysroot)]
-        self._baseline_cpu = emulation.baseline_cpu
+        self.description = describe_emulation(cpu)
+        self.tools = {**python.tools, **qemu.tools}
+        self._qemu: Command = [qemu.program, "-L", str(python.sysroot)]
+        self._baseline_cpu = cpu.baseline
 
     def emulator(self) -> Path | None:
         path = self.workspace.root / "emulator"
@@ -110,23 +117,23 @@ def require_cached_requirements(workspace: Workspace, requirements: Sequence[str
 
 
 def require_runner(target: Target) -> None:
-    if target.runner is None:
+    if target.runs_by is None:
         raise CannotRunError(
             f"Code for {target.name} cannot run on Linux.",
             "To test it on a real machine: wheelyard test WHEEL --export DIR",
         )
 
 
-def provision_runner(workspace: Workspace, target: Target, python_versions: Sequence[str]) -> Runner:
+def provision_runner(workspace: Workspace, target: Target, pythons: Sequence[Interpreter]) -> Runner:
     """Raises CannotRunError, which names what is missing, if this machine cannot run the target."""
     require_runner(target)
-    if target.runner == "wine":
-        return WineRunner(workspace, target, find_wine(), provision_python(workspace, target, python_versions))
-    if target.emulation is None:
-        return NativeRunner(workspace, provision_python(workspace, target, python_versions))
+    if target.runs_by == "wine":
+        return WineRunner(workspace, target, find_wine(), provision_python(workspace, target, pythons))
+    if target.runs_by == "native":
+        return NativeRunner(workspace, provision_python(workspace, target, pythons))
     with gather_lacking() as attempt:
         with attempt():
-            qemu = provision_qemu(workspace, target.emulation)
+            qemu = provision_qemu(workspace, target.cpu)
         with attempt():
-            python = provision_python(workspace, target, python_versions)
-    return QemuRunner(workspace, python, qemu, target.emulation)
+            python = provision_python(workspace, target, pythons)
+    return QemuRunner(workspace, python, qemu, target.cpu)

@@ -7,7 +7,7 @@ import importlib.metadata
 import os
 import shutil
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +17,8 @@ from wheelyard.errors import CannotRunError
 from wheelyard.platforms.targets import Target
 from wheelyard.report import Evidence
 from wheelyard.toolchain.host import running_python
-from wheelyard.toolchain.pythons.provision import TargetPython, precompile
+from wheelyard.toolchain.pythons.provision import precompile
+from wheelyard.toolchain.pythons.source import PythonSource
 from wheelyard.toolchain.runners.environment import TargetEnvironment, install_wheels
 from wheelyard.workspace import Workspace
 
@@ -54,24 +55,30 @@ def find_wine() -> Wine:
 class WineRunner:
     evidence: Evidence = "emulated"
 
-    def __init__(self, workspace: Workspace, target: Target, wine: Wine, python: TargetPython) -> None:
+    def __init__(self, workspace: Workspace, target: Target, wine: Wine, python: PythonSource) -> None:
         self.workspace = workspace
         self.python = python
         self._target = target
         self._wine = wine
         version = workspace.run([wine.loader, "--version"], env=self._variables(workspace.root)).split("\n")[-2]
-        self.description = workspace.tools["wine"] = version.replace("wine-", "Wine ")
+        self.description = version.replace("wine-", "Wine ")
+        self.tools: Mapping[str, str] = {**python.tools, "wine": self.description}
         self._template = workspace.cached(f"wine/prefix-{fingerprint(version, _SETTINGS)}", self._create_prefix)
 
     def install(self, requirements: Sequence[str]) -> TargetEnvironment:
         root = self.workspace.root / "environment"
         shutil.copytree(self.python.prefix, root, symlinks=True, copy_function=os.link)
         site_packages = root / "Lib/site-packages"
-        platform = ["--python-platform", str(self._target.uv_platform), "--python-version", self.python.version]
+        platform = [
+            "--python-platform",
+            str(self._target.uv_platform),
+            "--python-version",
+            self.python.interpreter.version,
+        ]
         install_wheels(
             self.workspace, requirements, ["--python", running_python(), "--target", site_packages, *platform]
         )
-        precompile(self.workspace, site_packages, self.python.version)
+        precompile(self.workspace, site_packages, self.python.interpreter)
         environment = TargetEnvironment(
             python=(
                 running_python(),

@@ -1,7 +1,7 @@
 """Runs a step of a build on the target: a program that was just compiled, or a Python script that imports a module.
 
-`python -m wheelyard.builders.cross.in_build.on_target TARGET VERSION program PROGRAM ARGUMENT...`, or `python BUILD_PYTHON ARGUMENT...`
-after the version. The emulator is provisioned only when a build comes to need it.
+Its arguments are `TARGET PYTHONS program PROGRAM ARGUMENT...`, or `TARGET PYTHONS python BUILD_PYTHON ARGUMENT...`.
+The emulator is provisioned only when a build comes to need it.
 """
 
 from __future__ import annotations
@@ -11,6 +11,9 @@ import sys
 from pathlib import Path
 
 from wheelyard.errors import CannotRunError, WheelyardError
+from wheelyard.platforms.interpreter import (
+    find_pythons,
+)
 from wheelyard.platforms.targets import find_target
 from wheelyard.process import run_attached
 from wheelyard.toolchain.compilers.wrapper.main import folders, pairs
@@ -20,7 +23,7 @@ from wheelyard.workspace import open_workspace
 
 def run(target_name: str, versions: str, kind: str, program: str, *arguments: str) -> int:
     with open_workspace(target_name) as workspace:
-        runner = provision_runner(workspace, find_target(target_name), versions.split(","))
+        runner = provision_runner(workspace, find_target(target_name), find_pythons([versions]))
         environment = runner.install([])
         variables = dict(environment.variables)
         if libraries := folders("WHEELYARD_LIBRARY_FOLDERS"):

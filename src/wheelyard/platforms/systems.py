@@ -1,0 +1,120 @@
+"""The operating systems and C libraries that targets have, as each tool spells them.
+
+A spelling is a template. It may have {cpu}, {triple} and {machine}, the CPU as Linux, a compiler and the system itself
+name it; {lower}, the last in lower case; and {major} and {minor}, the target's floor.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from wheelyard.platforms.cpus import AARCH64, X86_64, Cpu
+
+Templates = tuple[tuple[str, str], ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class System:
+    # As `platform.system()` says it.
+    name: Literal["Linux", "Darwin", "Windows"]
+    # As people and cibuildwheel say it.
+    label: Literal["linux", "macos", "windows"]
+    sys_platform: str
+    os_name: Literal["posix", "nt"] = "posix"
+    # What `platform.machine()` says, where that is not Linux's name of the CPU.
+    machines: tuple[tuple[Cpu, str], ...] = ()
+    sysconfig_platform: str
+    # One of them is in the triple of any compiler for it.
+    triple_words: tuple[str, ...]
+    binary_format: Literal["elf", "macho", "pe"]
+    repair_tool: Literal["auditwheel", "delocate", "delvewheel"]
+    # What runs its code on the build machine.
+    emulator: Literal["qemu", "wine"] | None
+    conan_settings: Templates
+    # What builds for it expect to find in their environment.
+    build_variables: Templates = ()
+    # What makes a shared library an extension module, and the endings of one for any Python version.
+    module_link_flags: str = "-shared"
+    module_suffixes: tuple[str, ...] = (".abi3.so", ".so")
+    no_cuda_because: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Libc:
+    """It decides the platform tag. A target's floor is the oldest version of it that a wheel runs on."""
+
+    name: str
+    target_name: str
+    platform_tag: str
+    # The tag without its floor, as in cibuildwheel's identifiers.
+    family_tag: str
+    zig_triple: str
+    uv_platform: str
+
+
+LINUX = System(
+    name="Linux",
+    label="linux",
+    sys_platform="linux",
+    sysconfig_platform="linux-{machine}",
+    triple_words=("linux",),
+    binary_format="elf",
+    repair_tool="auditwheel",
+    emulator="qemu",
+    conan_settings=(("os", "Linux"),),
+)
+MACOS = System(
+    name="Darwin",
+    label="macos",
+    sys_platform="darwin",
+    machines=((AARCH64, "arm64"),),
+    sysconfig_platform="macosx-{major}.{minor}-{machine}",
+    triple_words=("darwin", "macos"),
+    binary_format="macho",
+    repair_tool="delocate",
+    emulator=None,
+    conan_settings=(("os", "Macos"), ("os.version", "{major}.{minor}")),
+    build_variables=(("MACOSX_DEPLOYMENT_TARGET", "{major}.{minor}"),),
+    module_link_flags="-shared -undefined dynamic_lookup",
+    no_cuda_because="NVIDIA's last toolkit for macOS was 10.2, and macOS 11 has no driver",
+)
+WINDOWS = System(
+    name="Windows",
+    label="windows",
+    sys_platform="win32",
+    os_name="nt",
+    machines=((X86_64, "AMD64"),),
+    sysconfig_platform="win-{lower}",
+    triple_words=("mingw", "windows"),
+    binary_format="pe",
+    repair_tool="delvewheel",
+    emulator="wine",
+    conan_settings=(("os", "Windows"),),
+    module_suffixes=(".pyd",),
+)
+
+GLIBC = Libc(
+    name="glibc",
+    target_name="linux-{machine}",
+    platform_tag="manylinux_{major}_{minor}_{machine}",
+    family_tag="manylinux_{machine}",
+    zig_triple="{triple}-linux-gnu.{major}.{minor}",
+    uv_platform="{cpu}-manylinux_{major}_{minor}",
+)
+LIBSYSTEM = Libc(
+    name="libSystem",
+    target_name="macos-{machine}",
+    platform_tag="macosx_{major}_{minor}_{machine}",
+    family_tag="macosx_{machine}",
+    zig_triple="{triple}-macos.{major}.{minor}",
+    uv_platform="{cpu}-apple-darwin",
+)
+UCRT = Libc(
+    name="ucrt",
+    target_name="windows-{lower}",
+    platform_tag="win_{lower}",
+    family_tag="win_{lower}",
+    zig_triple="{triple}-windows-gnu",
+    uv_platform="{cpu}-pc-windows-msvc",
+)
