@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import codecs
 import hashlib
+import io
+import json
 import os
 import secrets
 import sys
@@ -121,7 +122,7 @@ def write_text(path: Path, text: str) -> None:
 
 
 def read_text(path: Path) -> str:
-    """Read UTF-8, or UTF-16 as Windows tools save it, with any line ending."""
+    """Read a file that a person saved, decoded as `json.loads` would: PowerShell's `>` writes UTF-16."""
     try:
         with path.open("rb") as file:
             raw = file.read(MAX_TEXT_SIZE + 1)
@@ -129,13 +130,11 @@ def read_text(path: Path) -> str:
         raise BadInputError(f"Cannot read {path}: {error.strerror}.") from error
     if len(raw) > MAX_TEXT_SIZE:
         raise BadInputError(f"{path} is larger than {format_size(MAX_TEXT_SIZE)}, the limit for a text file.")
-    encoding = "utf-16" if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
     try:
-        text = raw.decode(encoding)
+        return io.TextIOWrapper(io.BytesIO(raw), json.detect_encoding(raw)).read()
     except UnicodeDecodeError as error:
-        line = raw.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise BadInputError(f"{path}, line {line}: the text is not UTF-8.", "Save it as UTF-8.") from error
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def sha256_of(path: Path) -> str:

@@ -36,20 +36,21 @@ def settings(workflow):
     ("mark", "encoding", "ending"),
     [
         (b"", "utf-8", "\n"),
+        (b"", "utf-8", "\r\n"),
         (codecs.BOM_UTF8, "utf-8", "\r\n"),
         (codecs.BOM_UTF16_LE, "utf-16-le", "\r\n"),
         (codecs.BOM_UTF16_BE, "utf-16-be", "\n"),
     ],
 )
-def test_the_file_keeps_its_bytes_and_the_table_follows_its_ways(tmp_path, mark, encoding, ending, ends_in_newline):
+def test_the_file_keeps_its_lines_and_is_saved_as_pip_reads_it(tmp_path, mark, encoding, ending, ends_in_newline):
     path = make_project(tmp_path, ["tests/test_a.py"]) / "pyproject.toml"
-    before = mark + (PYPROJECT if ends_in_newline else PYPROJECT.strip()).replace("\n", ending).encode(encoding)
-    path.write_bytes(before)
+    before = (PYPROJECT if ends_in_newline else PYPROJECT.strip()).replace("\n", ending)
+    path.write_bytes(mark + before.encode(encoding))
     path.chmod(0o640)
     assert [file.outcome for file in init_project(tmp_path)] == ["appended", "created"]
     after = path.read_bytes()
-    assert after.startswith(before)
-    assert not {"\r", "\n"} & {*after.decode(encoding).replace(ending, "")}
+    assert after.startswith(before.encode())
+    assert not {"\r", "\n"} & {*after.decode().replace(ending, "")}
     assert path.stat().st_mode & 0o777 == 0o640
     assert plan_wheels(tmp_path)[0].how_tested.endswith("`python -m pytest tests`")
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import os
 import re
 import shutil
@@ -56,31 +55,30 @@ def init_project(source: str | Path = ".", *, wheelyard_source: str | None = Non
     ]
 
 
-def _with_table(path: Path, table: str) -> bytes:
-    """The file's own bytes, then the table in the file's encoding and line ending."""
-    before, text = (path.read_bytes(), read_text(path)) if path.exists() else (b"", "")
-    if before and not os.access(path, os.W_OK):
+def _with_table(path: Path, table: str) -> str:
+    text = read_text(path) if path.exists() else ""
+    if text and not os.access(path, os.W_OK):
         raise BadInputError(f"{path} is read-only.", "Make it writable.")
-    addition = ("" if not text or text.endswith("\n\n") else "\n" if text.endswith("\n") else "\n\n") + table
+    text += ("" if not text or text.endswith("\n\n") else "\n" if text.endswith("\n") else "\n\n") + table
     try:
-        parse_config(tomllib.loads(text + addition), path)
+        parse_config(tomllib.loads(text), path)
     except tomllib.TOMLDecodeError as error:
         raise BadInputError(
             f"[tool.wheelyard] cannot be appended to {path}: {error}.",
             "Write `tool` as [tool.NAME] tables, not inline.",
         ) from error
-    encoding = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}.get(before[:2], "utf-8")
-    ending = re.search(r"\r\n?|\n", before.decode(encoding))
-    return before + addition.replace("\n", ending[0] if ending else "\n").encode(encoding)
+    return text
 
 
-def _write_config(path: Path, content: bytes | None, notes: list[str]) -> InitialisedFile:
+def _write_config(path: Path, content: str | None, notes: list[str]) -> InitialisedFile:
     if content is None:
         return InitialisedFile(path=path, outcome="kept", notes=tuple(notes))
     existed = path.exists()
+    # Else git would show every line as changed.
+    newline = "\r\n" if existed and b"\r" in path.read_bytes() else "\n"
     # Resolved, so that a link stays a link.
     with explaining_write_errors(path), replacing(path.resolve()) as temporary:
-        temporary.write_bytes(content)
+        temporary.write_text(content, "utf-8", newline=newline)
         if existed:
             shutil.copymode(path, temporary)
     return InitialisedFile(path=path, outcome="appended" if existed else "created", notes=tuple(notes))
@@ -102,11 +100,11 @@ def _write_workflow(path: Path, text: str, *, in_git: bool, has_source: bool) ->
 
 
 def _notes_on_kept_workflow(path: Path, text: str) -> tuple[str, ...]:
-    kept = path.read_bytes().replace(b"\r\n", b"\n") if path.is_file() else b""
-    if kept == text.encode():
+    kept = path.read_text("utf-8", "replace") if path.is_file() else ""
+    if kept == text:
         return ("It is up to date.",)
     differs = "It differs from what init would write. For a new one, move it away."
-    if bare := [name for name in _ONCE_UNPREFIXED if re.search(rf"(?m)^ +{name}:".encode(), kept)]:
+    if bare := [name for name in _ONCE_UNPREFIXED if re.search(rf"(?m)^ +{name}:", kept)]:
         return differs, (
             f"It sets {', '.join(bare)}, which your build sees and may take for its own settings. "
             "Put WHEELYARD_ before each, wherever the workflow names it."
