@@ -1,5 +1,6 @@
-# The image in which cibuildwheel builds for linux-aarch64. BASE is a manylinux image, or Debian.
-# wheelyard passes the manylinux_2_28_aarch64 image that cibuildwheel pins, unless the project names another.
+# The image in which cibuildwheel builds for linux-aarch64 or linux-ppc64le. BASE is a manylinux image, or Debian.
+# wheelyard passes the manylinux_2_28 image that cibuildwheel pins, unless the project names another.
+# Edit docker/aarch64/Dockerfile, and copy it to docker/ppc64le/: Docker follows no link out of a build's folder.
 ARG BASE
 
 # A manylinux image has compilers, CMake and its Pythons. Debian gets them here, if it lacks any.
