@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,10 +12,10 @@ from wheelyard.binary import BinaryFacts
 from wheelyard.process import CommandFailedError
 from wheelyard.project.job import JobConfig
 from wheelyard.report import Trial
-from wheelyard.testing.standalone import trial_runner
+from wheelyard.testing.standalone import loading
+from wheelyard.testing.standalone.commands import copy_test_sources, fill_test_command
 from wheelyard.toolchain.runners.provision import Runner
 from wheelyard.wheel import WheelName, installed_path
-from wheelyard.wheel.layout import SITE_PACKAGES
 from wheelyard.workspace import Workspace
 
 
@@ -45,15 +44,14 @@ def wheel_requirement(wheel: Path, extras: tuple[str, ...] = ()) -> str:
 def plan_loading(binaries: Mapping[str, BinaryFacts]) -> LoadPlan:
     plan = LoadPlan()
     for member, facts in binaries.items():
-        path = installed_path(member) or member
         if facts.kind != "library":
             plan.not_loaded[member] = f"it is an {facts.kind}"
         elif drivers := sorted(name for name in facts.needed if is_driver_library(PurePosixPath(name).name)):
             plan.not_loaded[member] = f"it needs a driver ({', '.join(drivers)})"
-        elif module := _module_name(path, facts):
+        elif module := loading.module_name(member, facts.python_modules.__contains__):
             plan.modules[member] = module
         else:
-            plan.libraries[member] = path
+            plan.libraries[member] = installed_path(member) or member
     return plan
 
 
@@ -81,10 +79,9 @@ def try_wheels(
     plan = plan_loading(binaries)
     with workspace.step("load"):
         libraries = {member: environment.locate(path) for member, path in plan.libraries.items()}
-        request = workspace.root / "load.json"
-        request.write_text(json.dumps({"modules": plan.modules, "libraries": libraries}))
-        script = map(environment.spell, (Path(trial_runner.__file__), request))
-        command = [*environment.python, "-I", "-Xfaulthandler", "-Xutf8", *script]
+        plan_file = loading.write_plan(workspace.root / "load.json", plan.modules, libraries)
+        script = map(environment.spell, (Path(loading.__file__), plan_file))
+        command = [*environment.python, *loading.PYTHON_OPTIONS, *script]
         try:
             workspace.run(command, env=environment.variables, cwd=folder, timeout=config.test_timeout)
         except CommandFailedError as error:
@@ -93,16 +90,20 @@ def try_wheels(
             raise
     if config.test_command:
         with workspace.step("test"):
-            places = {"wheel": environment.spell(wheel.resolve())}
             if project:
-                places |= dict.fromkeys(("project", "package"), environment.spell(project))
                 copy_test_sources(project, config.test_sources, folder)
+            filled = fill_test_command(
+                config.test_command,
+                wheel=environment.spell(wheel.resolve()),
+                project=environment.spell(project) if project else None,
+                windows=environment.windows,
+            )
             assigned = config.assigned(workspace, environment.variables, project or folder)
             if environment.windows:
                 # This PATH finds Wine, and is not the one that its programs see.
                 assigned.pop("PATH", None)
             workspace.run(
-                environment.shell(trial_runner.fill_placeholders(config.test_command, places, environment.windows)),
+                environment.shell(filled),
                 env={**environment.variables, **assigned, "CIBUILDWHEEL": "1"},
                 cwd=folder,
                 timeout=config.test_timeout,
@@ -116,24 +117,3 @@ def try_wheels(
         command=config.test_command,
     )
     return TrialResult(trial=trial, packages=packages)
-
-
-def copy_test_sources(project: Path, names: tuple[str, ...], destination: Path) -> None:
-    for name in names:
-        (destination / name).parent.mkdir(parents=True, exist_ok=True)
-        if (project / name).is_dir():
-            ignore = shutil.ignore_patterns("__pycache__")
-            shutil.copytree(project / name, destination / name, ignore=ignore, dirs_exist_ok=True)
-        else:
-            shutil.copy(project / name, destination / name)
-
-
-def _module_name(path: str, facts: BinaryFacts) -> str | None:
-    """The name that imports this binary, if it is an extension module."""
-    if not path.startswith(SITE_PACKAGES):
-        return None
-    *packages, file_name = PurePosixPath(path.removeprefix(SITE_PACKAGES)).parts
-    stem = file_name.partition(".")[0]
-    parts = packages if stem == "__init__" else [*packages, stem]
-    importable = parts and parts[-1] in facts.python_modules and not any("." in part for part in parts)
-    return ".".join(parts) if importable else None

@@ -117,6 +117,17 @@ def test_a_kit_names_every_file_and_no_place(kit, native):
         assert str(native) not in path.read_text()
 
 
+def test_a_kit_in_the_project_is_left_out_of_the_next(tmp_path):
+    project = write_files(tmp_path / "demo", {"pyproject.toml": PROJECT, "data/kit.json": "{}"})
+    make_wheel(tmp_path / "links", name="pip", version="999")
+    wheel = make_wheel(tmp_path, tag=MANYLINUX)
+    options = ("--project", project, "--command", "ls {project}", "--python", THIS_PYTHON)
+    for kit in (project / "earlier", tmp_path / "kit"):
+        export(wheel, kit, *options, env=only_from(tmp_path / "links"))
+    copied = {name for name in read(tmp_path / "kit/kit.json")["files"] if name.startswith("project/")}
+    assert copied == {"project/pyproject.toml", "project/data/kit.json"}
+
+
 def test_qemu_gives_emulated(tmp_path):
     wheel = untested_demo(tmp_path, "linux-aarch64")
     project = write_files(tmp_path / "settings", {"pyproject.toml": PROJECT})

@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from wheelyard.testing.standalone.trial_runner import fill_placeholders
+from wheelyard.testing.standalone.commands import fill_placeholders
 
 
 @pytest.mark.parametrize("value", ["/a b/é 日本", "/it's", '/"q"', "/$HOME/`id`/*", "/back\\slash", "{wheel}"])

@@ -9,7 +9,7 @@ from wheelyard.builders.backend.environment import BuildEnvironment
 from wheelyard.errors import CheckFailedError
 from wheelyard.process import Command, CommandFailedError
 from wheelyard.resolver.clients.uv import run_uv
-from wheelyard.testing.standalone.trial_runner import fill_placeholders
+from wheelyard.testing.standalone.commands import fill_placeholders
 from wheelyard.workspace import Workspace
 
 # With these, pip would fetch the target's wheels, which this machine's Python cannot import.

@@ -40,19 +40,25 @@ class Answers:
                     path.write_bytes(zlib.decompress(base64.b64decode(packed)))
             yield conan_package(package, folder)
 
-    def trial(self, wheel: Path, *, evidence: Evidence, runner: str, command: str | None) -> Trial:
+    def trial(self, wheel: Path, *, evidence: Evidence, ran_on: str, command: str | None) -> Trial:
         """Raises CheckFailedError unless the tests ended well, and each binary that could load did."""
         if "python" not in self._facts:
             raise CheckFailedError("The wheel's tests did not run to their end.", "The log says why.")
         self._workspace.failed_step = "load"
-        plan, errors = plan_loading(audit_wheel(wheel).binaries), self._facts["load_errors"]
+        plan = plan_loading(audit_wheel(wheel).binaries)
+        tried, errors = self._facts["tried"], self._facts["load_errors"]
         loaded = (*plan.modules, *plan.libraries)
         for member in loaded:
-            if error := errors.get(member, "it was not tried"):
-                raise CheckFailedError(f"{member} does not load: {error}")
+            if member in errors:
+                raise CheckFailedError(f"{member} does not load: {errors[member]}")
+            if member not in tried or (member in plan.modules and tried[member] != plan.modules[member]):
+                raise CheckFailedError(
+                    f"{member} was not tried: the steps inside the build did not know it for what it is.",
+                    "Build with --no-test, and then run `wheelyard test` on the wheel.",
+                )
         return Trial(
             evidence=evidence,
-            runner=runner,
+            runner=ran_on,
             python=self._facts["python"],
             loaded=loaded,
             not_loaded=plan.not_loaded,

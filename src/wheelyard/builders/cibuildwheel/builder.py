@@ -67,7 +67,7 @@ def build(workspace: Workspace, project: Project, job: Job, options: BuildOption
     direct, root = rootless.is_needed(job), workspace.folder("source")
     contained = job.target.system == LINUX and not direct
     evidence: Evidence = "native"
-    runner = "this machine"
+    ran_on = "this machine"
     tools = {"wheelyard": installed_version("wheelyard")}
     env = {name: value for name, value in os.environ.items() if name not in _IGNORED_VARIABLES}
     env |= {**job.target.build_variables, "SOURCE_DATE_EPOCH": str(options.epoch), "PYTHONUTF8": "1"}
@@ -76,7 +76,7 @@ def build(workspace: Workspace, project: Project, job: Job, options: BuildOption
             sources = copy_sources(workspace, project.list_sources(options.output), for_container=contained)
             settings = prepare(project, job, own, root, sources.folder, test=options.test, contained=contained)
             if contained:
-                evidence, runner = containers.enter_context(container.use(workspace, job, own, settings))
+                evidence, ran_on = containers.enter_context(container.use(workspace, job, own, settings))
                 tools["image"] = settings.options[container.image_option(job.target)]
         with workspace.step("build"):
             output = workspace.folder("repaired")
@@ -109,7 +109,7 @@ def build(workspace: Workspace, project: Project, job: Job, options: BuildOption
             cross_built=False,
         )
         command_run = settings.test_command
-        passed = answers.trial(wheel, evidence=evidence, runner=runner, command=command_run) if options.test else None
+        passed = answers.trial(wheel, evidence=evidence, ran_on=ran_on, command=command_run) if options.test else None
     return Product(
         wheel=wheel,
         inputs=describe_inputs(project, job, options, sources.sha256, packages),

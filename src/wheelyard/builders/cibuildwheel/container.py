@@ -41,7 +41,7 @@ def check(target: Target) -> None:
 
 @contextmanager
 def use(workspace: Workspace, job: Job, own: Table, settings: Settings) -> Iterator[tuple[Evidence, str]]:
-    """Add the image and the engine to `settings`. Yields the evidence of a test in it, and the runner's name."""
+    """Add the image and the engine to `settings`. Yields the evidence of a test in it, and what that ran on."""
     label = f"{LABEL}={uuid.uuid4().hex}"
     with closing(engine.connect()) as client:
         image, is_local = _choose_image(workspace, client, job, own)

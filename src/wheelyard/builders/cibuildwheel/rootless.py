@@ -23,7 +23,7 @@ from wheelyard.project.cibw.table import Table
 from wheelyard.project.job import Job
 from wheelyard.project.model import Project
 from wheelyard.resolver.clients.uv import run_uv
-from wheelyard.testing.standalone.trial_runner import fill_placeholders
+from wheelyard.testing.standalone.commands import fill_placeholders
 from wheelyard.testing.trial import wheel_requirement
 from wheelyard.toolchain.fetch import conda
 from wheelyard.toolchain.pythons.provision import CondaPythons, pythons_of

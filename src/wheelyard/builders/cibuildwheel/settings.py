@@ -11,12 +11,12 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePath, PurePosixPath
 
 from wheelyard.builders.backend.call import architecture_variables
-from wheelyard.builders.cibuildwheel.in_build import steps as cibuildwheel_steps
+from wheelyard.builders.cibuildwheel.in_build import steps
 from wheelyard.deps.conan.install import CONAN, recipes_for
 from wheelyard.project.cibw.table import Table
 from wheelyard.project.job import Job
 from wheelyard.project.model import Project
-from wheelyard.testing.standalone import trial_runner
+from wheelyard.testing.standalone import commands, loading, processes
 
 _STEPS_FOLDER = ".wheelyard-steps"
 # Drivers' libraries belong to the user's machine. The other options are those of the cross builder's repair.
@@ -87,7 +87,7 @@ def prepare(
     folder = (PurePosixPath("/project") if contained else root) / _STEPS_FOLDER
     settings = Settings(steps_folder=root / _STEPS_FOLDER, carried={"WHEELYARD_STEPS": str(folder)})
     windows = job.target.system.label == "windows"
-    steps = 'python "%WHEELYARD_STEPS%\\steps.py"' if windows else 'python "$WHEELYARD_STEPS/steps.py"'
+    run_steps = 'python "%WHEELYARD_STEPS%\\steps.py"' if windows else 'python "$WHEELYARD_STEPS/steps.py"'
 
     for name, value in config.environment.items():
         settings.assign(name, value)
@@ -106,7 +106,7 @@ def prepare(
         settings.options["before-build"] = config.before_build
     if config.conan.requires:
         before_build = settings.options.get("before-build", own.command("before-build"))
-        settings.options["before-build"] = _chain(f"{steps} dependencies", before_build)
+        settings.options["before-build"] = _chain(f"{run_steps} dependencies", before_build)
         _offer_dependencies(settings, folder, windows)
         repair = repair and _chain(_FIND_LIBRARIES[job.target.system.label], repair)
     settings.options["repair-wheel-command"] = repair
@@ -118,7 +118,7 @@ def prepare(
     if test:
         inherited = "" if config.test_command or own.matches("test-skip") else own.command("test-command")
         settings.test_command = config.test_command or inherited or None
-        settings.options["test-command"] = _chain(f'{steps} test "{{wheel}}"', inherited)
+        settings.options["test-command"] = _chain(f'{run_steps} test "{{wheel}}"', inherited)
         if not settings.test_command:
             settings.options |= dict.fromkeys(("before-test", "test-requires", "test-extras", "test-groups"), "")
         if not inherited:
@@ -150,8 +150,8 @@ def _stage(project: Project, job: Job, folder: Path, package: Path, contained: b
     config, conan = job.config, job.config.conan
     folder.mkdir()
     (folder / ".gitignore").write_text("*\n")
-    shutil.copyfile(cibuildwheel_steps.__file__, folder / "steps.py")
-    shutil.copyfile(trial_runner.__file__, folder / "trial_runner.py")
+    for module in (steps, commands, loading, processes):
+        shutil.copy(str(module.__file__), folder)
     for number, recipe in enumerate(recipes_for(conan, project.folder) if conan.requires else ()):
         shutil.copytree(recipe, folder / f"recipes/{number:04}", ignore=shutil.ignore_patterns("__pycache__"))
     request = {

@@ -29,17 +29,12 @@ from wheelyard.report import read_report
 from wheelyard.resolver.target_wheels import NoWheelsError, download_wheels, require_downloaders
 from wheelyard.testing.existing import test_settings, wheel_target, with_common_wheel
 from wheelyard.testing.kit.format import Kit, KitBinary
-from wheelyard.testing.trial import copy_test_sources, plan_loading, wheel_requirement
+from wheelyard.testing.standalone.commands import copy_test_sources
+from wheelyard.testing.trial import plan_loading, wheel_requirement
 from wheelyard.wheel import WheelName, WheelReader
 from wheelyard.workspace import Workspace, open_workspace
 
-# Each program's name in the kit, and its source.
-_PROGRAMS = {
-    "run.py": "kit_runner.py",
-    "kit_machine.py": "kit_machine.py",
-    "kit_process.py": "kit_process.py",
-    "trial_runner.py": "trial_runner.py",
-}
+_PROGRAMS = ("run.py", "commands.py", "hardware.py", "loading.py", "processes.py")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,7 +77,7 @@ def export_kit(
             packages, left_out = _download_packages(workspace, wheels, config, target, versions)
             (pip,) = download_wheels(workspace, ["pip"], target, find_python(next(iter(packages))))
         with workspace.step("write"):
-            copies = {name: PACKAGE / "testing/standalone" / source for name, source in _PROGRAMS.items()}
+            copies = {name: PACKAGE / "testing/standalone" / name for name in _PROGRAMS}
             copies |= {_in_kit(path): path for paths in [*packages.values(), [pip, wheel]] for path in paths}
             if sources and config.test_command:
                 copies |= _source_copies(workspace, sources, config, leave_out=folder if folder.exists() else partial)
@@ -192,7 +187,8 @@ def _source_copies(workspace: Workspace, project: Path, config: Config, *, leave
     copy_test_sources(project, config.test_sources, tests)
     copies = {f"test/{path.relative_to(tests).as_posix()}": path for path in tests.rglob("*") if path.is_file()}
     if any(word in (config.test_command or "") for word in ("{project}", "{package}")):
-        earlier_kits = {path.parent for path in project.rglob("kit_machine.py") if path.with_name("kit.json").exists()}
+        folders = (path.parent for path in project.rglob("kit.json"))
+        earlier_kits = {each for each in folders if (each / "run.py").exists() and (each / "packages").is_dir()}
         # A kit goes to other people's machines, and ignored files are where secrets and build outputs lie.
         ignored = {
             path

@@ -45,7 +45,7 @@ class Kit:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Machine:
+class Hardware:
     system: str
     release: str
     machine: str
@@ -60,7 +60,7 @@ class Results:
     passed: bool
     failure: str | None
     python: str
-    machine: Machine
+    machine: Hardware
     loaded: tuple[str, ...]
     not_loaded: Mapping[str, str]
     # None where there is none, or the run ended before it.

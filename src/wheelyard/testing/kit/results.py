@@ -38,10 +38,10 @@ def import_results(results: str | Path, wheels: Iterable[str | Path] = ()) -> Im
             "Import the results of a run that passes.",
         )
     target = _tested_target(run, wheel)
-    machine = run.machine
+    hardware = run.machine
     trial = Trial(
-        evidence="native" if machine.emulator is None else "emulated",
-        runner=f"{machine.emulator or f'{machine.system} {machine.release} {machine.machine}'}, from a kit",
+        evidence="native" if hardware.emulator is None else "emulated",
+        runner=f"{hardware.emulator or f'{hardware.system} {hardware.release} {hardware.machine}'}, from a kit",
         python=run.python,
         loaded=run.loaded,
         not_loaded=run.not_loaded,

@@ -11,24 +11,26 @@ import json
 import os
 import platform
 import shutil
-import subprocess
 import sys
-import sysconfig
 import tempfile
 import zipfile
 import zlib
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING or __package__:
-    from wheelyard.testing.standalone import trial_runner
+    from wheelyard.testing.standalone import commands, loading, processes
 else:
-    import trial_runner
+    import commands
+    import loading
+    import processes
 
 MARK = "wheelyard-answer: "
 _HERE = Path(__file__).resolve().parent
 # ELF, PE, and Mach-O for one CPU or several.
 _MAGIC = (b"\x7fELF", b"MZ", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
+_MODULE_HOOKS = ("PyInit_", "PyModExport_")
 
 
 def answer(**facts: object) -> None:
@@ -42,7 +44,7 @@ def install_dependencies(request: dict[str, Any]) -> None:
     home.mkdir()
     (home / "remotes.json").write_text('{"remotes": []}')
     (home / "global.conf").write_text("core:non_interactive=True\n")
-    commands = [
+    calls: list[list[str | Path]] = [
         ["profile", "detect"],
         *(["remote", "add", name, location] for name, location in request["remotes"].items()),
         *(["export", "--no-remote", recipe] for recipe in sorted(_HERE.glob("recipes/*"))),
@@ -52,8 +54,9 @@ def install_dependencies(request: dict[str, Any]) -> None:
             *("--format=json", "--out-file", _HERE / "graph.json"),
         ],
     ]
-    for command in commands:
-        _run([*conan, *command], env=os.environ | {"CONAN_HOME": str(home)}, cwd=_HERE.parent / request["package"])
+    for command in calls:
+        env = os.environ | {"CONAN_HOME": str(home)}
+        processes.run_step(f"conan {command[0]}", [*conan, *command], env=env, cwd=_HERE.parent / request["package"])
     nodes = json.loads((_HERE / "graph.json").read_text(encoding="utf-8"))["graph"]["nodes"].values()
     answer(packages=[_gather(node) for node in nodes if node["context"] == "host" and node["package_folder"]])
     answer(step="build")
@@ -63,9 +66,11 @@ def _find_conan(requirement: str) -> list[str]:
     if found := shutil.which("conan"):
         return [found]
     # Apart from the build's own packages. The environment has no pip of its own, and recipes may call one.
-    python = str(_HERE / "conan-environment/bin/python")
-    _run([sys.executable, "-m", "venv", "--without-pip", _HERE / "conan-environment"])
-    _run([sys.executable, "-m", "pip", "--python", python, "install", "--quiet", "pip", requirement])
+    folder = _HERE / "conan-environment"
+    python = str(folder / "bin/python")
+    run = partial(processes.run_step, "Installing Conan", cwd=_HERE)
+    run([sys.executable, "-m", "venv", "--without-pip", folder])
+    run([sys.executable, "-m", "pip", "--python", python, "install", "--quiet", "pip", requirement])
     return [python, "-m", "conans.conan"]
 
 
@@ -85,78 +90,57 @@ def _gather(node: dict[str, Any]) -> dict[str, object]:
 
 
 def test(request: dict[str, Any], wheel: Path) -> None:
-    answer(step="load")
-    _run([sys.executable, "-Xfaulthandler", "-Xutf8", __file__, "load", wheel], timeout=request["timeout"])
-    answer(step="test")
-    if request["command"]:
-        project = _HERE.parent / request["package"]
-        places = {"wheel": str(wheel), "project": str(project), "package": str(project)}
-        command = trial_runner.fill_placeholders(request["command"], places, sys.platform == "win32")
-        # Away from the sources, whose config a test runner would find by looking upwards.
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-            folder = Path(scratch)
-            for name in request["sources"]:
-                (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                if (project / name).is_dir():
-                    shutil.copytree(project / name, folder / name, dirs_exist_ok=True)
-                else:
-                    shutil.copy(project / name, folder / name)
-            _run(command, shell=True, cwd=folder, timeout=request["timeout"])
+    # Away from the sources, whose config pytest would find by looking upwards.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        run = partial(processes.run_step, cwd=Path(folder), timeout=request["timeout"])
+        answer(step="load")
+        modules, libraries = guess_binaries(wheel)
+        plan, errors = loading.write_plan(_HERE / "load.json", modules, libraries), _HERE / "load-errors.json"
+        run("Loading the binaries", [sys.executable, *loading.PYTHON_OPTIONS, loading.__file__, plan, errors])
+        answer(tried=modules | libraries, load_errors=json.loads(errors.read_bytes()), step="test")
+        if request["command"]:
+            project = _HERE.parent / request["package"]
+            commands.copy_test_sources(project, request["sources"], Path(folder))
+            command = commands.fill_test_command(
+                request["command"], wheel=str(wheel), project=str(project), windows=sys.platform == "win32"
+            )
+            run("The test command", command)
     answer(python=platform.python_version())
 
 
-def load(wheel: Path) -> None:
-    """Try all that looks like a binary. wheelyard, which can read them, decides afterwards which had to load."""
-    outcomes: dict[str, str | None] = {}
+def guess_binaries(wheel: Path) -> tuple[dict[str, str], dict[str, None]]:
+    """All that looks like a module or a library. wheelyard, which can read them, decides afterwards what each was."""
+    modules: dict[str, str] = {}
+    libraries: dict[str, None] = {}
     with zipfile.ZipFile(wheel) as archive:
         for member in archive.namelist():
             with archive.open(member) as stream:
                 if not stream.read(4).startswith(_MAGIC):
                     continue
-            path, module = _locate(member)
-            try:
-                if module:
-                    trial_runner.load_binaries({member: module}, {})
-                else:
-                    trial_runner.load_binaries({}, {member: str(path)})
-                outcomes[member] = None
-            except (Exception, SystemExit) as error:
-                outcomes[member] = f"{type(error).__name__}: {error}"
-    answer(load_errors=outcomes)
+            if name := loading.module_name(member, partial(_names_a_hook, archive, member)):
+                modules[member] = name
+            else:
+                libraries[member] = None
+    return modules, libraries
 
 
-def _locate(member: str) -> tuple[Path, str | None]:
-    """Where the member is installed, and its name if it is an extension module."""
-    scheme, parts = "platlib", member.split("/")
-    if parts[0].endswith(".data"):
-        scheme, parts = parts[1], parts[2:]
-    path = Path(sysconfig.get_path("include" if scheme == "headers" else scheme), *parts)
-    stem = parts[-1].partition(".")[0]
-    names = parts[:-1] if stem == "__init__" else [*parts[:-1], stem]
-    if scheme not in ("platlib", "purelib") or not names or any("." in name for name in names):
-        return path, None
+def _names_a_hook(archive: zipfile.ZipFile, member: str, module: str) -> bool:
     # Mach-O keeps its symbols in a tree, but a module's string table has the whole name too.
-    return path, ".".join(names) if f"PyInit_{names[-1]}\0".encode() in path.read_bytes() else None
-
-
-def _run(command: Any, **options: Any) -> None:
-    shown = command if isinstance(command, str) else " ".join(map(str, command))
-    try:
-        status = subprocess.run(command, check=False, stdin=subprocess.DEVNULL, **options).returncode
-    except subprocess.TimeoutExpired as error:
-        sys.exit(f"`{shown}` was stopped after {error.timeout:g} s.")
-    if status:
-        sys.exit(f"`{shown}` " + (f"died of signal {-status}." if status < 0 else f"ended with exit status {status}."))
+    content = archive.read(member)
+    return any(f"{hook}{module}\0".encode() in content for hook in _MODULE_HOOKS)
 
 
 def main() -> None:
-    request = json.loads((_HERE / "request.json").read_text(encoding="utf-8"))
-    if sys.argv[1] == "dependencies":
-        install_dependencies(request)
-    elif sys.argv[1] == "test":
-        test(request, Path(sys.argv[2]))
-    else:
-        load(Path(sys.argv[2]))
+    request = json.loads((_HERE / "request.json").read_bytes())
+    processes.set_up_this_process()
+    try:
+        if sys.argv[1] == "dependencies":
+            install_dependencies(request)
+        else:
+            test(request, Path(sys.argv[2]).resolve())
+    except processes.StepError as error:
+        # Its output is in the log already.
+        sys.exit(str(error).partition("\n")[0])
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""A kit's machine, and whether it is emulated. It is copied into kits: Python 3.10's standard library only."""
+"""What a kit runs on, and whether it is emulated. Python 3.10's standard library only."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _USER_MODE_EMULATORS = {"qemu": "QEMU", "rosetta": "Rosetta", "box64": "Box64", 
 _WINDOWS_ARM64 = 0xAA64
 
 
-def describe_machine() -> dict[str, str | None]:
+def describe_hardware() -> dict[str, str | None]:
     if sys.platform == "win32":
         # platform.machine() names the CPU there, and not what this Python was built for.
         machine = sysconfig.get_platform().removeprefix("win-").upper()

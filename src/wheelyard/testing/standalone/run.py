@@ -6,12 +6,10 @@ from __future__ import annotations
 
 import argparse
 import hashlib
-import io
 import json
 import os
 import platform
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
@@ -22,36 +20,40 @@ from typing import TYPE_CHECKING, Any
 HERE = Path(__file__).resolve().parent
 
 if TYPE_CHECKING or __package__:
-    from wheelyard.testing.standalone import kit_machine, kit_process, trial_runner
+    from wheelyard.testing.standalone import commands, hardware, loading, processes
 else:
     sys.dont_write_bytecode = True
     sys.path.insert(0, str(HERE))
     try:
-        import kit_machine
-        import kit_process
-        import trial_runner
+        import commands
+        import hardware
+        import loading
+        import processes
     except (ImportError, SyntaxError) as damage:
         sys.exit(f"The kit is damaged: {damage}. Copy the whole folder again.")
 
 FORMAT_VERSION = 1
 
 _COPY_AGAIN = "Copy the whole kit again, in a way that changes no bytes."
-_SITE_PACKAGES = "lib/python/site-packages/"
 _INSTALL_SECONDS = 3600
 _RUN_PIP = "import runpy, sys; sys.path.insert(0, sys.argv.pop(1)); runpy.run_module('pip', run_name='__main__')"
 _LOAD_DRIVER = "import ctypes, sys; ctypes.CDLL(sys.argv[1])"
+
+
+class KitError(Exception):
+    """Why the kit cannot be run, in words."""
 
 
 def read_kit(folder: Path) -> dict[str, Any]:
     try:
         kit = dict(json.loads((folder / "kit.json").read_bytes()))
         if kit["format_version"] > FORMAT_VERSION:
-            raise kit_process.KitError(
+            raise KitError(
                 f"kit.json has format version {kit['format_version']}; this run.py reads up to {FORMAT_VERSION}.\n"
                 "Use the run.py that came with the kit."
             )
     except (OSError, ValueError, TypeError, KeyError) as error:
-        raise kit_process.KitError(f"Cannot read kit.json: {error}.\n{_COPY_AGAIN}") from error
+        raise KitError(f"Cannot read kit.json: {error}.\n{_COPY_AGAIN}") from error
     return kit
 
 
@@ -59,25 +61,25 @@ def verify_files(kit: dict[str, Any]) -> None:
     # The wheel is held to the very hash that the results will name.
     for name, expected in {**kit["files"], f"packages/{kit['wheel']}": kit["sha256"]}.items():
         if not (HERE / name).is_file():
-            raise kit_process.KitError(f"The kit lacks {name}.\n{_COPY_AGAIN}")
+            raise KitError(f"The kit lacks {name}.\n{_COPY_AGAIN}")
         digest = hashlib.sha256()
         with (HERE / name).open("rb") as file:
             while block := file.read(2**20):
                 digest.update(block)
         if digest.hexdigest() != expected:
-            raise kit_process.KitError(f"{name} has changed since the export: its SHA-256 differs.\n{_COPY_AGAIN}")
+            raise KitError(f"{name} has changed since the export: its SHA-256 differs.\n{_COPY_AGAIN}")
 
 
 def fitting_packages(kit: dict[str, Any], machine: dict[str, str | None]) -> list[str]:
     """What to install on this machine and Python, if the kit is for them."""
     if (machine["system"], machine["machine"]) != (kit["system"], kit["machine"]) or sys.maxsize < 2**32:
-        raise kit_process.KitError(
+        raise KitError(
             f"The kit is for {kit['target']}, and this Python is for {machine['system']} {machine['machine']}.\n"
             f"Run it with a 64-bit Python for {kit['system']} {kit['machine']}."
         )
     version = f"{sys.version_info.major}.{sys.version_info.minor}"
     if version not in kit["packages"] or sys.implementation.name != "cpython":
-        raise kit_process.KitError(
+        raise KitError(
             f"The kit has no packages for {platform.python_implementation()} {version}.\n"
             f"Run it with CPython {' or '.join(kit['packages'])}."
         )
@@ -89,15 +91,15 @@ class Environment:
 
     def __init__(self, scratch: Path) -> None:
         self.scratch = scratch
-        self.root = scratch / "venv"
+        root = scratch / "venv"
         self.folder = scratch / "test"
         self.folder.mkdir()
         windows = sys.platform == "win32"
         if windows:
             # Wine 8 aborts in this function, which newer Pythons' venv calls. Without it, shutil copies by itself.
             vars(sys.modules["_winapi"]).pop("CopyFile2", None)
-        venv.create(self.root, symlinks=not windows)
-        self.python = self.root / ("Scripts/python.exe" if windows else "bin/python")
+        venv.create(root, symlinks=not windows)
+        self.python = root / ("Scripts/python.exe" if windows else "bin/python")
         with Path(sys.executable).open("rb") as program:
             is_launcher = program.read(2) == b"#!"
         if is_launcher:
@@ -108,7 +110,7 @@ class Environment:
         settings = ("PYTHON", "PIP_", "PYTEST_", "__PYVENV")
         self.variables = {name: value for name, value in os.environ.items() if not name.startswith(settings)} | {
             "PATH": os.pathsep.join([str(self.python.parent), os.environ.get("PATH", os.defpath)]),
-            "VIRTUAL_ENV": str(self.root),
+            "VIRTUAL_ENV": str(root),
             # This turns off every pip config file, the machine's too.
             "PIP_CONFIG_FILE": os.devnull,
             "PYTHONIOENCODING": "utf-8",
@@ -116,19 +118,10 @@ class Environment:
         }
 
     def run(self, what: str, command: str | list[str], timeout: float) -> None:
-        log = self.scratch / "output.txt"
-        kit_process.run_step(what, command, env=self.variables, cwd=self.folder, log=log, timeout=timeout)
+        processes.run_step(what, command, cwd=self.folder, env=self.variables, timeout=timeout)
 
     def isolated_python(self, *arguments: str | Path) -> list[str]:
-        return [str(self.python), "-I", "-Xutf8", "-Xfaulthandler", *map(str, arguments)]
-
-    def locate(self, installed_path: str) -> Path:
-        if installed_path.startswith(_SITE_PACKAGES):
-            (site_packages,) = self.root.glob("Lib/site-packages" if os.name == "nt" else "lib/*/site-packages")
-            return site_packages / installed_path.removeprefix(_SITE_PACKAGES)
-        if installed_path.startswith("bin/"):
-            return self.python.parent / installed_path.removeprefix("bin/")
-        return self.root / installed_path
+        return [str(self.python), *loading.PYTHON_OPTIONS, *map(str, arguments)]
 
     def has_driver(self, name: str) -> bool:
         command = self.isolated_python("-c", _LOAD_DRIVER, name)
@@ -149,17 +142,16 @@ def load_binaries(environment: Environment, kit: dict[str, Any], results: dict[s
     drivers = {name for binary in kit["binaries"] for name in binary["drivers"]}
     absent = {name for name in drivers if not environment.has_driver(name)}
     results["not_loaded"] = dict(kit["not_loaded"])
-    modules, libraries = {}, {}
+    modules, libraries = {}, []
     for binary in kit["binaries"]:
         if lacking := sorted(absent.intersection(binary["drivers"])):
             results["not_loaded"][binary["member"]] = f"it needs a driver ({', '.join(lacking)})"
         elif binary["module"]:
             modules[binary["member"]] = binary["module"]
         else:
-            libraries[binary["member"]] = str(environment.locate(binary["path"]))
-    plan = environment.scratch / "load.json"
-    plan.write_text(json.dumps({"modules": modules, "libraries": libraries}), encoding="utf-8")
-    environment.run("Loading the binaries", environment.isolated_python(HERE / "trial_runner.py", plan), kit["timeout"])
+            libraries.append(binary["member"])
+    plan = loading.write_plan(environment.scratch / "load.json", modules, dict.fromkeys(libraries))
+    environment.run("Loading the binaries", environment.isolated_python(loading.__file__, plan), kit["timeout"])
     results["loaded"] = [*modules, *libraries]
 
 
@@ -171,14 +163,15 @@ def run_command(environment: Environment, kit: dict[str, Any]) -> None:
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(HERE / name, copy)
             copy.chmod((HERE / name).stat().st_mode | 0o200)
-    project = str(environment.scratch / "project")
-    places = {"wheel": str(HERE / "packages" / kit["wheel"]), "project": project, "package": project}
-    command = trial_runner.fill_placeholders(kit["command"], places, sys.platform == "win32")
+    wheel, project = HERE / "packages" / kit["wheel"], environment.scratch / "project"
+    command = commands.fill_test_command(
+        kit["command"], wheel=str(wheel), project=str(project), windows=sys.platform == "win32"
+    )
     environment.run("The test command", command, kit["timeout"])
 
 
 def try_kit(kit: dict[str, Any]) -> dict[str, Any]:
-    machine = kit_machine.describe_machine()
+    machine = hardware.describe_hardware()
     results: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
         "wheel": kit["wheel"],
@@ -201,7 +194,7 @@ def try_kit(kit: dict[str, Any]) -> dict[str, Any]:
             if kit["command"]:
                 results["command"] = kit["command"]
                 run_command(environment, kit)
-    except (kit_process.KitError, OSError, subprocess.SubprocessError) as error:
+    except (KitError, processes.StepError, OSError, subprocess.SubprocessError) as error:
         return results | {"failure": str(error)}
     except KeyboardInterrupt:
         return results | {"failure": "The run was interrupted."}
@@ -212,15 +205,13 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--results", type=Path, default=HERE / "results.json", help="by default, beside run.py")
     path = parser.parse_args().results
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    processes.set_up_this_process()
     try:
         # Opened first: an earlier pass must not outlive this run, and a read-only kit is found out before the work.
         with path.open("w", encoding="utf-8") as file:
             results = try_kit(read_kit(HERE))
             file.write(json.dumps(results, indent=2) + "\n")
-    except kit_process.KitError as error:
+    except KitError as error:
         print(error, file=sys.stderr)
         return 2
     except OSError as error:

@@ -1,13 +1,16 @@
-"""A kit's child processes. It is copied into kits: Python 3.10's standard library only."""
+"""Running a step where wheelyard is not installed. Python 3.10's standard library only."""
 
 from __future__ import annotations
 
 import codecs
+import io
 import os
 import signal
 import subprocess
 import sys
+import tempfile
 import time
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,18 +19,36 @@ _TAIL_CHARACTERS = 8000
 _WINDOWS_CRASHES = {0xC0000005: "an access violation", 0xC000001D: "an illegal instruction"}
 
 
-class KitError(Exception):
-    """Why the run failed, in words."""
+class StepError(Exception):
+    """A line on how the step ended, and then the last of its output."""
 
 
-def run_step(what: str, command: str | list[str], *, env: dict[str, str], cwd: Path, log: Path, timeout: float) -> None:
-    """Run to the end, showing the output. A text goes to the shell. A failure raises KitError."""
+def set_up_this_process() -> None:
+    """So that it can show any output of a step, and ends the step when it is ended itself."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
+def run_step(
+    what: str,
+    command: str | Sequence[str | Path],
+    *,
+    cwd: Path,
+    env: Mapping[str, str] | None = None,
+    timeout: float = float("inf"),
+) -> None:
+    """Run to the end, showing the output. A text goes to the shell. A failure raises StepError."""
     print(f"== {what}", flush=True)
     deadline = time.monotonic() + timeout
     decoder = codecs.getincrementaldecoder("utf-8")("replace")
     tail = ""
     # A file and not a pipe, which a daemon among the children would hold open.
-    with log.open("wb") as sink, log.open("rb") as source:
+    with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
+        Path(folder, "output").open("wb") as sink,
+        Path(folder, "output").open("rb") as source,
+    ):
         child = subprocess.Popen(
             command,
             shell=isinstance(command, str),
@@ -52,7 +73,7 @@ def run_step(what: str, command: str | list[str], *, env: dict[str, str], cwd: P
     if status != 0:
         outcome = f"was stopped after {timeout:g} s" if status is None else _describe(status)
         lines = [f"  {line}" for line in tail.rstrip().splitlines()[-_TAIL_LINES:]]
-        raise KitError("\n".join([f"{what} {outcome}.", *lines]))
+        raise StepError("\n".join([f"{what} {outcome}.", *lines]))
 
 
 def _describe(status: int) -> str:
