@@ -127,7 +127,7 @@ def soak(session: nox.Session) -> None:
 
 @nox.session(reuse_venv=True)
 def corpus(session: nox.Session) -> None:
-    """Build and smoke-test other people's projects, and write the results into docs/corpus.md."""
+    """Build and smoke-test other people's projects, and write the results into docs/status.md."""
     install(session)
     session.run("python", "-m", "benchmarks.corpus", *session.posargs)
 

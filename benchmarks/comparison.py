@@ -1,4 +1,4 @@
-"""wheelyard beside plain cibuildwheel, on the same sources: docs/comparison.md."""
+"""wheelyard beside plain cibuildwheel, on the same sources: docs/performance.md."""
 
 from __future__ import annotations
 

@@ -70,7 +70,7 @@ def write_page(docs: Path, projects: Mapping[str, bool], times: Times) -> None:
         _table("wheelyard's speed, in times cibuildwheel's", projects, speeds),
         "",
     ]
-    page = docs / "comparison.md"
+    page = docs / "performance.md"
     write_text(docs / "comparison.svg", _chart(list(projects), times))
     write_text(page, _FIGURES.sub(lambda _: "\n".join(figures), page.read_text(encoding="utf-8")))
 
@@ -78,7 +78,7 @@ def write_page(docs: Path, projects: Mapping[str, bool], times: Times) -> None:
 def _speed(figure: Figure | None) -> str:
     if not figure:
         return "not measured"
-    verdict = f" ({'misses' if figure.missed else 'meets'} the target of {1 / figure.limit:g})" if figure.limit else ""
+    verdict = f" ({'misses' if figure.missed else 'meets'} the goal of {1 / figure.limit:g})" if figure.limit else ""
     return f"{1 / figure.value:.1f}{verdict}"
 
 

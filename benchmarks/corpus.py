@@ -1,4 +1,4 @@
-"""Build and smoke-test the corpus, and write docs/corpus.md: `nox -s corpus [-- NAME... -t TARGET]`."""
+"""Build and smoke-test the corpus, and write its table in docs/status.md: `nox -s corpus [-- NAME... -t TARGET]`."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from benchmarks.sdists import CORPUS, Sdist
 from wheelyard.files import write_text
 from wheelyard.platforms.targets import find_targets
 
-PAGE = CHECKOUT / "docs/corpus.md"
+PAGE = CHECKOUT / "docs/status.md"
 # The fewest projects that must be built, and that must run.
 GOALS = {
     "linux-x86_64": (12, 12),
@@ -25,7 +25,7 @@ GOALS = {
     "macos-arm64": (9, 0),
 }
 RAN, BUILT = "ran", "built"
-_TABLE = re.compile(r"(?m)^\| project \|.*\n(?:\|.*\n)*")
+_TABLE = re.compile(r"(?m)^\| project \| built with \|.*\n(?:\|.*\n)*")
 
 Results = dict[tuple[str, str], str]
 

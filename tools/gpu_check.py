@@ -1,4 +1,4 @@
-"""Prepare a folder that checks splits and felloe on a real GPU, then run it. See docs/gpu-check.md."""
+"""Prepare a folder that checks splits and felloe on a real GPU, then run it. See docs/status.md."""
 
 from __future__ import annotations
 

@@ -1,5 +1,5 @@
 # The jobs from `plan` on are those of src/wheelyard/ci/init/workflow.yml; a test keeps them the same.
-# docs/workflows.md explains them.
+# docs/guides/ci.md explains them.
 name: CI
 
 on: [push, pull_request]

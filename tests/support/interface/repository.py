@@ -22,7 +22,8 @@ def variable_facts(checkout):
 
     This sees one that is dropped or renamed. What each does is for its own test.
     """
-    documented = {name for page in checkout.glob("docs/**/*.md") for name in _names(page.read_text(encoding="utf-8"))}
+    pages = [*checkout.glob("docs/**/*.md"), *checkout.glob("engine/docs/*.md")]
+    documented = {name for page in pages for name in _names(page.read_text(encoding="utf-8"))}
     in_code = set()
     for folder in ("src", "engine"):
         for path in (checkout / folder).rglob("*"):
