@@ -1,4 +1,8 @@
-"""The one model of `[tool.wheelyard]`. docs/configuration.md describes each key."""
+"""The one model of `[tool.wheelyard]`.
+
+The string below each field describes its key. tools/generate_reference.py makes the JSON schema and the reference page
+from these models, so run it after a change.
+"""
 
 from __future__ import annotations
 
@@ -28,29 +32,46 @@ BUILDERS: tuple[BuilderName, ...] = get_args(BuilderName)
 @dataclass(frozen=True, kw_only=True)
 class ConanConfig:
     requires: tuple[str, ...] = ()
+    """The packages to install for the target, like `"openblas/0.3.34"`."""
     recipes: tuple[str, ...] = ()
+    """Folders that hold a `conanfile.py` which states its name and version, or folders of such folders."""
     options: tuple[str, ...] = ()
+    """Conan options, like `"zlib/*:shared=True"`."""
     remotes: Mapping[str, str] = field(default_factory=dict)
+    """The name of each remote, and its URL or folder. Conan reads passwords from its usual variables."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class CompilerConfig:
     cc: str
+    """The C compiler: a program, which flags may follow."""
     cxx: str | None = None
+    """The C++ compiler. By default, `cc` compiles C++ too."""
     fc: str | None = None
+    """The Fortran compiler."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class CudaConfig:
     toolkit: str
+    """The version of the CUDA toolkit, like `"12.9"`."""
     architectures: tuple[str, ...]
+    """What to compile for, in quotes, like `"8.6"`, `"sm_90a"`, `"12.0+PTX"` or `"86-virtual"`."""
     targets: tuple[str, ...] = (BUILD_MACHINE.name,)
+    """The targets that the variant is built for."""
     extra_architectures: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """More architectures for single targets, like `{ linux-aarch64 = ["8.7"] }`."""
     compiler: Literal["nvcc", "nvrtc"] = "nvcc"
+    """What the toolkit holds: nvcc and the CUDA runtime, or NVRTC and nvFatbin, which compile device code alone."""
     per_arch: bool = False
+    """Build once for each architecture. It is for a library that is too large to link with all of them."""
     part_dir: str | None = None
+    """A folder in the wheel, like `"package/parts"`. Each part gets a folder of its own in it, so that parts install
+    side by side."""
     environment: Mapping[str, str] = field(default_factory=dict)
+    """Variables that are laid over the `environment` of `[tool.wheelyard]`."""
     config_settings: Mapping[str, str | tuple[str, ...]] = field(default_factory=dict)
+    """Settings that are laid over the `config-settings` of `[tool.wheelyard]`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,8 +79,11 @@ class DockerConfig:
     """Read it through its methods, in which the environment comes first."""
 
     base: str | None = None
+    """The Debian image that the docker builder's images are built on. The default is `debian:12-slim`."""
     bases: Mapping[str, str] = field(default_factory=dict)
+    """For each target, the base image of the cibuildwheel builder."""
     network: str | None = None
+    """The Docker network for building images and running containers, like `"host"`."""
 
     def cross_base(self) -> str | None:
         return os.environ.get("WHEELYARD_DOCKER_BASE") or self.base
@@ -75,22 +99,47 @@ class DockerConfig:
 @dataclass(frozen=True, kw_only=True)
 class Config:
     builder: BuilderName | None = None
+    """How wheels are compiled when there is no `--builder`. The default is `cross` on x86_64 Linux. Elsewhere it is
+    `cibuildwheel` for the machine's own platform, and `docker` for other targets."""
     targets: tuple[str, ...] = ()
+    """The targets to build when there is no `--target`. The default is this machine's own platform."""
     python: tuple[str, ...] = ()
+    """The Python versions to build for when there is no `--python`, in quotes. The default is the running version. A
+    wheel that scikit-build-core's `wheel.py-api` makes `py3` or abi3 is built only once."""
     environment: Mapping[str, str] = field(default_factory=dict)
+    """Variables for the build backend. They are taken as they are, with no expansion. `CMAKE_ARGS` is added to
+    wheelyard's own."""
     config_settings: Mapping[str, str | tuple[str, ...]] = field(default_factory=dict)
+    """PEP 517 settings for the build backend, each a string or a list. In a value, `{project}` or `{package}`
+    stands for the copy of the sources."""
     before_build: str | None = None
+    """A shell command that runs in the copy of the sources, before the backend. It has the build's compilers, and a
+    Python of the job's own, to which `pip install` may add packages."""
     max_size: str | None = None
+    """A wheel that is larger than this fails. Write it like `"100MiB"` or `"1.5GB"`."""
     test_command: str | None = None
+    """A shell command that tests the installed wheel. It runs in a folder that holds only the `test-sources`, with the
+    target's `python` first on `PATH`. `{project}` or `{package}` stands for a copy of the sources, and `{wheel}` for
+    the wheel; they are quoted for you. Without a command, the wheel's binaries are still loaded."""
     test_requires: tuple[str, ...] = ()
+    """Packages to install for the tests. Each needs a wheel for the target."""
     test_extras: tuple[str, ...] = ()
+    """The wheel's extras to install for the tests."""
     test_groups: tuple[str, ...] = ()
+    """The groups of `[dependency-groups]` to install for the tests."""
     test_sources: tuple[str, ...] = ()
+    """Files and folders of the project to copy into the folder where the tests run."""
     test_timeout: float = 3600
+    """The seconds after which a test is stopped."""
     conan: ConanConfig = field(default_factory=ConanConfig)
+    """Native libraries that Conan provides for each target."""
     cuda: Mapping[str, CudaConfig] = field(default_factory=dict)
+    """A CUDA variant: one more build of the project, with a CUDA toolkit. Its name goes into the names of its parts, so
+    it has only lower-case letters and digits, and starts with a letter."""
     docker: DockerConfig = field(default_factory=DockerConfig)
+    """Settings for the docker and cibuildwheel builders."""
     compilers: Mapping[str, CompilerConfig] = field(default_factory=dict)
+    """Your own cross compiler for one target. The table has that target's name."""
 
     def compiler_for(self, target: Target) -> CompilerConfig | None:
         return next((compiler for name, compiler in self.compilers.items() if find_target(name) == target), None)

@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+import zipfile
 
 import pytest
 
@@ -42,6 +43,10 @@ def test_builds_the_engine(tmp_path, own_wheel, origin):
     (result,) = json.loads(built.stdout)["results"]
     assert result["report"]["evidence"] == "emulated"
     assert (tmp_path / "wheels/felloe-0.1.0-py3-none-manylinux_2_28_aarch64.whl").is_file()
+
+
+def test_the_wheel_has_the_configs_schema(own_wheel):
+    assert "wheelyard/config.schema.json" in zipfile.ZipFile(own_wheel).namelist()
 
 
 def test_light_install_audits_and_plans_and_names_the_extra(tmp_path, own_wheel):
