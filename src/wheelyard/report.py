@@ -1,4 +1,4 @@
-"""The report beside each wheel. docs/reports.md describes the format."""
+"""The report beside each wheel. docs/reference/formats.md describes the format."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`wheelyard.json`, in the dist-info of each split wheel. docs/splitting.md describes the format."""
+"""`wheelyard.json`, in the dist-info of each split wheel. docs/reference/formats.md describes the format."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a static index stores about its files. docs/index.md describes the format."""
+"""What a static index stores about its files. docs/reference/formats.md describes the format."""
 
 from __future__ import annotations
 

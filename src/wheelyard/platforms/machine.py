@@ -1,4 +1,4 @@
-"""The machine that wheels are chosen for. It is what a profile holds: docs/offline.md describes the format."""
+"""The machine that wheels are chosen for. It is what a profile holds: see docs/reference/formats.md."""
 
 from __future__ import annotations
 

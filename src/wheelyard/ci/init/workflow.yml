@@ -1,4 +1,4 @@
-# Builds and tests the wheels on every push, and publishes them on a tag. wheelyard's docs/workflows.md explains it.
+# Builds and tests the wheels on every push, and publishes them on a tag. wheelyard's docs/guides/ci.md explains it.
 name: @NAME@
 
 on: [push, pull_request]

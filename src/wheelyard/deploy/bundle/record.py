@@ -1,4 +1,4 @@
-"""What makes a folder of wheels a kit: its record and its installer. docs/offline.md describes both."""
+"""What makes a folder of wheels a kit: its record and its installer. See docs/guides/offline-machines.md."""
 
 from __future__ import annotations
 

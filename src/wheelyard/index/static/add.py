@@ -1,4 +1,4 @@
-"""Adding files to a static index. docs/index.md describes the layout.
+"""Adding files to a static index. docs/reference/formats.md describes the layout.
 
 The order keeps the index valid at every moment: a note of the projects, their files, their records, then the pages,
 which follow from the records alone. Whoever finds the note of an ended run writes those projects' pages too.

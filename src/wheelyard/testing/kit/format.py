@@ -1,4 +1,4 @@
-"""kit.json and results.json, as wheelyard reads them. docs/hardware.md describes both."""
+"""kit.json and results.json, as wheelyard reads them. docs/reference/formats.md describes both."""
 
 from __future__ import annotations
 
