@@ -1,4 +1,4 @@
-"""The files of the checkout that hold tests, found without pytest's help."""
+"""The files of the checkout, and those that hold tests, found without pytest's help."""
 
 import re
 import subprocess
@@ -6,11 +6,16 @@ import subprocess
 from support.machine import CHECKOUT
 
 
-def files_with_tests(folder=CHECKOUT):
-    """Relative to `folder`: those that are named as tests, and those among the tests that define one."""
+def checkout_files(folder=CHECKOUT):
+    """Relative to `folder`: all that git does not ignore."""
     command = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
     names = subprocess.check_output(command, cwd=folder, text=True).split("\0")
-    return {name for name in names if (folder / name).is_file() and _holds_tests(folder / name)}
+    return [name for name in names if (folder / name).is_file()]
+
+
+def files_with_tests(folder=CHECKOUT):
+    """Relative to `folder`: those that are named as tests, and those among the tests that define one."""
+    return {name for name in checkout_files(folder) if _holds_tests(folder / name)}
 
 
 def _holds_tests(path):
