@@ -65,6 +65,27 @@ def test_damage_inside_uvs_folder_is_named_with_the_command_that_mends_it(warm, 
     run("build")
 
 
+RECIPE = """\
+from conan import ConanFile
+from conan.tools.files import save
+
+class Recipe(ConanFile):
+    name, version = "notes", "1.0"
+
+    def package(self):
+        save(self, f"{self.package_folder}/licenses/LICENSE", "Do as you please.")
+"""
+
+
+def test_a_conan_package_that_has_lost_its_licence_is_not_used(warm, run, tmp_path):
+    config = 'conan.requires = ["notes/1.0"]\nconan.recipes = ["recipe"]\n'
+    run("build", extension_project(tmp_path, config=config, files={"recipe/conanfile.py": RECIPE}), "--no-test")
+    (licence,) = warm.glob("conan/home/p/b/notes*/p/licenses/LICENSE")
+    licence.unlink()
+    said = run("build", "--no-test", "--no-cache", status=3).stderr
+    assert "licenses/LICENSE is missing.\nRun `wheelyard cache prune conan`" in said
+
+
 def test_pruning_everything_beside_a_build_leaves_what_it_uses(warm, run, tmp_path):
     waits = f"touch {tmp_path}/started; until [ -e {tmp_path}/pruned ]; do sleep 0.1; done"
     project = extension_project(tmp_path / "project", config=f'{CHECK_ANSWER}before-build = "{waits}"\n')

@@ -71,7 +71,8 @@ def image_option(target: Target) -> str:
 def _choose_image(workspace: Workspace, client: docker.DockerClient, job: Job, own: Table) -> tuple[str, bool]:
     """The image, and whether the engine has it already."""
     target = job.target
-    name = job.config.docker.base_for(target) or own.value(image_option(target)) or "manylinux_2_28"
+    default = target.platform_tag.removesuffix(f"_{target.machine}")
+    name = job.config.docker.base_for(target) or own.value(image_option(target)) or default
     image = _pinned_images(target).get(name, name)
     if engine.dockerfile_folder(target.machine).is_dir():
         platform, network = engine.docker_platform(target), job.config.docker.chosen_network()
