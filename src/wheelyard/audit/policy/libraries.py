@@ -8,13 +8,14 @@ from fnmatch import fnmatchcase
 from wheelyard.audit.platforms import Libc, Platform
 from wheelyard.audit.policy import manylinux
 
-# Patterns for names in lower case, without `lib` and the extension.
-# Drivers belong to the machine's hardware, so a copy in a wheel would be wrong.
-_DRIVERS = (
-    "cuda nvcuda nvml nvapi nvapi64 nvencodeapi64 nvofapi64 nvcuvid nvoptix nvidia-* cudadebugger",
-    "opencl vulkan vulkan-1 ze_loader egl glx opengl glesv2 drm drm_* gbm",
-    "amdocl64 atiadlxx amfrt64",
-    "ibverbs rdmacm mlx5 efa",
+# Patterns for names without `lib` and the extension.
+# Drivers belong to the machine's hardware, so a copy in a wheel would be wrong. auditwheel needs their real case.
+DRIVERS = (
+    *("cuda", "nvcuda", "cudadebugger", "nvcuvid", "nvidia-*", "nvml", "nvoptix"),
+    *("nvapi", "nvapi64", "nvEncodeAPI64", "nvofapi64"),
+    *("OpenCL", "vulkan", "vulkan-1", "ze_loader", "EGL", "GLX", "OpenGL", "GLESv2", "drm", "drm_*", "gbm"),
+    *("amdocl64", "atiadlxx", "amfrt64"),
+    *("ibverbs", "rdmacm", "mlx5", "efa"),
 )
 _VENDOR_RUNTIMES = {
     "OpenMP": "gomp gomp-1 omp omp5 iomp5 iomp5md omp140 vcomp*",
@@ -43,7 +44,7 @@ _GLIBC_ITSELF = re.compile(r"lib(c\.so\.6|m\.so\.6|pthread\.so\.0|dl\.so\.2|rt\.
 
 def is_driver_library(name: str) -> bool:
     """Whether a hardware driver supplies it, like `libcuda.so.1`, `libOpenCL.so.1` or `nvcuda.dll`."""
-    return _matches(name, " ".join(_DRIVERS))
+    return _matches(name, " ".join(DRIVERS).lower())
 
 
 def vendor_runtime(name: str) -> str | None:

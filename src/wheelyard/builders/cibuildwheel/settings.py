@@ -10,6 +10,7 @@ import shutil
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath, PurePosixPath
 
+from wheelyard.audit.policy.libraries import DRIVERS
 from wheelyard.builders.backend.call import architecture_variables
 from wheelyard.builders.cibuildwheel.in_build import steps
 from wheelyard.deps.conan.install import CONAN, recipes_for
@@ -21,11 +22,11 @@ from wheelyard.testing.standalone import commands, loading, processes
 _STEPS_FOLDER = ".wheelyard-steps"
 # Drivers' libraries belong to the user's machine. The other options are those of the cross builder's repair.
 _REPAIR = {
-    "linux": "auditwheel repair --exclude 'libcuda.so*' --exclude 'libnvidia-*' --exclude 'libOpenCL.so*' "
-    '--exclude \'libvulkan.so*\' --wheel-dir "{dest_dir}" "{wheel}"',
+    "linux": f"auditwheel repair {shlex.join(f'--exclude=lib{name}.*' for name in DRIVERS)} "
+    '--wheel-dir "{dest_dir}" "{wheel}"',
     "macos": 'delocate-wheel --wheel-dir "{dest_dir}" "{wheel}"',
     "windows": "delvewheel repair --analyze-existing --analyze-existing-exes --no-diagnostic "
-    '--exclude "vcruntime140.dll;vcruntime140_1.dll;nvcuda.dll;nvml.dll;opencl.dll;vulkan-1.dll" '
+    f'--exclude "vcruntime140.dll;vcruntime140_1.dll;{";".join(f"{name}.dll" for name in DRIVERS)}" '
     '--wheel-dir "{dest_dir}" "{wheel}"',
 }
 # Only for the repair: the tests must find each library in the wheel.
