@@ -19,7 +19,7 @@ from wheelyard.platforms.interpreter import (
 from wheelyard.platforms.systems import MACOS
 from wheelyard.platforms.targets import Target
 from wheelyard.process import Command, CommandFailedError
-from wheelyard.resolver.clients.uv import describe_requirements, run_uv
+from wheelyard.resolver.clients.uv import JobUv, describe_requirements
 from wheelyard.workspace import Workspace
 
 _OLD_MANYLINUX_NAMES = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
@@ -97,11 +97,8 @@ def resolve_pins(
     options += [f"--no-emit-package={name}" for name in leave_out]
     interpreter = ["--python", sys.executable, "--python-version", python.version]
     try:
-        run_uv(
-            workspace,
-            ["pip", "compile", *interpreter, *platform, *options, "--output-file", resolved.name, wanted.name],
-            what=describe_requirements(requirements),
-        )
+        uv = JobUv(workspace, describe_requirements(requirements))
+        uv.run(["pip", "compile"], [*interpreter, *platform, *options, "--output-file", resolved.name, wanted.name])
     except CommandFailedError as error:
         if "No solution found" not in error.output:
             raise

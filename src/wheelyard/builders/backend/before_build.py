@@ -7,8 +7,8 @@ from pathlib import Path
 
 from wheelyard.builders.backend.environment import BuildEnvironment
 from wheelyard.errors import CheckFailedError
-from wheelyard.process import Command, CommandFailedError
-from wheelyard.resolver.clients.uv import run_uv
+from wheelyard.process import CommandFailedError
+from wheelyard.resolver.clients.uv import JobUv
 from wheelyard.testing.standalone.commands import fill_placeholders
 from wheelyard.workspace import Workspace
 
@@ -18,12 +18,12 @@ _TARGET_ANSWERS = ("_PYTHON_HOST_PLATFORM", "_PYTHON_SYSCONFIGDATA_NAME")
 
 def provision_own_environment(workspace: Workspace, python: Path, requirements: Collection[str]) -> BuildEnvironment:
     """This job's own build environment, which has pip. A second call adds to it."""
-    folder, what = workspace.root / "build-environment", "pip and the build requirements"
+    uv = JobUv(workspace, "pip and the build requirements")
+    folder = workspace.root / "build-environment"
     if not folder.exists():
-        run_uv(workspace, ["venv", "--no-project", "--python", python, folder], what=what)
+        uv.make_environment(python, folder)
     # Copies, as a change to a linked file would reach the cache.
-    install: Command = ["pip", "install", "--link-mode=copy", "--python", folder / "bin/python"]
-    run_uv(workspace, [*install, "--", "pip", *sorted(requirements)], what=what)
+    uv.install(folder / "bin/python", ["pip", *sorted(requirements)], copy=True)
     return BuildEnvironment(interpreter=folder / "bin/python")
 
 

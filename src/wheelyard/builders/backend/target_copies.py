@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import importlib.metadata
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from wheelyard.cache import fingerprint
 from wheelyard.platforms.targets import BUILD_MACHINE, Target
-from wheelyard.process import Command, CommandFailedError
+from wheelyard.resolver.clients import pip
 from wheelyard.resolver.target_wheels import platform_tags
 from wheelyard.workspace import Workspace
 
@@ -50,15 +49,7 @@ def _fetch(workspace: Workspace, pin: str, target: Target, version: str) -> Path
     """An empty folder stands for "no wheel"."""
 
     def fill(folder: Path) -> None:
-        pip: Command = [sys.executable, "-I", "-m", "pip", "install", "--disable-pip-version-check", "--no-input"]
-        machine = [f"--python-version={version}", *(f"--platform={tag}" for tag in platform_tags(target))]
-        options = ["--no-cache-dir", "--no-deps", "--no-compile", "--only-binary=:all:", "--progress-bar=off"]
-        try:
-            workspace.run([*pip, *machine, *options, "--target", folder, pin])
-        except CommandFailedError as error:
-            # pip says the same when it cannot reach the index, but then it has tried again first.
-            if "No matching distribution" not in error.output or "Retrying" in error.output:
-                raise
+        pip.unpack_if_published(workspace, pin, folder, python_version=version, platforms=platform_tags(target))
 
     name = f"target-requirements/{fingerprint(pin, target.name, version)}"
     folder = workspace.downloaded(name, f"{pin} for {target.name}", fill)

@@ -22,7 +22,7 @@ from wheelyard.platforms.systems import MACOS
 from wheelyard.project.cibw.table import Table
 from wheelyard.project.job import Job
 from wheelyard.project.model import Project
-from wheelyard.resolver.clients.uv import run_uv
+from wheelyard.resolver.clients.uv import JobUv
 from wheelyard.testing.standalone.commands import fill_placeholders
 from wheelyard.testing.trial import wheel_requirement
 from wheelyard.toolchain.fetch import conda
@@ -81,10 +81,9 @@ def build(
     run("repair-wheel-command", tools.interpreter, package, wheel=built.wheel, dest_dir=repaired)
     if settings.options["test-command"]:
         (wheel,) = repaired.glob("*.whl")
-        python = workspace.root / "environment/bin/python"
-        wanted = [wheel_requirement(wheel, job.config.test_extras), *job.config.test_requires]
-        run_uv(workspace, ["venv", "--no-project", "--python", base, python.parents[1]], what=what)
-        run_uv(workspace, ["pip", "install", "--python", python, "--", *wanted], what="packages to test with")
+        uv = JobUv(workspace, "packages to test with")
+        python = uv.make_environment(base, workspace.root / "environment")
+        uv.install(python, [wheel_requirement(wheel, job.config.test_extras), *job.config.test_requires])
         run("test-command", python, workspace.folder("test"), wheel=wheel)
     return tools.tools | built.environment.tools
 

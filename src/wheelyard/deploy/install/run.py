@@ -14,13 +14,14 @@ from packaging.version import Version
 
 from wheelyard.cache import Cache, fingerprint
 from wheelyard.deploy.install.installed import find_python, installed_in
-from wheelyard.deploy.install.uv_calls import Uv
 from wheelyard.deploy.install.view import LiveView, write_view
 from wheelyard.deploy.probe.describe import describe_machine
 from wheelyard.errors import BadInputError, CheckFailedError
 from wheelyard.index.client import IndexFile
 from wheelyard.progress import Progress, timed_step
 from wheelyard.resolver.choose import Choice, Chooser, Release, open_private_index
+from wheelyard.resolver.clients.uv import pinned_versions
+from wheelyard.resolver.clients.uv_with_views import UvWithViews
 from wheelyard.resolver.requirements import parse_requirements
 
 
@@ -71,16 +72,15 @@ def install_packages(
     if python is None or not wanted:
         return Installation(python=python, choices=_choices(releases), dry_run=dry_run)
 
-    uv = Uv(python=python, progress=progress)
     with timed_step(progress, "install", "resolve", []):
-        releases = _resolve(uv, chooser, wanted, releases)
+        releases = _resolve(python, chooser, wanted, releases, progress)
     files = {_project_of(file): file for release in releases.values() for file in release.files}
     stale = [name for name, each in installed_in(python).items() if each.part_of in releases and name not in files]
     if not dry_run:
         with timed_step(progress, "install", "download", []):
             paths = {name: chooser.index.download(file) for name, file in files.items()}
         with timed_step(progress, "install", "install", []):
-            _install(uv, chooser, wanted, files, paths, stale)
+            _install(python, chooser, wanted, files, paths, stale, progress)
     return Installation(python=python, choices=_choices(releases), removed=tuple(stale), dry_run=dry_run)
 
 
@@ -94,7 +94,7 @@ def _choices(releases: Mapping[str, Release]) -> tuple[Choice, ...]:
 
 
 def _resolve(
-    uv: Uv, chooser: Chooser, wanted: Sequence[Requirement], newest: Mapping[str, Release]
+    python: Path, chooser: Chooser, wanted: Sequence[Requirement], newest: Mapping[str, Release], progress: Progress
 ) -> dict[str, Release]:
     """The release of each private project that the requirements need, however far down."""
     view, excluded = LiveView(chooser), list[str]()
@@ -102,14 +102,15 @@ def _resolve(
     with view.serving() as url:
         while True:
             with _explaining(view, chooser):
-                resolved = uv.resolve(url, list(map(str, wanted)), excluded)
+                pins = UvWithViews(progress, [url]).resolve(python, list(map(str, wanted)), constraints=excluded)
+            resolved = {canonicalize_name(name): Version(v) for name, v in pinned_versions(pins).items()}
             private = {name: v for name, v in resolved.items() if name not in direct and chooser.index.files(name)}
             # uv also takes versions from the user's find-links, whatever index has the name.
             foreign = [f"{name}!={v}" for name, v in private.items() if not chooser.release(name, v).wheel]
             if not foreign:
                 break
             excluded += foreign
-    releases = {name: chooser.release(name, version) for name, version in private.items()}
+    releases: dict[str, Release] = {name: chooser.release(name, version) for name, version in private.items()}
     # That one also says why newer versions were passed over.
     return releases | {name: each for name, each in newest.items() if _same_version(releases.get(name), each.version)}
 
@@ -132,33 +133,34 @@ def _explaining(view: LiveView, chooser: Chooser) -> Iterator[None]:
 
 
 def _install(
-    uv: Uv,
+    python: Path,
     chooser: Chooser,
     wanted: Sequence[Requirement],
     files: Mapping[str, IndexFile],
     paths: Mapping[str, Path],
     stale: list[str],
+    progress: Progress,
 ) -> None:
     """The new files go in before the old parts go out, so a failure leaves what worked."""
     folder = Cache.from_environment().folder(f"views/{fingerprint(sorted(map(str, paths.values())))}")
     view = write_view(folder, {name: [file] for name, file in files.items()}, lambda file: paths[_project_of(file)])
-    pins = {name: f"{name}=={file.version}" for name, file in files.items()}
+    pins = [f"{name}=={file.version}" for name, file in files.items()]
 
     def wrong() -> list[str]:
-        present = installed_in(uv.python)
+        present = installed_in(python)
         return [name for name, path in paths.items() if name not in present or not present[name].is_from(path)]
 
     # uv resolves again, and what is installed or an sdist's build may need private projects that were not chosen.
     rest = LiveView(chooser, with_parts=False)
     with rest.serving() as url, _explaining(rest, chooser):
         # An installer never swaps wheels of one version by itself.
-        swaps = [f"--reinstall-package={name}" for name in wrong()]
-        uv.install(f"{view} {url}", [*map(str, wanted), *pins.values()], *swaps)
+        UvWithViews(progress, [view, url]).install(python, [*map(str, wanted), *pins], reinstall=wrong())
     if stale:
-        uv.uninstall(stale)
+        UvWithViews(progress).uninstall(python, stale)
     # An old part may have taken with it files that the new one has too.
     if broken := wrong():
-        uv.install(view, [str(paths[name]) for name in broken], "--no-deps", "--reinstall")
+        wheels = [str(paths[name]) for name in broken]
+        UvWithViews(progress, [view]).install(python, wheels, no_deps=True, reinstall=broken)
     if broken := wrong():
         raise CheckFailedError(
             f"After installing, the files of {', '.join(broken)} are not those that were chosen.",

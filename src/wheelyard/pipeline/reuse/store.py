@@ -7,14 +7,15 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from packaging.markers import Marker
+from packaging.utils import canonicalize_name
+
 from wheelyard.audit import audit_wheel
 from wheelyard.audit.reporting import require_passing
-from wheelyard.builders.backend.environment import resolve_build_requirements
 from wheelyard.builders.choice import load_builder
 from wheelyard.builders.interface import BuildOptions
 from wheelyard.cache import Cache, fingerprint
@@ -23,15 +24,12 @@ from wheelyard.errors import BadInputError, DiskFullError, WheelyardError
 from wheelyard.files import read_text, sha256_of
 from wheelyard.pipeline.delivery import Finished, Outputs, deliver
 from wheelyard.pipeline.reuse.key import project_key, tools_key
-from wheelyard.platforms.interpreter import (
-    RUNNING_PYTHON,
-    find_python,
-)
+from wheelyard.platforms.interpreter import RUNNING_PYTHON, Interpreter, find_python
 from wheelyard.project.job import Job
 from wheelyard.project.model import Project
 from wheelyard.records import decode
 from wheelyard.report import Report
-from wheelyard.resolver.target_wheels import resolve_pins
+from wheelyard.resolver.clients.uv import JobUv
 from wheelyard.testing.trial import wheel_requirement
 from wheelyard.wheel import WheelName
 from wheelyard.workspace import Workspace
@@ -143,14 +141,14 @@ def _read(entry: Path) -> StoredJob:
 
 def _changed_dependencies(workspace: Workspace, stored: StoredJob, job: Job, wheel: Path) -> str:
     """A requirement by path or address never matches, as its content is unknown."""
+    uv, changed = JobUv(workspace, "the job's dependencies"), {pin for pin in stored.build_packages if " @ " in pin}
     try:
-        changed = _resolve_for_build(workspace, stored.build_requirements, job) - {*stored.build_packages}
-        changed |= {pin for pin in stored.build_packages if " @ " in pin}
+        if stored.build_requirements:
+            pins = uv.resolve(Path(sys.executable), stored.build_requirements, version=job.python or RUNNING_PYTHON)
+            changed |= {*pins} - {*stored.build_packages}
         if stored.test_packages:
             python = find_python(".".join(stored.reports[0].trials[-1].python.split(".")[:2]))
-            wanted = [wheel_requirement(wheel, job.config.test_extras), *job.config.test_requires]
-            own = [WheelName.parse(wheel.name).distribution]
-            changed |= resolve_pins(workspace, wanted, job.target, python, own).keys() - {*stored.test_packages}
+            changed |= _test_packages(uv, job, python, wheel) - {*stored.test_packages}
     except WheelyardError:
         workspace.stop_if_cancelled()
         return "its dependencies cannot be resolved"
@@ -158,8 +156,14 @@ def _changed_dependencies(workspace: Workspace, stored: StoredJob, job: Job, whe
     return f"its dependencies now resolve to {', '.join(names)}" if names else ""
 
 
-def _resolve_for_build(workspace: Workspace, requirements: Sequence[str], job: Job) -> set[str]:
-    if not requirements:
-        return set()
-    python = ["--python", sys.executable, "--python-version", (job.python or RUNNING_PYTHON).version]
-    return {*resolve_build_requirements(workspace, requirements, python)}
+def _test_packages(uv: JobUv, job: Job, python: Interpreter, wheel: Path) -> set[str]:
+    """What its tests would install now, besides the wheel."""
+    wanted = [wheel_requirement(wheel, job.config.test_extras), *job.config.test_requires]
+    own = canonicalize_name(WheelName.parse(wheel.name).distribution)
+    lines = uv.resolve(Path(sys.executable), wanted, version=python, target=job.target)
+    return {
+        pin
+        for pin, _, marker in (line.partition(" ; ") for line in lines)
+        if not pin.startswith(f"{own} @ ")
+        and (not marker or Marker(marker).evaluate(job.target.markers | python.markers))
+    }

@@ -1,16 +1,22 @@
-"""uv, with the user's pip settings and a cache inside wheelyard's."""
+"""What wheelyard asks of uv, with the user's pip settings and a cache inside wheelyard's."""
 
 from __future__ import annotations
 
 import functools
 import os
+import re
 import sysconfig
-from collections.abc import Sequence
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from uv import find_uv_bin
 
 from wheelyard.cache import Cache, OfflineError
+from wheelyard.platforms.interpreter import Interpreter
+from wheelyard.platforms.targets import Target
 from wheelyard.process import Command, CommandFailedError
 from wheelyard.resolver.clients.pip_settings import pip_forbids_indexes, pip_setting
 from wheelyard.workspace import Workspace
@@ -24,9 +30,108 @@ _UV_NAMES_OF_PIP_SETTINGS = {
     "cert": ("SSL_CERT_FILE",),
     "proxy": ("ALL_PROXY",),
 }
+_WHEELS_ONLY = "--only-binary=:all:"
+_PINNED = re.compile(r"([\w.-]+)==([^\s;]+)")
 
 # find_uv_bin reads these, and before Python 3.12 a job's thread could see them half filled by another's.
 sysconfig.get_config_vars()
+
+
+@dataclass(frozen=True)
+class ForeignFolder:
+    """The site-packages of a Python that uv cannot run."""
+
+    path: Path
+    target: Target
+    python: Interpreter
+
+
+class Uv(ABC):
+    """The operations. A subclass says how the program is run."""
+
+    @abstractmethod
+    def run(self, verb: Sequence[str], arguments: Command) -> None: ...
+
+    def make_environment(self, python: Path, folder: Path, *, relocatable: bool = False) -> Path:
+        """Returns the new environment's Python."""
+        self.run(["venv"], ["--no-project", *_switches(relocatable=relocatable), "--python", python, folder])
+        return folder / "bin/python"
+
+    def resolve(
+        self,
+        python: Path,
+        requirements: Collection[str],
+        *,
+        constraints: Collection[str] = (),
+        version: Interpreter | None = None,
+        target: Target | None = None,
+    ) -> tuple[str, ...]:
+        """What it would install now, as NAME==VERSION or NAME @ URL.
+
+        `version` and `target` stand in for those of `python`. For a target that uv does not know it resolves for all,
+        and a pin may end in a marker.
+        """
+        with tempfile.TemporaryDirectory() as folder:
+            wanted, limits, pins = (Path(folder, name) for name in ("wanted.in", "constraints.txt", "pins.txt"))
+            wanted.write_text("\n".join(requirements), encoding="utf-8")
+            options: list[str | Path] = ["--python", python, *_other_machine(version, target)]
+            if constraints:
+                limits.write_text("\n".join(constraints), encoding="utf-8")
+                # uv reads a space in this path as the start of another.
+                options += ["--constraint", limits.as_uri()]
+            self.run(["pip", "compile"], [*options, "--no-header", "--no-annotate", "--output-file", pins, wanted])
+            lines = pins.read_text(encoding="utf-8").splitlines() if pins.exists() else []
+        return tuple(filter(None, lines))
+
+    def install(
+        self,
+        python: Path,
+        requirements: Collection[str],
+        *,
+        folder: ForeignFolder | None = None,
+        wheels_only: bool = False,
+        copy: bool = False,
+        compile_bytecode: bool = False,
+        no_deps: bool = False,
+        reinstall: Collection[str] = (),
+    ) -> None:
+        """Into `folder`, or else the environment of `python`. Without `copy`, files may be links into the cache."""
+        if not requirements:
+            return
+        options: list[str | Path] = ["--python", python, *_switches(compile_bytecode=compile_bytecode, no_deps=no_deps)]
+        options += (f"--reinstall-package={project}" for project in reinstall)
+        if folder:
+            options += ["--target", folder.path, *_other_machine(folder.python, folder.target)]
+        elif wheels_only:
+            options.append(_WHEELS_ONLY)
+        if copy:
+            options.append("--link-mode=copy")
+        self.run(["pip", "install"], [*options, "--", *requirements])
+
+    def uninstall(self, python: Path, projects: Collection[str]) -> None:
+        self.run(["pip", "uninstall"], ["--python", python, "--", *projects])
+
+
+@dataclass(frozen=True)
+class JobUv(Uv):
+    """In a job, with its output in the job's log."""
+
+    workspace: Workspace
+    # The packages that it fetches, in words, should the cache lack them offline.
+    what: str
+
+    def run(self, verb: Sequence[str], arguments: Command) -> None:
+        cache = self.workspace.cache
+        env = uv_environment(cache)
+        if cache.offline:
+            env["UV_OFFLINE"] = "1"
+        command = [find_uv_bin(), *verb, *_switches(no_index=pip_forbids_indexes()), *arguments]
+        try:
+            self.workspace.run(command, env=env, cwd=self.workspace.root)
+        except CommandFailedError as error:
+            if cache.offline and "network" in error.output.lower():
+                raise OfflineError(self.what) from error
+            raise
 
 
 def uv_environment(cache: Cache) -> dict[str, str]:
@@ -39,36 +144,32 @@ def uv_environment(cache: Cache) -> dict[str, str]:
         "UV_NO_PROGRESS": "1",
         "NO_COLOR": "1",
     }
-    for name in (
-        "VIRTUAL_ENV",
-        "CONDA_PREFIX",
-        "UV_PYTHON",
-        "UV_SYSTEM_PYTHON",
-        "UV_NO_CACHE",
-        "FORCE_COLOR",
-    ):
+    for name in ("VIRTUAL_ENV", "CONDA_PREFIX", "UV_PYTHON", "UV_SYSTEM_PYTHON", "UV_NO_CACHE", "FORCE_COLOR"):
         env.pop(name, None)
     return env
 
 
-def run_uv(workspace: Workspace, arguments: Command, *, what: str, cwd: Path | None = None) -> str:
-    """Run uv. `what` names the packages that it fetches, should the cache lack them offline."""
-    env = uv_environment(workspace.cache)
-    if workspace.cache.offline:
-        env["UV_OFFLINE"] = "1"
-    if pip_forbids_indexes():
-        arguments = [*arguments[:2], "--no-index", *arguments[2:]]
-    try:
-        return workspace.run([find_uv_bin(), *arguments], env=env, cwd=cwd or workspace.root)
-    except CommandFailedError as error:
-        if workspace.cache.offline and "network" in error.output.lower():
-            raise OfflineError(what) from error
-        raise
+def pinned_versions(pins: Collection[str]) -> dict[str, str]:
+    """By project, leaving out those that are pinned to a URL."""
+    return {match[1]: match[2] for match in map(_PINNED.match, pins) if match}
 
 
 def describe_requirements(requirements: Sequence[str]) -> str:
     names = [f"the dependencies of {text.partition(' @ ')[0]}" if " @ " in text else text for text in requirements]
     return f"packages to test with ({', '.join(names)})"
+
+
+def _switches(**switches: bool) -> list[str]:
+    return [f"--{name.replace('_', '-')}" for name, on in switches.items() if on]
+
+
+def _other_machine(version: Interpreter | None, target: Target | None) -> list[str]:
+    options = ["--python-version", version.version] if version else []
+    if target:
+        platform = ["--python-platform", target.uv_platform] if target.uv_platform else ["--universal"]
+        # An sdist would be built for this machine.
+        options += [*platform, _WHEELS_ONLY]
+    return options
 
 
 @functools.cache

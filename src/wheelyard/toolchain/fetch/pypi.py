@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import sys
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from wheelyard.resolver.clients import pip
 from wheelyard.toolchain.fetch.downloads import download
 from wheelyard.workspace import Workspace
 
@@ -63,14 +63,10 @@ def provision_wheel(workspace: Workspace, pin: PinnedWheel) -> Path:
 
 def unpack_wheel(workspace: Workspace, pin: PinnedWheel, folder: Path) -> None:
     """pip fetches the wheel, so the user's index settings apply."""
-    requirements = folder / "requirements.txt"
-    requirements.write_text(f"{pin.project}=={pin.version} --hash=sha256:{pin.sha256}\n")
-    pip = [sys.executable, "-I", "-m", "pip", "download", "--disable-pip-version-check", "--no-input"]
-    options = ["--no-cache-dir", "--no-deps", "--only-binary=:all:", "--require-hashes", "--progress-bar=raw"]
     download(
         workspace,
         f"{pin.project} {pin.version}",
-        [*pip, *options, "--dest", folder, "--requirement", requirements],
+        pip.download_command(f"{pin.project}=={pin.version}", pin.sha256, folder),
         mend="Check the network and pip's index settings (pip config list), then run this again.",
     )
     (wheel,) = folder.glob("*.whl")

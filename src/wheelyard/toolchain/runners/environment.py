@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 
 from wheelyard.errors import CannotRunError
 from wheelyard.process import Command, CommandFailedError
-from wheelyard.resolver.clients.uv import describe_requirements, run_uv
+from wheelyard.resolver.clients.uv import ForeignFolder, JobUv, describe_requirements
 from wheelyard.wheel.layout import SITE_PACKAGES
 from wheelyard.workspace import Workspace
 
@@ -46,13 +46,13 @@ class TargetEnvironment:
         return [*self.python, "-c", _CALL_CMD, command] if self.windows else ["/bin/sh", "-c", command]
 
 
-def install_wheels(workspace: Workspace, requirements: Sequence[str], destination: Command) -> None:
-    if not requirements:
-        return
-    # Wheels only: an sdist would be built for the build machine.
-    install: Command = ["pip", "install", *destination, "--only-binary=:all:", "--link-mode=copy"]
+def install_wheels(
+    workspace: Workspace, python: Path, requirements: Sequence[str], folder: ForeignFolder | None = None
+) -> None:
+    uv = JobUv(workspace, describe_requirements(requirements))
     try:
-        run_uv(workspace, [*install, "--", *requirements], what=describe_requirements(requirements))
+        # An sdist would be built for the build machine.
+        uv.install(python, requirements, folder=folder, wheels_only=True, copy=True)
     except CommandFailedError as error:
         if not (lacking := _NO_WHEEL.search(" ".join(error.output.split()))):
             raise

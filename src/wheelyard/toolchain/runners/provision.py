@@ -17,7 +17,7 @@ from wheelyard.platforms.interpreter import Interpreter
 from wheelyard.platforms.targets import Target
 from wheelyard.process import Command, CommandFailedError, quote_command
 from wheelyard.report import Evidence
-from wheelyard.resolver.clients.uv import describe_requirements, run_uv
+from wheelyard.resolver.clients.uv import JobUv, describe_requirements
 from wheelyard.toolchain.host import neutral_environment
 from wheelyard.toolchain.pythons.provision import precompile, provision_python
 from wheelyard.toolchain.pythons.source import PythonSource
@@ -61,7 +61,7 @@ class NativeRunner:
         self._write_interpreter(executable)
         for alias in ("python3", f"python{self.python.interpreter}"):
             executable.with_name(alias).symlink_to(executable.name)
-        install_wheels(self.workspace, requirements, ["--python", executable])
+        install_wheels(self.workspace, executable, requirements)
         if self.evidence == "emulated":
             precompile(self.workspace, site_packages, self.python.interpreter)
         variables = neutral_environment()
@@ -108,12 +108,9 @@ class QemuRunner(NativeRunner):
 
 def require_cached_requirements(workspace: Workspace, requirements: Sequence[str]) -> None:
     """Offline, raise OfflineError if the cache knows nothing of these packages."""
-    wanted = workspace.root / "test-requirements.in"
-    wanted.write_text("\n".join(requirements), encoding="utf-8")
     # Any other failure is about the build machine, and may not hold for the target.
     with suppress(CommandFailedError):
-        resolve = ["pip", "compile", "--python", sys.executable, wanted.name]
-        run_uv(workspace, resolve, what=describe_requirements(requirements))
+        JobUv(workspace, describe_requirements(requirements)).resolve(Path(sys.executable), requirements)
 
 
 def require_runner(target: Target) -> None:

@@ -16,6 +16,7 @@ from wheelyard.cache import fingerprint
 from wheelyard.errors import CannotRunError
 from wheelyard.platforms.targets import Target
 from wheelyard.report import Evidence
+from wheelyard.resolver.clients.uv import ForeignFolder
 from wheelyard.toolchain.host import running_python
 from wheelyard.toolchain.pythons.provision import precompile
 from wheelyard.toolchain.pythons.source import PythonSource
@@ -69,15 +70,8 @@ class WineRunner:
         root = self.workspace.root / "environment"
         shutil.copytree(self.python.prefix, root, symlinks=True, copy_function=os.link)
         site_packages = root / "Lib/site-packages"
-        platform = [
-            "--python-platform",
-            str(self._target.uv_platform),
-            "--python-version",
-            self.python.interpreter.version,
-        ]
-        install_wheels(
-            self.workspace, requirements, ["--python", running_python(), "--target", site_packages, *platform]
-        )
+        folder = ForeignFolder(site_packages, self._target, self.python.interpreter)
+        install_wheels(self.workspace, running_python(), requirements, folder)
         precompile(self.workspace, site_packages, self.python.interpreter)
         environment = TargetEnvironment(
             python=(
