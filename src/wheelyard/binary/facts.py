@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
@@ -10,6 +10,8 @@ from wheelyard.errors import BadInputError
 
 Format = Literal["elf", "macho", "pe"]
 Kind = Literal["library", "executable", "object"]
+# Python looks for a module's name after one of these.
+MODULE_PREFIXES = ("PyInit_", "PyModExport_")
 
 
 class CorruptBinaryError(BadInputError):
@@ -130,3 +132,8 @@ class BinaryFacts:
     def arch(self) -> str:
         """The CPU; for a universal binary or a mixed static library, like `aarch64+x86_64`."""
         return "+".join(self.architectures)
+
+
+def python_modules(exports: Collection[str]) -> tuple[str, ...]:
+    names = {name.removeprefix(prefix) for prefix in MODULE_PREFIXES for name in exports if name.startswith(prefix)}
+    return tuple(sorted(names))

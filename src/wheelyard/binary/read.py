@@ -7,15 +7,17 @@ from collections.abc import Callable
 from typing import IO
 
 from wheelyard.binary import static_library
-from wheelyard.binary.elf import read as elf
+from wheelyard.binary.elf.image import ELF_MAGIC
+from wheelyard.binary.elf.read import read_elf
 from wheelyard.binary.facts import BinaryFacts
 from wheelyard.binary.macho import read as macho
-from wheelyard.binary.pe import read as pe
+from wheelyard.binary.pe.headers import PE_MAGIC
+from wheelyard.binary.pe.read import read_pe
 from wheelyard.binary.region import Region
 
 _READERS: dict[bytes, Callable[[Region], BinaryFacts | None]] = {
-    elf.MAGIC: elf.read_elf,
-    pe.MAGIC: pe.read_pe,
+    ELF_MAGIC: read_elf,
+    PE_MAGIC: read_pe,
     static_library.MAGIC: static_library.read_static_library,
     **dict.fromkeys(macho.MAGICS, macho.read_macho),
 }

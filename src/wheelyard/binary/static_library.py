@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from wheelyard.binary.elf import read as elf
+from wheelyard.binary.elf.image import ELF_MAGIC
+from wheelyard.binary.elf.read import read_elf
 from wheelyard.binary.facts import BinaryFacts, CorruptBinaryError
 from wheelyard.binary.macho import read as macho
 from wheelyard.binary.region import Region
@@ -25,8 +26,8 @@ def read_static_library(file: Region) -> BinaryFacts | None:
 
 def _read_object(part: Region) -> BinaryFacts | None:
     magic = part.peek(0, 4)
-    if magic == elf.MAGIC:
-        return elf.read_elf(part)
+    if magic == ELF_MAGIC:
+        return read_elf(part)
     return macho.read_macho(part) if magic in macho.BYTE_ORDERS else None
 
 

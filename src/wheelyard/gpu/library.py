@@ -58,7 +58,7 @@ class GpuLibrary:
 
     @property
     def signed(self) -> bool:
-        return bool(self.layout.seals and self.layout.seals.certificate)
+        return bool(self.layout.pe and self.layout.pe.certificate)
 
     def entries(self) -> Iterator[Entry]:
         return (entry for container in self.containers for entry in container.entries or ())

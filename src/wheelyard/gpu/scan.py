@@ -10,7 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wheelyard.binary import CorruptBinaryError, fatbin, read_binary
+from wheelyard.binary.elf.image import ELF_MAGIC
 from wheelyard.binary.gpu_sections import read_gpu_layout
+from wheelyard.binary.pe.headers import PE_MAGIC
 from wheelyard.gpu.library import GpuLibrary, sample_toolkits
 from wheelyard.gpu.spool import ScratchFile, Spool
 from wheelyard.gpu.workers import Workers
@@ -20,7 +22,6 @@ from wheelyard.wheel.record import record_hash
 
 # From here on, a member is unpacked on a thread of its own, and its deflate blocks are noted for reuse.
 _LARGE = 2**20
-_BINARY_MAGICS = (b"\x7fELF", b"MZ")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,7 +112,7 @@ def _scan_member(
     blocks = BlockMap() if reader.members[name].size >= _LARGE else None
     chunks = reader.chunks_with_progress(name, blocks)
     for chunk, packed_offset in workers.until_stopped(workers.ahead(chunks) if blocks else chunks):
-        if not tail and chunk.startswith(_BINARY_MAGICS):
+        if not tail and chunk.startswith((ELF_MAGIC, PE_MAGIC)):
             spool = new_spool()
         hasher.update(chunk)
         found = found or fatbin.SIGNATURE in chunk or fatbin.SIGNATURE in tail + chunk[:7]

@@ -6,6 +6,7 @@ import io
 import os
 import tempfile
 import threading
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -67,12 +68,17 @@ class Spool:
 
     def region(self) -> Region:
         """The whole content, for one thread's parsers."""
-        return Region(io.BufferedReader(_Cursor(self)), 0, self.size, "the file")
+        return region_of(self.read_at, self.size, "the file")
+
+
+def region_of(read_at: Callable[[int, int], bytes], size: int, name: str) -> Region:
+    """`read_at` takes an offset and a size, and may give fewer bytes."""
+    return Region(io.BufferedReader(_Cursor(read_at, size)), 0, size, name)
 
 
 class _Cursor(io.RawIOBase):
-    def __init__(self, spool: Spool) -> None:
-        self._spool = spool
+    def __init__(self, read_at: Callable[[int, int], bytes], size: int) -> None:
+        self._read_at, self._size = read_at, size
         self._position = 0
 
     def readable(self) -> bool:
@@ -82,12 +88,12 @@ class _Cursor(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = os.SEEK_SET, /) -> int:
-        self._position = offset + (0, self._position, self._spool.size)[whence]
+        self._position = offset + (0, self._position, self._size)[whence]
         return self._position
 
     def readinto(self, buffer: WriteableBuffer, /) -> int:
         target = memoryview(buffer)
-        data = self._spool.read_at(self._position, len(target))
+        data = self._read_at(self._position, len(target))
         target[: len(data)] = data
         self._position += len(data)
         return len(data)

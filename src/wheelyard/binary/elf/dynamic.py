@@ -22,9 +22,11 @@ _UNDEFINED_SECTION = 0
 
 
 class DynamicSection:
-    def __init__(self, image: ElfImage, region: Region) -> None:
+    def __init__(self, image: ElfImage) -> None:
         self._image = image
         self._order = image.byte_order
+        name, headers = "the dynamic section", image.headers_of("PT_DYNAMIC")
+        region = image.mapped_from(headers[-1].p_vaddr, name) if headers else image.file.part(0, 0, name)
         entries = region.records(self._order + ("2Q" if image.bits == 64 else "2L"))
         self._entries = list(islice(takewhile(lambda entry: entry[0], entries), _MAX_ENTRIES))
         if len(self._entries) == _MAX_ENTRIES:

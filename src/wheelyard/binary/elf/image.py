@@ -11,6 +11,8 @@ from elftools.elf.structs import ELFStructs
 from wheelyard.binary.facts import CorruptBinaryError, Segment
 from wheelyard.binary.region import Region
 
+ELF_MAGIC = b"\x7fELF"
+
 _SMALLEST_PAGE = 4096
 _CLASSES = {1: 32, 2: 64}
 _BYTE_ORDERS = {1: "<", 2: ">"}
@@ -48,6 +50,16 @@ class ElfImage:
             raise CorruptBinaryError("Corrupt: the program headers have the wrong size.")
         offsets = (header.e_phoff + index * header.e_phentsize for index in range(header.e_phnum))
         return [self.parse(structure, self.file, offset, "a program header") for offset in offsets]
+
+    @cached_property
+    def section_headers(self) -> list[Any]:
+        """No loader reads these; an edit must."""
+        structure, header = self.structs.Elf_Shdr, self.header
+        offsets = (header.e_shoff + index * structure.sizeof() for index in range(header.e_shnum))
+        return [self.parse(structure, self.file, offset, "a section header") for offset in offsets]
+
+    def section(self, header: Any, name: str) -> Region:
+        return self.file.part(header.sh_offset, header.sh_size, name)
 
     @cached_property
     def segments(self) -> tuple[Segment, ...]:

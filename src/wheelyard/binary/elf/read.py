@@ -9,10 +9,8 @@ from elftools.elf.enums import ENUM_DT_FLAGS_1
 
 from wheelyard.binary.elf.dynamic import DynamicSection
 from wheelyard.binary.elf.image import ElfImage
-from wheelyard.binary.facts import BinaryFacts, CorruptBinaryError, ElfFacts
+from wheelyard.binary.facts import BinaryFacts, CorruptBinaryError, ElfFacts, python_modules
 from wheelyard.binary.region import Region
-
-MAGIC = b"\x7fELF"
 
 _ARCHITECTURES = {
     ("EM_X86_64", 64, "<"): "x86_64",
@@ -28,7 +26,6 @@ _ARCHITECTURES = {
 # Code that the host hands to a device or to the kernel. In order: no machine, AVR, Xtensa, MSP430,
 # Hexagon, CUDA, Intel graphics, AMD graphics, BPF.
 _DEVICE_MACHINES = frozenset({0, 83, 94, 105, 164, 190, 205, 224, 247})
-_MODULE_PREFIXES = ("PyInit_", "PyModExport_")
 
 _PROPERTY_NOTE = (b"GNU\0", 5)
 _X86_ISA_NEEDED = 0xC0008002
@@ -45,17 +42,16 @@ def read_elf(file: Region) -> BinaryFacts | None:
         return BinaryFacts(format="elf", architectures=architectures, kind="object")
     _check_loadable(image)
 
-    dynamic = DynamicSection(image, _dynamic_region(image))
+    dynamic = DynamicSection(image)
     interpreters = [image.content(header, "the loader's name") for header in image.headers_of("PT_INTERP")]
     interpreter = interpreters[0].string(0) if interpreters else None
     imports, exports = dynamic.symbols()
-    modules = {name.removeprefix(prefix) for prefix in _MODULE_PREFIXES for name in exports if name.startswith(prefix)}
     return BinaryFacts(
         format="elf",
         architectures=architectures,
         kind="executable" if _is_executable(image, dynamic) else "library",
         needed=tuple(dynamic.names("DT_NEEDED")),
-        python_modules=tuple(sorted(modules)),
+        python_modules=python_modules(exports),
         elf=ElfFacts(
             segments=image.segments,
             interpreter=interpreter,
@@ -91,12 +87,6 @@ def _check_loadable(image: ElfImage) -> None:
         raise CorruptBinaryError("Corrupt: the ELF file has no segment to load.")
     for header in image.headers_of("PT_LOAD"):
         image.content(header, "a loaded segment")
-
-
-def _dynamic_region(image: ElfImage) -> Region:
-    name = "the dynamic section"
-    headers = image.headers_of("PT_DYNAMIC")
-    return image.mapped_from(headers[-1].p_vaddr, name) if headers else image.file.part(0, 0, name)
 
 
 def _is_executable(image: ElfImage, dynamic: DynamicSection) -> bool:

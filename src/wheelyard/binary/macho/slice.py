@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from wheelyard.binary.facts import CorruptBinaryError, Dylib, MachOSlice
+from wheelyard.binary.facts import MODULE_PREFIXES, CorruptBinaryError, Dylib, MachOSlice
 from wheelyard.binary.macho.exports import ExportTrie
 from wheelyard.binary.macho.imports import Bind, chained_binds, opcode_binds, required_imports
 from wheelyard.binary.macho.signature import signature_fault
@@ -21,7 +21,7 @@ _PLATFORMS = {1: "macOS", 2: "iOS", 3: "tvOS", 4: "watchOS", 6: "Mac Catalyst", 
 _FLAGS_MARKER, _WEAK_FLAG, _REEXPORT_FLAG = 0x1A741800, 1, 2
 _MAGIC_64 = 0xFEEDFACF
 _MAX_COMMANDS = 10_000
-_MODULE_PREFIXES = ("_PyInit_", "_PyModExport_")
+_MODULE_PREFIXES = [f"_{prefix}" for prefix in MODULE_PREFIXES]
 
 
 def read_slice(file: Region, byte_order: str, arch: str) -> MachOSlice:

@@ -5,38 +5,31 @@ from __future__ import annotations
 import struct
 from collections.abc import Iterator
 
-from wheelyard.binary.facts import BinaryFacts, CorruptBinaryError, Export, Import, PeFacts
+from wheelyard.binary.facts import BinaryFacts, CorruptBinaryError, Export, Import, PeFacts, python_modules
+from wheelyard.binary.pe.headers import DELAY_IMPORTS, EXPORTS, IMPORTS, read_headers
 from wheelyard.binary.pe.image import PeImage
 from wheelyard.binary.region import Region
 
-MAGIC = b"MZ"
-
-_MACHINES = {0x14C: "i686", 0x1C4: "armv7l", 0x8664: "x86_64", 0xAA64: "aarch64"}
-_HEADER_POINTER = 0x3C
 _DLL_FLAG = 0x2000
-_EXPORTS, _IMPORTS, _DELAY_IMPORTS = 0, 1, 13
-_MODULE_PREFIXES = ("PyInit_", "PyModExport_")
 # Far above any real table. A corrupt one must not be followed through a file of gigabytes.
 _MAX_ENTRIES = 2**20
 
 
 def read_pe(file: Region) -> BinaryFacts | None:
-    header = int.from_bytes(file.peek(_HEADER_POINTER, 4), "little")
-    # Plain text may start with "MZ" too.
-    if file.peek(header, 4) != b"PE\0\0":
+    headers = read_headers(file)
+    if headers is None:
         return None
-    image = PeImage(file, header)
+    image = PeImage(file, headers)
     at_once, delayed = list(_descriptors(image)), list(_delay_descriptors(image))
     exports = _exports(image)
-    modules = {name.removeprefix(prefix) for prefix in _MODULE_PREFIXES for name in exports if name.startswith(prefix)}
     return BinaryFacts(
         format="pe",
-        architectures=(_MACHINES.get(image.machine, f"machine {image.machine:#x}"),),
-        kind="library" if image.flags & _DLL_FLAG else "executable",
+        architectures=(headers.machine,),
+        kind="library" if headers.flags & _DLL_FLAG else "executable",
         needed=tuple(dict.fromkeys(library for library, _ in at_once + delayed)),
-        python_modules=tuple(sorted(modules)),
+        python_modules=python_modules(exports),
         pe=PeFacts(
-            image_size=image.size,
+            image_size=headers.image_size,
             delayed=frozenset(dict(delayed).keys() - dict(at_once).keys()),
             imports=_imports(image, at_once + delayed),
             exports=exports,
@@ -46,14 +39,14 @@ def read_pe(file: Region) -> BinaryFacts | None:
 
 def _descriptors(image: PeImage) -> Iterator[tuple[str, int]]:
     """Each library, and the address of the symbols taken from it."""
-    for symbols, name, slots in _entries(image, image.directory(_IMPORTS).start, "<L8x2L", "the import table"):
+    for symbols, name, slots in _entries(image, image.directories[IMPORTS].start, "<L8x2L", "the import table"):
         if not (name and slots):
             return
         yield image.string(name), symbols or slots
 
 
 def _delay_descriptors(image: PeImage) -> Iterator[tuple[str, int]]:
-    table = _entries(image, image.directory(_DELAY_IMPORTS).start, "<2L8xL12x", "the delay import table")
+    table = _entries(image, image.directories[DELAY_IMPORTS].start, "<2L8xL12x", "the delay import table")
     for relative, name, symbols in table:
         # Only Visual C++ 6 wrote absolute addresses.
         if not (name and relative & 1):
@@ -88,7 +81,7 @@ def _entries(image: PeImage, address: int, layout: str, name: str) -> Iterator[t
 
 
 def _exports(image: PeImage) -> dict[str, Export | None]:
-    directory, name = image.directory(_EXPORTS), "the export table"
+    directory, name = image.directories[EXPORTS], "the export table"
     if not directory.start:
         return {}
 

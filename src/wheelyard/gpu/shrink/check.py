@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 import bisect
-import io
 import itertools
-import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 from wheelyard.binary import fatbin
 from wheelyard.binary.gpu_sections import read_gpu_layout
@@ -16,28 +13,14 @@ from wheelyard.gpu.pieces import Copy, Piece, chunks_of, cut
 from wheelyard.gpu.prune import Edit
 from wheelyard.gpu.shrink.guard import wrapper_pointers
 from wheelyard.gpu.shrink.model import CannotShrinkError, Image, Pointer, Span, addresses_of, offset_of
-from wheelyard.gpu.spool import Spool
-
-if TYPE_CHECKING:
-    from _typeshed import WriteableBuffer
+from wheelyard.gpu.spool import Spool, region_of
 
 
-class _EditedFile(io.RawIOBase):
+class _EditedFile:
     def __init__(self, pieces: Sequence[Piece], original: Spool) -> None:
         self._pieces, self._original = pieces, original
         self._starts = [0, *itertools.accumulate(map(len, pieces))]
         self.size = self._starts[-1]
-        self._position = 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET, /) -> int:
-        self._position = offset + (0, self._position, self.size)[whence]
-        return self._position
 
     def piece_at(self, offset: int, size: int) -> Piece:
         """Up to `size` bytes from `offset`: fewer where a piece ends."""
@@ -47,12 +30,8 @@ class _EditedFile(io.RawIOBase):
         start = offset - self._starts[index]
         return cut(self._pieces[index], start, min(start + size, len(self._pieces[index])))
 
-    def readinto(self, buffer: WriteableBuffer, /) -> int:
-        target = memoryview(buffer)
-        data = b"".join(chunks_of([self.piece_at(self._position, len(target))], self._original))
-        target[: len(data)] = data
-        self._position += len(data)
-        return len(data)
+    def read_at(self, offset: int, size: int) -> bytes:
+        return b"".join(chunks_of([self.piece_at(offset, size)], self._original))
 
 
 def check_shrunk(
@@ -60,7 +39,7 @@ def check_shrunk(
 ) -> None:
     """`pointers` are the original's. Raises CannotShrinkError or CorruptBinaryError."""
     edited = _EditedFile(edit.pieces, original)
-    file = Region(io.BufferedReader(edited), 0, edited.size, "the shrunk file")
+    file = region_of(edited.read_at, edited.size, "the shrunk file")
     after, layout, old_layout = parse(file), read_gpu_layout(file), read_gpu_layout(before.file)
     assert layout is not None and old_layout is not None
     containers = [

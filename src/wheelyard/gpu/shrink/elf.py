@@ -5,15 +5,17 @@ from __future__ import annotations
 import math
 import struct
 from collections.abc import Iterator, Sequence
+from typing import Any
 
+from elftools.construct import Container
+
+from wheelyard.binary.elf.image import ElfImage
 from wheelyard.binary.gpu_sections import Section
 from wheelyard.binary.region import Region
-from wheelyard.gpu.shrink import elf_tables as elf
-from wheelyard.gpu.shrink.elf_tables import ElfTables, ProgramHeader
+from wheelyard.gpu.shrink.elf_tables import ElfTables
 from wheelyard.gpu.shrink.model import (
     CannotShrinkError,
     Cut,
-    Machine,
     Packed,
     Patch,
     Pointer,
@@ -24,20 +26,39 @@ from wheelyard.gpu.shrink.model import (
     shifted,
 )
 
+_MACHINES = {"EM_X86_64": "x86_64", "EM_AARCH64": "aarch64"}
 _LARGEST_PAGE = {"x86_64": 2**12, "aarch64": 2**16}
 _RELATIVE = {"x86_64": 8, "aarch64": 1027}
 _ABSOLUTE = {"x86_64": 1, "aarch64": 257}
 _PROGRAMS_FIELD, _SECTIONS_FIELD = 32, 40
-_WRITABLE = 2
+_EXECUTABLE, _WRITABLE = 1, 2
 _NT_GNU_BUILD_ID = 3
+
+
+def _changed(header: Any, **fields: int) -> Any:
+    return Container(**{**header, **fields})
 
 
 class ElfLibrary:
     def __init__(self, file: Region) -> None:
         self.file = file
-        self._tables = ElfTables(file)
-        self.machine: Machine = self._tables.machine
-        self.spans: Sequence[Span] = self._tables.spans
+        self._image = image = ElfImage(file)
+        if (image.bits, image.byte_order) != (64, "<") or image.header.e_machine not in _MACHINES:
+            raise CannotShrinkError("it is for neither x86_64 nor aarch64")
+        if image.header.e_type != "ET_DYN":
+            raise CannotShrinkError("it has a fixed address, so no relocations say what points at its GPU code")
+        self.machine = _MACHINES[image.header.e_machine]
+        self._programs, self._sections = image.program_headers, image.section_headers
+        self.spans: Sequence[Span] = [
+            Span(
+                address=each.p_vaddr,
+                offset=each.p_offset,
+                size=each.p_filesz,
+                executable=bool(each.p_flags & _EXECUTABLE),
+            )
+            for each in image.headers_of("PT_LOAD")
+        ]
+        self._tables = ElfTables(image, self.spans)
 
     def pointers_into(self, areas: Sequence[range]) -> Iterator[Pointer]:
         low, high = min(area.start for area in areas), max(area.stop for area in areas)
@@ -69,19 +90,19 @@ class ElfLibrary:
             self._refuse_exports(area)
 
     def container_alignment(self, section: Section) -> int:
-        return max(self._tables.sections[self._index(section)].alignment, 8)
+        return max(self._sections[self._index(section)].sh_addralign, 8)
 
     def choose_cuts(self, sections: Sequence[Packed]) -> tuple[list[Cut], str | None]:
         # Whatever follows must keep its place in a page, and old loaders also hold a segment to its own alignment.
-        alignments = (each.alignment or 1 for each in self._tables.programs)
+        alignments = (each.p_align or 1 for each in self._programs)
         unit = math.lcm(_LARGEST_PAGE[self.machine], *alignments)
         spares = len(self._spares())
         cuts, reason = [], None
         for packed in sorted(sections, key=lambda packed: packed.size - packed.section.size):
             if (removed := (packed.section.size - packed.size) // unit * unit) <= 0:
                 continue
-            segment = self._holder(self._tables.programs, packed)
-            if segment.offset + segment.file_size > packed.end:
+            segment = self._holder(self._programs, packed)
+            if segment.p_offset + segment.p_filesz > packed.end:
                 if not spares:
                     reason = f"it has no spare program header for a cut in {packed.section.name}"
                     continue
@@ -92,22 +113,22 @@ class ElfLibrary:
         return cuts, reason
 
     def patches(self, cuts: Sequence[Cut]) -> Iterator[Patch]:
-        tables = self._tables
-        yield number_at(_PROGRAMS_FIELD, shifted(tables.programs_at, cuts), 8)
-        yield number_at(_SECTIONS_FIELD, shifted(tables.sections_at, cuts), 8)
-        programs = (each._replace(offset=shifted(each.offset, cuts)) for each in self._split_programs(cuts))
-        yield overwrite(tables.programs_at, b"".join(struct.pack(elf.PROGRAM_HEADER, *each) for each in programs))
+        header, structs = self._image.header, self._image.structs
+        yield number_at(_PROGRAMS_FIELD, shifted(header.e_phoff, cuts), 8)
+        yield number_at(_SECTIONS_FIELD, shifted(header.e_shoff, cuts), 8)
+        programs = (_changed(each, p_offset=shifted(each.p_offset, cuts)) for each in self._split_programs(cuts))
+        yield overwrite(header.e_phoff, b"".join(map(structs.Elf_Phdr.build, programs)))
         sizes = {self._index(cut.packed.section): cut.packed.size for cut in cuts}
         sections = (
-            each._replace(offset=shifted(each.offset, cuts), size=sizes.get(index, each.size))
-            for index, each in enumerate(tables.sections)
+            _changed(each, sh_offset=shifted(each.sh_offset, cuts), sh_size=sizes.get(index, each.sh_size))
+            for index, each in enumerate(self._sections)
         )
-        yield overwrite(tables.sections_at, b"".join(struct.pack(elf.SECTION_HEADER, *each) for each in sections))
+        yield overwrite(header.e_shoff, b"".join(map(structs.Elf_Shdr.build, sections)))
         for cut in cuts:
             yield from self._moved_symbols(cut.packed)
 
     def _refuse_exports(self, area: range) -> None:
-        places = [(each.address, each.size) for each in self._tables.sections]
+        places = [(each.sh_addr, each.sh_size) for each in self._sections]
         if (area.start, len(area)) not in places:
             raise CannotShrinkError("its sections and segments disagree about where its GPU code is")
         for symbol in self._tables.symbols_of(places.index((area.start, len(area)))):
@@ -117,54 +138,55 @@ class ElfLibrary:
     def _index(self, section: Section) -> int:
         return next(
             index
-            for index, each in enumerate(self._tables.sections)
-            if (each.offset, each.size) == (section.offset, section.size) and each.type != elf.SHT_NOBITS
+            for index, each in enumerate(self._sections)
+            if (each.sh_offset, each.sh_size) == (section.offset, section.size) and each.sh_type != "SHT_NOBITS"
         )
 
-    def _holder(self, programs: Sequence[ProgramHeader], packed: Packed) -> ProgramHeader:
-        start, name = packed.section.offset, packed.section.name
-        holders = [each for each in programs if max(each.offset, start) < min(each.offset + each.file_size, packed.end)]
-        sections = [each for each in self._tables.sections if each.type != elf.SHT_NOBITS]
-        sharers = sum(max(each.offset, start) < min(each.offset + each.size, packed.end) for each in sections)
+    def _holder(self, programs: Sequence[Any], packed: Packed) -> Any:
+        def overlaps(offset: int, size: int) -> bool:
+            return max(offset, packed.section.offset) < min(offset + size, packed.end)
+
+        name = packed.section.name
+        holders = [each for each in programs if overlaps(each.p_offset, each.p_filesz)]
+        sharers = sum(overlaps(each.sh_offset, each.sh_size) for each in self._sections if each.sh_type != "SHT_NOBITS")
         if len(holders) != 1 or sharers != 1:
             raise CannotShrinkError(f"another segment or section overlaps {name}")
-        if holders[0].flags & _WRITABLE or holders[0].file_size != holders[0].memory_size:
+        if holders[0].p_flags & _WRITABLE or holders[0].p_filesz != holders[0].p_memsz:
             raise CannotShrinkError(f"{name} is in a segment for variables")
         return holders[0]
 
-    def _spares(self) -> list[ProgramHeader]:
+    def _spares(self) -> list[Any]:
         """Headers that no loader needs, the least missed first. None of them has a part in hardening."""
-        programs = self._tables.programs
-        runnable = any(each.type == elf.PT_INTERP for each in programs)
+        headers_of = self._image.headers_of
         return [
-            *(each for each in programs if each.type == elf.PT_NULL),
-            *(each for each in programs if each.type == elf.PT_PHDR and not runnable),
-            *(each for each in programs if each.type == elf.PT_NOTE and self._is_only_build_id(each)),
+            *headers_of("PT_NULL"),
+            *([] if headers_of("PT_INTERP") else headers_of("PT_PHDR")),
+            *filter(self._is_only_build_id, headers_of("PT_NOTE")),
         ]
 
-    def _is_only_build_id(self, note: ProgramHeader) -> bool:
-        name_size, size, kind, name = self.file.unpack("<3I4s", note.offset, "a note")
-        return (name_size, kind, name) == (4, _NT_GNU_BUILD_ID, b"GNU\0") and bool(note.file_size < 16 + size + 8)
+    def _is_only_build_id(self, note: Any) -> bool:
+        name_size, size, kind, name = self.file.unpack("<3I4s", note.p_offset, "a note")
+        return (name_size, kind, name) == (4, _NT_GNU_BUILD_ID, b"GNU\0") and bool(note.p_filesz < 16 + size + 8)
 
-    def _split_programs(self, cuts: Sequence[Cut]) -> list[ProgramHeader]:
+    def _split_programs(self, cuts: Sequence[Cut]) -> list[Any]:
         """With the offsets of the original."""
-        programs, spares = list(self._tables.programs), self._spares()
+        programs, spares = list(self._programs), self._spares()
         for packed in (cut.packed for cut in cuts):
             whole = self._holder(programs, packed)
-            size = packed.section.offset + packed.size - whole.offset
-            parts = [whole._replace(file_size=size, memory_size=size)]
-            if (skipped := packed.end - whole.offset) < whole.file_size:
+            size = packed.section.offset + packed.size - whole.p_offset
+            parts = [_changed(whole, p_filesz=size, p_memsz=size)]
+            if (skipped := packed.end - whole.p_offset) < whole.p_filesz:
                 programs.remove(spares.pop(0))
-                places = (whole.offset + skipped, whole.address + skipped, whole.physical_address + skipped)
-                size = whole.file_size - skipped
-                parts.append(ProgramHeader(whole.type, whole.flags, *places, size, size, whole.alignment))
+                places = {field: whole[field] + skipped for field in ("p_offset", "p_vaddr", "p_paddr")}
+                size = whole.p_filesz - skipped
+                parts.append(_changed(whole, **places, p_filesz=size, p_memsz=size))
             index = programs.index(whole)
             programs[index : index + 1] = parts
         return programs
 
     def _moved_symbols(self, packed: Packed) -> Iterator[Patch]:
         index = self._index(packed.section)
-        base = self._tables.sections[index].address
+        base = self._sections[index].sh_addr
         for symbol in self._tables.symbols_of(index):
             if place := packed.places.get(symbol.value - base):
                 new = struct.pack("<2Q", base + place[0], min(symbol.size, place[1]))

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Protocol
 
 from wheelyard.binary.gpu_sections import Section
 from wheelyard.binary.region import Region
 from wheelyard.gpu.pieces import Piece
 
-Machine = Literal["x86_64", "aarch64"]
 # Bytes `start` to `end` of the original, and what replaces them.
 Patch = tuple[int, int, Sequence[Piece]]
 
@@ -65,7 +64,8 @@ class Cut:
 
 class Image(Protocol):
     file: Region
-    machine: Machine
+    # "x86_64" or "aarch64".
+    machine: str
     spans: Sequence[Span]
 
     def pointers_into(self, areas: Sequence[range]) -> Iterable[Pointer]:

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from wheelyard.binary.gpu_sections import Section
+from wheelyard.binary.pe import headers as pe
 from wheelyard.binary.region import Region
 from wheelyard.gpu.shrink.model import (
     CannotShrinkError,
     Cut,
-    Machine,
     Packed,
     Patch,
     Pointer,
@@ -22,26 +21,10 @@ from wheelyard.gpu.shrink.model import (
     shifted,
 )
 
-_MACHINES: dict[int, Machine] = {0x8664: "x86_64", 0xAA64: "aarch64"}
-_SECTION_HEADER = "<8s6I2HI"
-_EXPORTS, _CERTIFICATE, _RELOCATIONS, _DEBUG = 0, 4, 5, 6
 _PADDING, _DIR64 = 0, 10
 _EXECUTABLE, _INITIALIZED = 0x20000000, 0x40
 _PAGE = 4096
 _SYMBOL_SIZE, _DEBUG_ENTRY_SIZE = 18, 28
-
-
-class _SectionHeader(NamedTuple):
-    name: bytes
-    memory_size: int
-    address: int
-    stored: int
-    offset: int
-    relocations_at: int
-    lines_at: int
-    relocations: int
-    lines: int
-    flags: int
 
 
 class PeLibrary:
@@ -49,28 +32,18 @@ class PeLibrary:
 
     def __init__(self, file: Region) -> None:
         self.file = file
-        self._header = file.unpack("<I", 0x3C, "the DOS header")[0] + 4
-        machine, count, self._symbols_at, self._symbols, optional_size, magic = file.unpack(
-            "<2H4x2IH2xH", self._header, "the PE header"
-        )
-        if machine not in _MACHINES or magic != 0x20B:
+        headers = pe.read_headers(file)
+        if headers is None or headers.machine not in ("x86_64", "aarch64") or headers.pointer != "<Q":
             raise CannotShrinkError("it is for neither x86_64 nor aarch64")
-        self.machine: Machine = _MACHINES[machine]
-        self._optional = self._header + 20
-        self._initialized, self._base, page, self._file_alignment, directories = file.unpack(
-            "<8xI12xQ2I68xI", self._optional, "the optional header"
-        )
-        if page < _PAGE or not self._file_alignment:
+        if headers.section_alignment < _PAGE or not headers.file_alignment:
             raise CannotShrinkError("its sections must lie in the file as they do in memory")
-        self._directories = dict(enumerate(file.array("<2I", self._optional + 112, min(directories, 16), "a table")))
-        self._sections_at = self._optional + optional_size
-        rows = file.array(_SECTION_HEADER, self._sections_at, count, "the section table")
-        self._sections = [_SectionHeader(*row) for row in rows]
+        self.machine = headers.machine
+        self._headers, self._sections, self._base = headers, headers.sections, headers.image_base
         self.spans: Sequence[Span] = [
             Span(
                 address=self._base + each.address,
                 offset=each.offset,
-                size=min(each.stored, each.memory_size or each.stored),
+                size=each.loaded_size,
                 executable=bool(each.flags & _EXECUTABLE),
             )
             for each in self._sections
@@ -80,10 +53,10 @@ class PeLibrary:
         def inside(address: int) -> bool:
             return any(address in area for area in areas)
 
-        for index, (address, size) in self._directories.items():
-            if size and index != _CERTIFICATE and inside(self._base + address):
+        for index, addresses in enumerate(self._headers.directories):
+            if addresses and index != pe.CERTIFICATE and inside(self._base + addresses.start):
                 raise CannotShrinkError("one of its tables is in its GPU code")
-        if (exports := self._directory(_EXPORTS)).size:
+        if (exports := self._directory(pe.EXPORTS)).size:
             count, table = exports.unpack("<20xI4xI", 0, "the exports")
             if any(inside(self._base + address) for (address,) in self._loaded(table, 4 * count).records("<I")):
                 raise CannotShrinkError("it exports an address in its GPU code")
@@ -99,17 +72,18 @@ class PeLibrary:
         return 16
 
     def choose_cuts(self, sections: Sequence[Packed]) -> tuple[list[Cut], str | None]:
-        cuts = []
+        cuts, unit = [], self._headers.file_alignment
         for packed in sections:
             header = self._sections[self._index(packed)]
             if not header.memory_size:
                 raise CannotShrinkError(f"{packed.section.name} does not state its size in memory")
-            if (removed := (packed.section.size - packed.size) // self._file_alignment * self._file_alignment) > 0:
+            if (removed := (packed.section.size - packed.size) // unit * unit) > 0:
                 cuts.append(Cut(packed=packed, removed=removed))
-        return cuts, None if cuts else f"less than its alignment of {self._file_alignment} bytes would be saved"
+        return cuts, None if cuts else f"less than its alignment of {unit} bytes would be saved"
 
     def patches(self, cuts: Sequence[Cut]) -> Iterator[Patch]:
         """The certificate's entry is left to `reseal`, which removes it."""
+        headers = self._headers
         removed = {self._index(cut.packed): cut.removed for cut in cuts}
         sections = (
             each._replace(
@@ -120,11 +94,11 @@ class PeLibrary:
             )
             for index, each in enumerate(self._sections)
         )
-        yield overwrite(self._sections_at, b"".join(struct.pack(_SECTION_HEADER, *each) for each in sections))
-        yield number_at(self._header + 8, shifted(self._symbols_at, cuts), 4)
+        yield overwrite(headers.sections_at, b"".join(struct.pack(pe.SECTION_HEADER, *each) for each in sections))
+        yield number_at(headers.symbols_field_at, shifted(headers.symbols_at, cuts), 4)
         data = sum(size for index, size in removed.items() if self._sections[index].flags & _INITIALIZED)
-        yield number_at(self._optional + 8, max(self._initialized - data, 0), 4)
-        debug = self._directory(_DEBUG)
+        yield number_at(headers.data_size_at, max(headers.data_size - data, 0), 4)
+        debug = self._directory(pe.DEBUG)
         for index, (offset,) in enumerate(debug.records("<24xI")):
             yield number_at(debug.start + index * _DEBUG_ENTRY_SIZE + 24, shifted(offset, cuts), 4)
         yield from self._moved_symbols({self._index(cut.packed) + 1: cut.packed for cut in cuts})
@@ -133,7 +107,8 @@ class PeLibrary:
         return next(i for i, each in enumerate(self._sections) if each.offset == packed.section.offset and each.stored)
 
     def _directory(self, index: int) -> Region:
-        return self._loaded(*self._directories.get(index, (0, 0)))
+        addresses = self._headers.directories[index]
+        return self._loaded(addresses.start, len(addresses))
 
     def _loaded(self, address: int, size: int) -> Region:
         offset = offset_of(self.spans, self._base + address, size) if size else 0
@@ -142,7 +117,7 @@ class PeLibrary:
         return self.file.part(offset, size, "a table")
 
     def _relocations(self) -> Iterator[int]:
-        table, at = self._directory(_RELOCATIONS), 0
+        table, at = self._directory(pe.RELOCATIONS), 0
         while at < table.size:
             page, size = table.unpack("<2I", at, "a block of relocations")
             for (entry,) in table.part(at + 8, size - 8, "a block of relocations").records("<H"):
@@ -153,7 +128,8 @@ class PeLibrary:
             at += size
 
     def _moved_symbols(self, sections: dict[int, Packed]) -> Iterator[Patch]:
-        rows = self.file.array("<8xIh3xB", self._symbols_at, self._symbols if self._symbols_at else 0, "the symbols")
+        start = self._headers.symbols_at
+        rows = self.file.array("<8xIh3xB", start, self._headers.symbol_count if start else 0, "the symbols")
         next_symbol = 0
         for index, (value, section, auxiliaries) in enumerate(rows):
             if index < next_symbol:
@@ -162,4 +138,4 @@ class PeLibrary:
             if value and section in sections:
                 if value not in sections[section].places:
                     raise CannotShrinkError("a symbol is in its GPU code, but not at a container's start")
-                yield number_at(self._symbols_at + index * _SYMBOL_SIZE + 8, sections[section].places[value][0], 4)
+                yield number_at(start + index * _SYMBOL_SIZE + 8, sections[section].places[value][0], 4)

@@ -25,5 +25,5 @@ def edit_libraries(output: Output, *, shrink: bool) -> tuple[dict[str, Edit], li
             except CannotShrinkError as error:
                 notes.append(f"{library.member} is pruned but not shrunk, because {error}.")
         if len(edit.pieces) > 1:
-            edits[library.member] = reseal(edit, library.layout.seals, original) if library.layout.seals else edit
+            edits[library.member] = reseal(edit, library.layout.pe, original) if library.layout.pe else edit
     return edits, notes

@@ -5,22 +5,22 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
-from wheelyard.binary.gpu_sections import PeSeals
+from wheelyard.binary.pe.headers import PeHeaders
 from wheelyard.gpu.pieces import Copy, Piece, Zeros, chunks_of, cut, size_of, splice
 from wheelyard.gpu.prune import Edit
 from wheelyard.gpu.spool import Spool
 
 
-def reseal(edit: Edit, seals: PeSeals, original: Spool) -> Edit:
+def reseal(edit: Edit, headers: PeHeaders, original: Spool) -> Edit:
     """Remove the signature, which would now be a false one, and bring the checksum up to date."""
     pieces = list(edit.pieces)
-    if seals.certificate:
-        pieces = splice(pieces, [(seals.certificate_entry_at, seals.certificate_entry_at + 8, [Zeros(8)])])
-        last, length = pieces[-1], len(seals.certificate)
-        if isinstance(last, Copy) and last.end == seals.certificate.stop and len(last) >= length:
+    if headers.certificate:
+        pieces = splice(pieces, [(headers.certificate_entry_at, headers.certificate_entry_at + 8, [Zeros(8)])])
+        last, length = pieces[-1], len(headers.certificate)
+        if isinstance(last, Copy) and last.end == headers.certificate.stop and len(last) >= length:
             pieces[-1:] = filter(len, [cut(last, 0, len(last) - length)])
-    if seals.has_checksum:
-        field = (seals.checksum_at, seals.checksum_at + 4)
+    if headers.checksum:
+        field = (headers.checksum_at, headers.checksum_at + 4)
         checksum = _checksum(splice(pieces, [(*field, [Zeros(4)])]), original)
         pieces = splice(pieces, [(*field, [checksum.to_bytes(4, "little")])])
     return replace(edit, pieces=pieces)
