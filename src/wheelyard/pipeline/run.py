@@ -28,7 +28,7 @@ from wheelyard.project.model import Project, open_project
 from wheelyard.report import Report
 from wheelyard.sizes import parse_size
 from wheelyard.wheel import WheelName
-from wheelyard.wheel.epoch import source_date_epoch
+from wheelyard.wheel.writer import source_date_epoch
 from wheelyard.workspace import Workspace
 
 

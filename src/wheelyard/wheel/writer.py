@@ -22,8 +22,20 @@ from wheelyard.wheel.compression import deflate
 from wheelyard.wheel.members import name_fault
 from wheelyard.wheel.reader import WheelReader
 from wheelyard.wheel.record import RecordEntry, format_record, record_hash
+from wheelyard.wheel.zipformat import FIRST_EPOCH, LAST_EPOCH
 
 _MAX_THREADS = 8
+
+
+def source_date_epoch() -> int:
+    """The time of every member. With no setting it is a fixed one, so that outputs are reproducible."""
+    text = os.environ.get("SOURCE_DATE_EPOCH", "").strip() or str(FIRST_EPOCH)
+    if not (text.isascii() and text.isdigit()) or int(text) > LAST_EPOCH:
+        raise BadInputError(
+            f"SOURCE_DATE_EPOCH is {text!r}.",
+            "Set it to whole seconds since 1970, as `date +%s` prints them.",
+        )
+    return max(int(text), FIRST_EPOCH)
 
 
 def normal_order(names: Iterable[str], dist_info: str) -> list[str]:

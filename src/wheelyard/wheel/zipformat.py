@@ -7,14 +7,14 @@ import struct
 import time
 from dataclasses import dataclass
 
-from wheelyard.wheel.epoch import FIRST_EPOCH, LAST_EPOCH
-
 LOCAL_HEADER = struct.Struct("<4s5H3L2H")
 LOCAL_MAGIC = b"PK\x03\x04"
 ENCRYPTED_FLAG = 0x1
 DESCRIPTOR_FLAG = 0x8
 UTF8_FLAG = 0x800
 MAX_NAME_BYTES = 0xFFFF
+# A zip archive holds the years 1980 to 2107.
+FIRST_EPOCH, LAST_EPOCH = 315532800, 4354819198
 
 # Sizes and offsets from here on go into zip64 fields. Some readers take the plain fields as signed.
 ZIP64_FROM = 2**31 - 1

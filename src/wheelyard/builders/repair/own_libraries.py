@@ -16,8 +16,8 @@ from wheelyard.audit.loader import resolve_links, way_between
 from wheelyard.binary import BinaryFacts
 from wheelyard.process import Command
 from wheelyard.wheel import WheelReader, installed_path, repack
-from wheelyard.wheel.epoch import source_date_epoch
 from wheelyard.wheel.layout import SITE_PACKAGES
+from wheelyard.wheel.writer import source_date_epoch
 from wheelyard.workspace import Workspace
 
 

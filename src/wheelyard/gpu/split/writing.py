@@ -1,4 +1,4 @@
-"""Writing one output of a split."""
+"""Writing one output of a split: its libraries' new bytes, and the wheel around them."""
 
 from __future__ import annotations
 
@@ -11,12 +11,35 @@ from zlib_ng import zlib_ng
 
 from wheelyard.files import StagedFile
 from wheelyard.gpu.pieces import chunks_of, size_of
-from wheelyard.gpu.prune import Edit
+from wheelyard.gpu.prune import Edit, prune
+from wheelyard.gpu.shrink.model import CannotShrinkError
+from wheelyard.gpu.shrink.run import shrink_library
 from wheelyard.gpu.split.outputs import Output
 from wheelyard.gpu.split.packer import Packer
+from wheelyard.gpu.split.seals import reseal
 from wheelyard.gpu.workers import Workers
 from wheelyard.wheel import WheelWriter
 from wheelyard.wheel.writer import normal_order
+
+
+def edit_libraries(output: Output, *, shrink: bool) -> tuple[dict[str, Edit], list[str]]:
+    """The edits by member, and notes for the user. A library with nothing to drop or to cut has no edit."""
+    edits: dict[str, Edit] = {}
+    notes: list[str] = []
+    for library in output.pruned_libraries():
+        assert output.wanted is not None
+        original = output.source.wheel.spool(library.member)
+        edit = prune(library, output.wanted)
+        if shrink:
+            try:
+                edit, reason = shrink_library(library, output.wanted, original)
+                if reason:
+                    notes.append(f"{library.member} is shrunk only in part, because {reason}.")
+            except CannotShrinkError as error:
+                notes.append(f"{library.member} is pruned but not shrunk, because {error}.")
+        if len(edit.pieces) > 1:
+            edits[library.member] = reseal(edit, library.layout.pe, original) if library.layout.pe else edit
+    return edits, notes
 
 
 def write_output(
