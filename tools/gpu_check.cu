@@ -1,7 +1,7 @@
 // One kernel, and the function ENTRY that launches it. Each compilation of this file gives one container.
 #include <cuda_runtime.h>
 
-// gpu_check_runner.py computes the same numbers.
+// standalone/run_gpu_checks.py computes the same numbers.
 constexpr unsigned COUNT = 4096;
 
 // Numbers that do not compress, so that every entry is large enough for a shrunk library to be smaller.

@@ -141,7 +141,7 @@ def prepare(folder: Path, felloe_wheels: Path | None) -> None:
                 require_edited(whole, path, shrunk=form == "shrunk")
             plan[form] = {gpu: path.relative_to(staged).as_posix() for gpu, path in paths.items()}
         (staged / "plan.json").write_text(json.dumps(plan, indent=2) + "\n")
-        shutil.copyfile(TOOLS / "gpu_check_runner.py", staged / "run.py")
+        shutil.copyfile(TOOLS / "standalone/run_gpu_checks.py", staged / "run.py")
         shutil.copytree(staged, folder, dirs_exist_ok=True)
 
 
@@ -156,9 +156,9 @@ def main() -> int:
     except WheelyardError as error:
         print(error, file=sys.stderr)
         return error.exit_status
-    runner = arguments.folder / "run.py"
-    print(f"Prepared. On a machine with a GPU and a copy of the folder: python3 {runner}", flush=True)
-    return 0 if arguments.prepare else subprocess.call([sys.executable, "-I", runner])
+    script = arguments.folder / "run.py"
+    print(f"Prepared. On a machine with a GPU and a copy of the folder: python3 {script}", flush=True)
+    return 0 if arguments.prepare else subprocess.call([sys.executable, "-I", script])
 
 
 if __name__ == "__main__":

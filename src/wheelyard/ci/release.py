@@ -20,7 +20,7 @@ from wheelyard.report import read_report
 from wheelyard.wheel import WheelName, WheelReader
 
 # GitHub's machines to test on. It has none for ppc64le. x86_64 Linux gets a second system, apart from the build's.
-RUNNERS = {
+GITHUB_MACHINES = {
     "linux-x86_64": "ubuntu-24.04",
     "linux-aarch64": "ubuntu-24.04-arm",
     "macos-arm64": "macos-15",
@@ -40,19 +40,23 @@ def read_plan(path: Path) -> list[PlannedWheel]:
 
 
 def matrices(plan: Sequence[PlannedWheel]) -> dict[str, list[dict[str, object]]]:
-    """One build for each target, as its parts are split on its CPU wheel; one test for each wheel with a runner."""
+    """One build for each target, as its parts are split on its CPU wheel; one test for each wheel that can have one."""
     return {
         "build": [
             {
                 "target": target,
                 "cuda": ",".join(dict.fromkeys(each.cuda for each in plan if each.cuda and each.target == target)),
-                "kits": target in RUNNERS,
+                "kits": target in GITHUB_MACHINES,
             }
             for target in dict.fromkeys(each.target for each in plan)
         ],
         "hardware": [
-            {"target": each.target, "python": each.python or str(RUNNING_PYTHON), "runner": RUNNERS[each.target]}
-            for each in filter(_has_runner, plan)
+            {
+                "target": each.target,
+                "python": each.python or str(RUNNING_PYTHON),
+                "runner": GITHUB_MACHINES[each.target],
+            }
+            for each in filter(_is_tested_on_hardware, plan)
         ],
     }
 
@@ -60,7 +64,7 @@ def matrices(plan: Sequence[PlannedWheel]) -> dict[str, list[dict[str, object]]]
 def wheels_to_export(plan: Sequence[PlannedWheel], folder: Path, target: str) -> Iterator[tuple[str, Path]]:
     """The Python version and the wheel of each of the target's rows in the hardware matrix."""
     for planned in plan:
-        if planned.target == target and _has_runner(planned):
+        if planned.target == target and _is_tested_on_hardware(planned):
             if not (found := _find(planned, folder)):
                 raise CheckFailedError(f"{planned.file_name} is planned, and is not in {folder}.", "Build it first.")
             yield planned.python or str(RUNNING_PYTHON), found[0]
@@ -92,9 +96,9 @@ def check_release(plan: Sequence[PlannedWheel], folder: Path, tag: str | None = 
     return list(wheels)
 
 
-def _has_runner(planned: PlannedWheel) -> bool:
-    """The runners have no GPU, so parts are left out."""
-    return planned.cuda is None and planned.target in RUNNERS
+def _is_tested_on_hardware(planned: PlannedWheel) -> bool:
+    """GitHub's machines have no GPU, so parts are left out."""
+    return planned.cuda is None and planned.target in GITHUB_MACHINES
 
 
 def _find(planned: PlannedWheel, folder: Path) -> list[Path]:
@@ -131,7 +135,7 @@ def _report_problem(wheel: Path, planned: PlannedWheel) -> str | None:
         return error.cause
     if report is None:
         return f"{wheel.name} has no report."
-    if report.evidence != "native" and _has_runner(planned):
+    if report.evidence != "native" and _is_tested_on_hardware(planned):
         return f"{wheel.name} has not passed on a real machine: it is only {report.evidence}."
     return None
 

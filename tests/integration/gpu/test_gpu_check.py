@@ -25,8 +25,8 @@ def python(*arguments, settings=None):
 
 
 @pytest.fixture(scope="module")
-def runner():
-    spec = importlib.util.spec_from_file_location("gpu_check_runner", CHECKOUT / "tools/gpu_check_runner.py")
+def program():
+    spec = importlib.util.spec_from_file_location("run_gpu_checks", CHECKOUT / "tools/standalone/run_gpu_checks.py")
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
@@ -62,13 +62,13 @@ def test_a_standin_driver_passes_no_check(folder, tmp_path):
     assert "FAILED: 0 of 17 checks" in result.stdout
 
 
-def test_felloe_fails_with_no_gpu_and_with_no_part(folder, plan, runner, monkeypatch):
+def test_felloe_fails_with_no_gpu_and_with_no_part(folder, plan, program, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    monkeypatch.setattr(runner, "FOLDER", folder)
-    ((passed, said),) = runner.felloe_checks(plan, 90)
+    monkeypatch.setattr(program, "FOLDER", folder)
+    ((passed, said),) = program.felloe_checks(plan, 90)
     assert not passed
     assert "device 'cuda:0' is unavailable" in said
-    assert list(runner.felloe_checks(plan, 35)) == [(False, "felloe: the folder has no part for sm_35")]
+    assert list(program.felloe_checks(plan, 35)) == [(False, "felloe: the folder has no part for sm_35")]
 
 
 def test_a_folder_without_felloe_is_refused(tmp_path):
@@ -100,11 +100,11 @@ def test_another_folder_is_not_written_over(tmp_path):
     assert (tmp_path / "run.py").read_text() == "mine"
 
 
-def test_each_library_loads_and_reaches_the_cuda_runtime(folder, plan, runner, monkeypatch):
+def test_each_library_loads_and_reaches_the_cuda_runtime(folder, plan, program, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     for wheel in (plan["whole"], plan["split"]["86"], plan["shrunk"]["86"]):
         for member, kernels in plan["libraries"].items():
-            outcomes = runner.launch(folder / wheel, member, list(kernels), "EAGER")
+            outcomes = program.launch(folder / wheel, member, list(kernels), "EAGER")
             assert list(outcomes) == list(kernels)
             assert all(outcome.status in NO_GPU_ERRORS and not outcome.right for outcome in outcomes.values()), outcomes
 
@@ -123,19 +123,19 @@ def test_every_gpu_meets_a_container_with_nothing_for_it(plan):
     assert all(any(int(gpu) not in gpus for gpus in kernels) for gpu in plan["split"])
 
 
-def test_a_launch_that_reaches_no_gpu_fails_every_check(folder, plan, runner, monkeypatch):
+def test_a_launch_that_reaches_no_gpu_fails_every_check(folder, plan, program, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    monkeypatch.setattr(runner, "FOLDER", folder)
-    assert [passed for passed, _ in runner.checks(plan, 90)] == [False] * 16
+    monkeypatch.setattr(program, "FOLDER", folder)
+    assert [passed for passed, _ in program.checks(plan, 90)] == [False] * 16
 
 
-def test_only_right_numbers_from_the_same_entry_agree(runner):
-    right, wrong, nothing = runner.Outcome(0, True, 86), runner.Outcome(0, False, 86), runner.Outcome(209)
-    assert runner.agree(right, right, right, has_code=True)
-    assert runner.agree(nothing, nothing, nothing, has_code=False)
-    assert not runner.agree(right, right, right, has_code=False)
-    for bad in (wrong, nothing, runner.Outcome("exit status -11")):
-        assert not runner.agree(bad, bad, bad, has_code=True)
-    for other in (wrong, nothing, runner.Outcome(0, True, 80)):
-        assert not runner.agree(right, other, right, has_code=True)
-        assert not runner.agree(right, right, other, has_code=True)
+def test_only_right_numbers_from_the_same_entry_agree(program):
+    right, wrong, nothing = program.Outcome(0, True, 86), program.Outcome(0, False, 86), program.Outcome(209)
+    assert program.agree(right, right, right, has_code=True)
+    assert program.agree(nothing, nothing, nothing, has_code=False)
+    assert not program.agree(right, right, right, has_code=False)
+    for bad in (wrong, nothing, program.Outcome("exit status -11")):
+        assert not program.agree(bad, bad, bad, has_code=True)
+    for other in (wrong, nothing, program.Outcome(0, True, 80)):
+        assert not program.agree(right, other, right, has_code=True)
+        assert not program.agree(right, right, other, has_code=True)
