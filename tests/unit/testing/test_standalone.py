@@ -9,6 +9,7 @@ import pytest
 from support.machine import CHECKOUT
 from support.projects import write_files
 from wheelyard.builders.cibuildwheel.in_build import steps
+from wheelyard.deps.conan.standalone import conan_calls
 from wheelyard.records import decode
 from wheelyard.testing.kit import format as kit_format
 from wheelyard.testing.standalone import commands, hardware, loading, processes, run
@@ -67,7 +68,7 @@ def test_a_hang_or_a_crash_is_put_in_words(command, timeout, words, tmp_path):
         processes.run_step("It", command, cwd=tmp_path, timeout=timeout)
 
 
-@pytest.mark.parametrize("module", [commands, hardware, loading, processes, run, steps])
+@pytest.mark.parametrize("module", [commands, conan_calls, hardware, loading, processes, run, steps])
 def test_only_the_standard_library_and_syntax_of_3_10(module):
     tree = ast.parse(Path(module.__file__).read_text(), feature_version=(3, 10))
     names = {alias.name for node in tree.body if isinstance(node, ast.Import) for alias in node.names}

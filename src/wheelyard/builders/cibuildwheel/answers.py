@@ -6,12 +6,13 @@ import base64
 import json
 import zlib
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from wheelyard.audit import audit_wheel
 from wheelyard.builders.cibuildwheel.in_build.steps import MARK
-from wheelyard.deps.conan.install import conan_package
+from wheelyard.deps.conan.install import native_package
 from wheelyard.deps.package import NativePackage
 from wheelyard.errors import CheckFailedError
 from wheelyard.report import Evidence, Trial
@@ -38,7 +39,7 @@ class Answers:
                 if path.resolve().is_relative_to(folder.resolve()):
                     path.parent.mkdir(parents=True, exist_ok=True)
                     path.write_bytes(zlib.decompress(base64.b64decode(packed)))
-            yield conan_package(package, folder)
+            yield replace(native_package(package), prefix=folder, library_folders=(), include_folders=())
 
     def trial(self, wheel: Path, *, evidence: Evidence, ran_on: str, command: str | None) -> Trial:
         """Raises CheckFailedError unless the tests ended well, and each binary that could load did."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.metadata
 import json
 import os
 import shlex
@@ -14,6 +13,8 @@ from wheelyard.audit.policy.libraries import DRIVERS
 from wheelyard.builders.backend.call import architecture_variables
 from wheelyard.builders.cibuildwheel.in_build import steps
 from wheelyard.deps.conan.install import CONAN, recipes_for
+from wheelyard.deps.conan.standalone import conan_calls
+from wheelyard.installation import installed_version
 from wheelyard.project.cibw.table import Table
 from wheelyard.project.job import Job
 from wheelyard.project.model import Project
@@ -151,21 +152,18 @@ def _stage(project: Project, job: Job, folder: Path, package: Path, contained: b
     config, conan = job.config, job.config.conan
     folder.mkdir()
     (folder / ".gitignore").write_text("*\n")
-    for module in (steps, commands, loading, processes):
+    for module in (steps, conan_calls, commands, loading, processes):
         shutil.copy(str(module.__file__), folder)
     for number, recipe in enumerate(recipes_for(conan, project.folder) if conan.requires else ()):
         shutil.copytree(recipe, folder / f"recipes/{number:04}", ignore=shutil.ignore_patterns("__pycache__"))
     request = {
         "package": package.as_posix(),
         "conan": None if contained else CONAN,
-        "conan_requirement": f"conan=={importlib.metadata.version('conan')}",
+        "conan_requirement": f"conan=={installed_version('conan')}",
         "remotes": dict(conan.remotes),
-        "install_arguments": [
-            *([f"--remote={name}" for name in conan.remotes] or ["--no-remote"]),
-            *(f"--settings={setting}" for setting in job.target.conan_settings),
-            *(f"--requires={reference}" for reference in conan.requires),
-            *(f"--options={option}" for option in conan.options),
-        ],
+        "install_arguments": conan_calls.install_arguments(
+            conan.requires, options=conan.options, remotes=conan.remotes, settings=job.target.conan_settings
+        ),
         "command": config.test_command,
         "sources": config.test_sources,
         "timeout": config.test_timeout,

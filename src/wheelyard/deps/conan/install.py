@@ -2,25 +2,22 @@
 
 from __future__ import annotations
 
-import json
 import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from wheelyard.cache import OfflineError, fingerprint
 from wheelyard.cache.contents import damage_to_conan
 from wheelyard.cache.store import DamagedCacheError
 from wheelyard.config import ConanConfig
+from wheelyard.deps.conan.standalone import conan_calls
 from wheelyard.deps.package import NativeDependencies, NativePackage
 from wheelyard.errors import BadInputError
-from wheelyard.files import write_text
 from wheelyard.installation import packaged_folder
 from wheelyard.platforms.targets import BUILD_MACHINE, Target
-from wheelyard.process import Command, CommandFailedError
+from wheelyard.process import CommandFailedError
 from wheelyard.project.sources.listing import files_sha256, plain_files
 from wheelyard.toolchain.compilers.model import Toolchain
 from wheelyard.toolchain.compilers.provision import provision_toolchain
@@ -45,22 +42,17 @@ def install_dependencies(
         return NativeDependencies()
     recipes = recipes_for(config, project)
     contents = [files_sha256(recipe, plain_files(recipe)) for recipe in recipes]
-    key = fingerprint(config.requires, config.options, config.remotes, contents, toolchain.folder, _own_source())
+    own_code = [Path(name).read_text() for name in (__file__, conan_calls.__file__)]
+    key = fingerprint(config.requires, config.options, config.remotes, contents, toolchain.folder, own_code)
 
     def fill(folder: Path) -> None:
         with conan_home(workspace, toolchain, recipes) as env:
-            for name, location in config.remotes.items():
-                workspace.run([*CONAN, "remote", "add", "--force", name, location], env=env, cwd=project)
-            remotes = [] if workspace.cache.offline else [f"--remote={name}" for name in config.remotes]
-            install: Command = [
-                *(*CONAN, "install", "--build=missing", *(remotes or ["--no-remote"])),
-                *(f"--requires={reference}" for reference in config.requires),
-                *(f"--options={option}" for option in config.options),
-                *("--generator=CMakeDeps", "--generator=PkgConfigDeps", "--output-folder", folder),
-                *("--format=json", "--out-file", folder / "graph.json"),
-            ]
+            conan = _conan_in(workspace, env)
+            conan_calls.add_remotes(conan, config.remotes, project)
+            remotes = () if workspace.cache.offline else config.remotes
+            arguments = conan_calls.install_arguments(config.requires, options=config.options, remotes=remotes)
             try:
-                workspace.run(install, env=env, cwd=folder)
+                conan_calls.install(conan, arguments, folder)
             except CommandFailedError as error:
                 if workspace.cache.offline and "No matching distribution" in error.output:
                     raise _lacking(toolchain.target, config) from error
@@ -72,7 +64,8 @@ def install_dependencies(
     if damage := damage_to_conan(workspace.cache.folder("conan")):
         raise DamagedCacheError("conan", damage)
     folder = workspace.cached(f"conan/installs/{toolchain.target.name}-{key}", fill)
-    return NativeDependencies(packages=tuple(_read_graph(folder / "graph.json")), generators=folder)
+    packages = tuple(map(native_package, conan_calls.installed_packages(folder)))
+    return NativeDependencies(packages=packages, generators=folder)
 
 
 def require_cached_dependencies(workspace: Workspace, target: Target, config: ConanConfig) -> None:
@@ -106,15 +99,12 @@ def conan_home(
     if workspace.cache.offline:
         env["PIP_NO_INDEX"] = "1"
     with workspace.lock("conan"):
-        write_text(home / "remotes.json", '{"remotes": []}')
-        write_text(home / "global.conf", "core:non_interactive=True\n")
-        for recipe in recipes:
-            workspace.run([*CONAN, "export", "--no-remote", recipe], env=env)
+        conan_calls.set_up_home(_conan_in(workspace, env), home, recipes)
         yield env
 
 
-def _own_source() -> str:
-    return Path(__file__).read_text()
+def _conan_in(workspace: Workspace, env: Mapping[str, str]) -> conan_calls.RunConan:
+    return lambda arguments, folder: workspace.run([*CONAN, *arguments], env=env, cwd=folder)
 
 
 def _recipes_in(folder: Path) -> list[Path]:
@@ -156,31 +146,16 @@ def _write_profile(workspace: Workspace, name: str, toolchain: Toolchain, emulat
     return path
 
 
-def _read_graph(path: Path) -> Iterator[NativePackage]:
-    for node in json.loads(path.read_text(encoding="utf-8"))["graph"]["nodes"].values():
-        if node["context"] != "host" or not node["package_folder"]:
-            continue
-        folders = {
-            kind: tuple(Path(folder) for part in node["cpp_info"].values() for folder in part[kind] or ())
-            for kind in ("libdirs", "bindirs", "includedirs")
-        }
-        yield replace(
-            conan_package(node, Path(node["package_folder"])),
-            # DLLs live with the programs.
-            library_folders=tuple(filter(Path.is_dir, folders["libdirs"] + folders["bindirs"])),
-            include_folders=folders["includedirs"],
-        )
-
-
-def conan_package(node: Mapping[str, Any], prefix: Path) -> NativePackage:
-    """From a node of Conan's graph."""
-    licenses = node["license"] or ()
+def native_package(package: conan_calls.Package) -> NativePackage:
     return NativePackage(
         origin="conan",
-        name=node["name"],
-        version=node["version"],
-        qualifiers={"rrev": node["rrev"]},
-        reference=f"{node['name']}/{node['version']}#{node['rrev']}",
-        licenses=(licenses,) if isinstance(licenses, str) else tuple(licenses),
-        prefix=prefix,
+        name=package["name"],
+        version=package["version"],
+        qualifiers={"rrev": package["revision"]},
+        reference=f"{package['name']}/{package['version']}#{package['revision']}",
+        licenses=tuple(package["licenses"]),
+        prefix=Path(package["folder"]),
+        # DLLs live with the programs.
+        library_folders=tuple(filter(Path.is_dir, map(Path, package["libdirs"] + package["bindirs"]))),
+        include_folders=tuple(map(Path, package["includedirs"])),
     )

@@ -15,14 +15,17 @@ import sys
 import tempfile
 import zipfile
 import zlib
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING or __package__:
+    from wheelyard.deps.conan.standalone import conan_calls
     from wheelyard.testing.standalone import commands, loading, processes
 else:
     import commands
+    import conan_calls
     import loading
     import processes
 
@@ -40,25 +43,20 @@ def answer(**facts: object) -> None:
 def install_dependencies(request: dict[str, Any]) -> None:
     """Conan builds with the compiler that it finds. Headers and libraries are gathered in one folder each."""
     answer(step="dependencies")
-    conan, home = request["conan"] or _find_conan(request["conan_requirement"]), _HERE / "conan-home"
+    program = request["conan"] or _find_conan(request["conan_requirement"])
+    home, generators = _HERE / "conan-home", _HERE / "generators"
     home.mkdir()
-    (home / "remotes.json").write_text('{"remotes": []}')
-    (home / "global.conf").write_text("core:non_interactive=True\n")
-    calls: list[list[str | Path]] = [
-        ["profile", "detect"],
-        *(["remote", "add", name, location] for name, location in request["remotes"].items()),
-        *(["export", "--no-remote", recipe] for recipe in sorted(_HERE.glob("recipes/*"))),
-        [
-            *("install", "--build=missing", *request["install_arguments"]),
-            *("--generator=CMakeDeps", "--generator=PkgConfigDeps", "--output-folder", _HERE / "generators"),
-            *("--format=json", "--out-file", _HERE / "graph.json"),
-        ],
-    ]
-    for command in calls:
+    generators.mkdir()
+
+    def conan(arguments: Sequence[str | Path], folder: Path) -> None:
         env = os.environ | {"CONAN_HOME": str(home)}
-        processes.run_step(f"conan {command[0]}", [*conan, *command], env=env, cwd=_HERE.parent / request["package"])
-    nodes = json.loads((_HERE / "graph.json").read_text(encoding="utf-8"))["graph"]["nodes"].values()
-    answer(packages=[_gather(node) for node in nodes if node["context"] == "host" and node["package_folder"]])
+        processes.run_step(f"conan {arguments[0]}", [*program, *arguments], cwd=folder, env=env)
+
+    conan_calls.set_up_home(conan, home, sorted(_HERE.glob("recipes/*")))
+    conan(["profile", "detect"], home)
+    conan_calls.add_remotes(conan, request["remotes"], _HERE.parent / request["package"])
+    conan_calls.install(conan, request["install_arguments"], generators)
+    answer(packages=[_gather(package) for package in conan_calls.installed_packages(generators)])
     answer(step="build")
 
 
@@ -74,19 +72,18 @@ def _find_conan(requirement: str) -> list[str]:
     return [python, "-m", "conans.conan"]
 
 
-def _gather(node: dict[str, Any]) -> dict[str, object]:
+def _gather(package: conan_calls.Package) -> dict[str, object]:
     # DLLs live with the programs.
-    kinds = {"includedirs": "include", "libdirs": "lib", **({"bindirs": "lib"} if sys.platform == "win32" else {})}
-    for kind, name in kinds.items():
-        for folder in {Path(folder) for part in node["cpp_info"].values() for folder in part[kind] or ()}:
-            if folder.is_dir():
-                shutil.copytree(folder, _HERE / name, dirs_exist_ok=True, ignore_dangling_symlinks=True)
-    licenses = Path(node["package_folder"], "licenses")
+    libraries = package["libdirs"] + (package["bindirs"] if sys.platform == "win32" else [])
+    for name, folders in {"include": package["includedirs"], "lib": libraries}.items():
+        for folder in filter(Path.is_dir, map(Path, dict.fromkeys(folders))):
+            shutil.copytree(folder, _HERE / name, dirs_exist_ok=True, ignore_dangling_symlinks=True)
+    licenses = Path(package["folder"], "licenses")
     texts = {
         path.relative_to(licenses).as_posix(): base64.b64encode(zlib.compress(path.read_bytes())).decode()
         for path in filter(Path.is_file, licenses.rglob("*"))
     }
-    return {key: node[key] for key in ("name", "version", "rrev", "license")} | {"texts": texts}
+    return {**package, "texts": texts}
 
 
 def test(request: dict[str, Any], wheel: Path) -> None:
