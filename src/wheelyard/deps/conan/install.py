@@ -52,7 +52,7 @@ def install_dependencies(
             remotes = () if workspace.cache.offline else config.remotes
             arguments = conan_calls.install_arguments(config.requires, options=config.options, remotes=remotes)
             try:
-                conan_calls.install(conan, arguments, folder)
+                conan_calls.install(conan, arguments, folder, cwd=folder)
             except CommandFailedError as error:
                 if workspace.cache.offline and "No matching distribution" in error.output:
                     raise _lacking(toolchain.target, config) from error

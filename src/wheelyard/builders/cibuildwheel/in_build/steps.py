@@ -54,8 +54,9 @@ def install_dependencies(request: dict[str, Any]) -> None:
 
     conan_calls.set_up_home(conan, home, sorted(_HERE.glob("recipes/*")))
     conan(["profile", "detect"], home)
-    conan_calls.add_remotes(conan, request["remotes"], _HERE.parent / request["package"])
-    conan_calls.install(conan, request["install_arguments"], generators)
+    project = _HERE.parent / request["package"]
+    conan_calls.add_remotes(conan, request["remotes"], project)
+    conan_calls.install(conan, request["install_arguments"], generators, cwd=project)
     answer(packages=[_gather(package) for package in conan_calls.installed_packages(generators)])
     answer(step="build")
 

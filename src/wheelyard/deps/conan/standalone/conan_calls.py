@@ -49,11 +49,11 @@ def install_arguments(
     ]
 
 
-def install(conan: RunConan, arguments: Iterable[str], folder: Path) -> None:
-    """`folder` gets the CMake and pkg-config files that find the packages, and their graph."""
+def install(conan: RunConan, arguments: Iterable[str], folder: Path, *, cwd: Path) -> None:
+    """`folder` gets the CMake and pkg-config files that find the packages, and their graph. A conan.lock in `cwd` applies."""
     generators = ("--generator=CMakeDeps", "--generator=PkgConfigDeps", f"--output-folder={folder}")
     graph = ("--format=json", f"--out-file={folder / 'graph.json'}")
-    conan(["install", "--build=missing", *arguments, *generators, *graph], folder)
+    conan(["install", "--build=missing", *arguments, *generators, *graph], cwd)
 
 
 def installed_packages(folder: Path) -> Iterator[Package]:
