@@ -1,5 +1,7 @@
 """Builds the stand-in for NVIDIA's driver, which runs no kernel. standin_cuda.c lists its settings."""
 
+import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -12,7 +14,8 @@ def build_standin_driver(folder, target="linux-x86_64"):
     """The library, named as the real one is."""
     library = folder / ("nvcuda.dll" if target.startswith("windows") else "libcuda.so.1")
     with open_workspace("tests") as workspace:
-        compiler = provision_toolchain(workspace, find_target(target)).program("cc")
+        toolchain = provision_toolchain(workspace, find_target(target))
+    compiler = shutil.which(toolchain.program("cc"), path=os.pathsep.join(map(str, toolchain.search_path)))
     soname = [] if target.startswith("windows") else [f"-Wl,-soname,{library.name}"]
     source = Path(__file__).with_suffix(".c")
     subprocess.run([compiler, "-shared", "-fPIC", "-O1", *soname, source, "-o", library], check=True)
