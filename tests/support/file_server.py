@@ -55,6 +55,9 @@ class _Handler(BaseHTTPRequestHandler):
             return self.answer(416)
         return self.answer(206, data[first : last + 1], **{"Content-Range": f"bytes {first}-{last}/{len(data)}"})
 
+    def do_HEAD(self):
+        self.answer(405)
+
     def answer(self, status, data=b"", **headers):
         self.send_response(status)
         for name, value in {"Content-Type": "text/html", "Content-Length": len(data), **headers}.items():

@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from wheelyard.platforms.interpreter import Interpreter
+from wheelyard.platforms.standalone.platform_tags import glibc_platforms, macos_platforms
+from wheelyard.platforms.systems import GLIBC, MACOS
+from wheelyard.platforms.targets import Target
 
 FORMAT_VERSION = 1
+_NEWER_MACOS = (12, 13, 14)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,3 +54,28 @@ class Machine:
             return None
         major, minor = self.driver.cuda.split(".")
         return int(major), int(minor)
+
+
+def oldest_machine(target: Target, python: Interpreter, more_platforms: Iterable[str] = ()) -> Machine:
+    """The oldest system that the target's wheels run on. It takes `more_platforms` as a last resort."""
+    libc = "glibc {}.{}".format(*target.floor) if target.libc == GLIBC else None
+    machine = Machine(tags=(), markers=target.markers, libc=libc)
+    return with_python(machine, python, [*oldest_platforms(target), *more_platforms])
+
+
+def oldest_platforms(target: Target) -> list[str]:
+    """The platform tags of that system, best first."""
+    if target.libc == GLIBC:
+        return glibc_platforms(target.machine, target.floor[1])
+    return macos_platforms(target.machine, *target.floor) if target.system == MACOS else [target.platform_tag]
+
+
+def newer_macos_platforms(target: Target) -> list[str]:
+    """For what only builds or tests a wheel: many projects have no wheel for the oldest macOS."""
+    majors = _NEWER_MACOS if target.system == MACOS else ()
+    return [tag for major in majors for tag in macos_platforms(target.machine, major, 0) if f"_{major}_0_" in tag]
+
+
+def with_python(machine: Machine, python: Interpreter, platforms: Iterable[str]) -> Machine:
+    tags = python.tags(list(dict.fromkeys(platforms)))
+    return replace(machine, tags=tuple(map(str, tags)), markers={**machine.markers, **python.markers})

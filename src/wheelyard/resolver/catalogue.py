@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Executor, Future
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, as_completed
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from packaging.metadata import parse_email
 from packaging.requirements import InvalidRequirement, Requirement
@@ -15,13 +17,16 @@ from packaging.version import Version
 
 from wheelyard.errors import CheckFailedError
 from wheelyard.index.client import Index, IndexFile
+from wheelyard.index.client.rate import Stoppable
 from wheelyard.platforms.machine import Machine
+from wheelyard.progress import Progress
 from wheelyard.resolver.choose import Chooser, Release
 from wheelyard.resolver.configured import ConfiguredIndexes
 from wheelyard.resolver.installable import installable, python_refusal
 
 _PART_NAME = re.compile(r".+-sm\d+")
 _MOST_LISTED = 6
+_CONNECTIONS = 6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +46,17 @@ class Offer:
         return self.file.version
 
 
+@contextmanager
+def connections(progress: Progress) -> Iterator[tuple[Executor, Progress]]:
+    """After a failure or Ctrl-C, each download ends at its next chunk, and the next run resumes it."""
+    pool, downloads = ThreadPoolExecutor(_CONNECTIONS), Stoppable(progress)
+    try:
+        yield pool, downloads
+    finally:
+        downloads.stopped.set()
+        pool.shutdown(cancel_futures=True)
+
+
 class Catalogue:
     def __init__(
         self,
@@ -58,10 +74,19 @@ class Catalogue:
             if (owner := self._owner_of_part(name))
         ]
         self.chooser = Chooser(private, machine, [*wanted, *as_extras]) if private else None
+        # Projects that come from one wheel's URL alone. Set each before it is asked for.
+        self.by_url: dict[str, Index] = {}
         self._listings: dict[str, Future[dict[IndexFile, Index]]] = {}
         self._wheels: dict[str, dict[Version, list[IndexFile]]] = {}
         self._offers: dict[IndexFile, Offer | None] = {}
         self._refused: dict[tuple[str, Version], str] = {}
+
+    def applies(self, requirement: Requirement, extra: str = "") -> bool:
+        return not requirement.marker or requirement.marker.evaluate({**self.machine.markers, "extra": extra})
+
+    def download(self, offers: Iterable[Offer]) -> dict[Offer, Path]:
+        fetches = {self._pool.submit(offer.index.download, offer.file): offer for offer in offers}
+        return {fetches[each]: each.result() for each in as_completed(fetches)}
 
     def is_private(self, project: str) -> bool:
         """Also for a private project's part that was never published: no other index may fill that gap."""
@@ -132,6 +157,8 @@ class Catalogue:
         return next((start for start in reversed(starts) if self._private.files(start)), None)
 
     def _list(self, project: str) -> dict[IndexFile, Index]:
+        if index := self.by_url.get(project):
+            return dict.fromkeys(index.files(project), index)
         if self._private and self.is_private(project):
             return dict.fromkeys(self._private.files(project), self._private)
         return self._public.files(project)

@@ -7,14 +7,14 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import quote, urljoin
+from urllib.parse import quote, urljoin, urlsplit
 
 from packaging.requirements import InvalidRequirement, Requirement
 from pypi_simple import PYPI_SIMPLE_ENDPOINT
 
 from wheelyard.errors import BadInputError
 from wheelyard.files import read_text
-from wheelyard.index.client import Index, IndexFile, PageOfLinks, Proof
+from wheelyard.index.client import Index, IndexFile, OneWheel, PageOfLinks, Proof
 from wheelyard.index.client.transport import Transport, local_path
 from wheelyard.index.client.urls import is_url, shown, without_login
 from wheelyard.passwords import without_secrets
@@ -47,14 +47,14 @@ def configured_indexes(progress: Progress) -> ConfiguredIndexes:
     def simple(places: list[str], proof: Proof = Proof.NONE) -> tuple[Index, ...]:
         present = (each for each in map(_with_uv_credentials, places) if proof is not Proof.NONE or _may_exist(each))
         return tuple(
-            Index(each, exact=True, proof=proof, verify=pip_certificate(), progress=progress)
+            Index(each, exact=True, proof=proof, verify=_verify(each), proxy=pip_setting("proxy"), progress=progress)
             for each in dict.fromkeys(present)
         )
 
     def listing(place: str) -> Index:
         if is_url(place) or (path := _path(place)).is_file():
             url = place if is_url(place) else path.resolve().as_uri()
-            return PageOfLinks(url, verify=pip_certificate(), progress=progress)
+            return PageOfLinks(url, verify=_verify(url), proxy=pip_setting("proxy"), progress=progress)
         return Index(path, exact=True, proof=Proof.NONE, progress=progress)
 
     places = _variable("UV_FIND_LINKS", ",") or (pip_setting("find-links") or "").split()
@@ -69,6 +69,15 @@ def configured_indexes(progress: Progress) -> ConfiguredIndexes:
     return ConfiguredIndexes(merged=simple([*extra, *default]), links=links)
 
 
+def index_of_wheel(place: str, progress: Progress) -> Index:
+    """`place` is a wheel's URL or path. As for pip, it may hold ${VARIABLES}."""
+    place = os.path.expandvars(place)
+    url = place if "://" in place else _path(place).resolve().as_uri()
+    if not is_url(url) and not _path(url).is_file():
+        raise BadInputError(f"{shown(url)} is not a wheel's file.", "Give the path or the http(s) URL of a wheel.")
+    return OneWheel(url, verify=_verify(url), proxy=pip_setting("proxy"), progress=progress)
+
+
 def default_index() -> str:
     of_uv = _variable("UV_DEFAULT_INDEX") or _variable("UV_INDEX_URL")
     return of_uv[0] if of_uv else pip_setting("index-url") or PYPI_SIMPLE_ENDPOINT
@@ -81,6 +90,13 @@ def configured_constraints() -> list[Requirement]:
 
 def _variable(name: str, separator: str | None = None) -> list[str]:
     return [each.strip() for each in os.environ.get(name, "").split(separator) if each.strip()]
+
+
+def _verify(place: str) -> str | bool:
+    """For requests: False for a host that pip is told to trust."""
+    parts = urlsplit(without_login(place) if is_url(place) else "")
+    trusted = (pip_setting("trusted-host") or "").lower().split()
+    return pip_certificate() if {parts.hostname, parts.netloc.lower()}.isdisjoint(trusted) else False
 
 
 def _with_uv_credentials(place: str) -> str:
@@ -110,7 +126,9 @@ def _read_constraints(place: str, seen: set[str]) -> Iterator[Requirement]:
     seen.add(place)
     if not is_url(place):
         text = read_text(_path(place))
-    elif (data := Transport(place, verify=pip_certificate()).read(without_login(place))) is not None:
+    elif (
+        data := Transport(place, verify=_verify(place), proxy=pip_setting("proxy")).read(without_login(place))
+    ) is not None:
         text = data.decode("utf-8-sig", errors="replace")
     else:
         raise BadInputError(f"The constraints file {name} does not exist.", "Mend pip's `constraint` setting.")

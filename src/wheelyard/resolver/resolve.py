@@ -25,6 +25,10 @@ _MOST_NEEDS_SHOWN = 8
 _Key = tuple[str, str]
 
 
+class NoWheelsError(CheckFailedError):
+    """No set of wheels meets the requirements on the machine."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class _Need:
     project: str
@@ -54,11 +58,16 @@ _Cause = RequirementInformation[_Need, _Candidate]
 
 
 def resolve(
-    catalogue: Catalogue, wanted: Sequence[Requirement], constraints: Sequence[Requirement], notes: list[str]
+    catalogue: Catalogue,
+    wanted: Sequence[Requirement],
+    constraints: Sequence[Requirement],
+    notes: list[str],
+    *,
+    must_have_extras: bool = True,
 ) -> list[Offer]:
     """One wheel of each project that is needed. `notes` gains what the user should know."""
     provider, reporter = _Provider(catalogue, constraints), _Reporter()
-    roots = provider.needs([each for each in wanted if provider.applies(each)], None)
+    roots = provider.needs([each for each in wanted if catalogue.applies(each)], None)
     if not roots:
         raise BadInputError("The markers of every requirement leave the machine out, so there is nothing to bundle.")
     try:
@@ -73,7 +82,7 @@ def resolve(
         offer = candidate.offer
         if extra and extra not in offer.extras:
             lacking = f"{project} {offer.version} has no extra {extra!r}."
-            if any((need.project, need.extra) == (project, extra) for need in roots):
+            if must_have_extras and any((need.project, need.extra) == (project, extra) for need in roots):
                 raise BadInputError(lacking, suggest(extra, sorted(offer.extras)) if offer.extras else "It has none.")
             notes.append(f"{lacking} A dependency asks for it.")
         if offer.file.yanked and not extra:
@@ -87,23 +96,20 @@ class _Provider(AbstractProvider[_Need, _Candidate, _Key]):
     def __init__(self, catalogue: Catalogue, constraints: Sequence[Requirement]) -> None:
         self.catalogue = catalogue
         self.limits: dict[str, SpecifierSet] = {}
-        for each in filter(self.applies, constraints):
+        for each in filter(catalogue.applies, constraints):
             name = canonicalize_name(each.name)
             self.limits[name] = self.limited(name, [each.specifier])
 
     def limited(self, project: str, specifiers: Iterable[SpecifierSet]) -> SpecifierSet:
         return functools.reduce(operator.and_, specifiers, self.limits.get(project, SpecifierSet()))
 
-    def applies(self, requirement: Requirement, extra: str = "") -> bool:
-        return not requirement.marker or requirement.marker.evaluate({**self.catalogue.machine.markers, "extra": extra})
-
     def needs(self, requirements: Iterable[Requirement], parent: _Candidate | None) -> list[_Need]:
         found = []
         for each in requirements:
-            if each.url:
+            if each.url and canonicalize_name(each.name) not in self.catalogue.by_url:
                 raise BadInputError(
-                    f"{parent or 'The command line'} asks for {each.name} by URL, and a kit is made from indexes.",
-                    "Put its wheel in the folder that --index names, and require it by name.",
+                    f"{parent or 'The command line'} asks for {each.name} by URL, and only indexes are read.",
+                    "Put its wheel in your index or in pip's find-links, and require it by name.",
                 )
             for extra in ("", *sorted(map(canonicalize_name, each.extras))):
                 found.append(_Need(project=canonicalize_name(each.name), extra=extra, specifier=each.specifier))
@@ -150,7 +156,8 @@ class _Provider(AbstractProvider[_Need, _Candidate, _Key]):
 
     def get_dependencies(self, candidate: _Candidate) -> list[_Need]:
         offer, extra = candidate.offer, candidate.extra
-        own = [each for each in offer.requires if self.applies(each, extra) and not (extra and self.applies(each))]
+        applies = self.catalogue.applies
+        own = [each for each in offer.requires if applies(each, extra) and not (extra and applies(each))]
         parts = offer.release.parts if offer.release else ()
         pinned = [offer.project] if extra else [canonicalize_name(part.filename.partition("-")[0]) for part in parts]
         same = SpecifierSet(f"=={offer.version}")
@@ -194,7 +201,7 @@ def _if_not_newest(provider: _Provider, reporter: _Reporter, need: _Need, taken:
     return [f"{need.project} {taken} is taken, not {newest}: {why}."]
 
 
-def _explain(provider: _Provider, reporter: _Reporter, causes: Sequence[_Cause]) -> CheckFailedError:
+def _explain(provider: _Provider, reporter: _Reporter, causes: Sequence[_Cause]) -> NoWheelsError:
     catalogue, lines, mends = provider.catalogue, [], []
     for project in dict.fromkeys(cause.requirement.project for cause in causes):
         own = [cause for cause in causes if cause.requirement.project == project]
@@ -211,4 +218,4 @@ def _explain(provider: _Provider, reporter: _Reporter, causes: Sequence[_Cause])
             details += [f"your constraints say {project}{limit}"] if (limit := provider.limits.get(project)) else []
             mends.append("Loosen one of the requirements.")
         lines += (f"  {detail}" for detail in details)
-    return CheckFailedError("\n".join(lines), " ".join(dict.fromkeys(mends)))
+    return NoWheelsError("\n".join(lines), " ".join(dict.fromkeys(mends)))

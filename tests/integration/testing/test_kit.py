@@ -1,5 +1,6 @@
 """A kit's round trip: export, run.py on the target's Python, import."""
 
+import itertools
 import json
 import os
 import shutil
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from support.file_server import file_server
 from support.machine import needs, wheelyard
 from support.projects import PROJECT, build_one, extension_project, snapshot, write_files
 from support.wheels import MANYLINUX, library, make_wheel
@@ -201,6 +203,93 @@ def test_a_python_with_no_wheels_is_left_out(tmp_path):
     error = export(wheel, tmp_path / "out/kit", "--python", "3.11", env=only_from(links), status=1)["error"]
     assert "No wheels meet the requirements on windows-amd64 with Python 3.11" in error["cause"]
     assert list((tmp_path / "out").iterdir()) == []
+
+
+@pytest.fixture
+def server(tmp_path):
+    """An index that has pip."""
+    with file_server() as server:
+        server.publish(make_wheel(tmp_path / "served", name="pip", version="999"))
+        yield server
+
+
+@pytest.fixture
+def packed(server, tmp_path):
+    """Export a wheel with `server` as the only index. Gives each Python's wheels, or the error's cause."""
+    numbers = itertools.count()
+    (tmp_path / "links").mkdir()
+
+    def run(wheel, *options, status=0, **settings):
+        kit = tmp_path / f"kit{next(numbers)}"
+        env = only_from(tmp_path / "links") | {"UV_DEFAULT_INDEX": f"{server.url}/simple"}
+        env |= {"WHEELYARD_CACHE_DIR": tmp_path / "cache", "XDG_CONFIG_HOME": tmp_path / "config"}
+        said = export(wheel, kit, *options, status=status, env=env | settings)
+        if status:
+            return said["error"]["cause"]
+        packages = read(kit / "kit.json")["packages"]
+        return {python: [Path(name).name for name in names] for python, names in packages.items()}
+
+    return run
+
+
+def test_requirements_by_url_and_path_hide_the_index(server, packed, tmp_path):
+    server.publish(make_wheel(tmp_path, name="far", version="2.0"))
+    server.publish(make_wheel(tmp_path, name="user", requires=["far"]))
+    server.files["/far-1.0-py3-none-any.whl"] = make_wheel(tmp_path, name="far").read_bytes()
+    url = f"{server.url}/far-1.0-py3-none-any.whl"
+    near = make_wheel(tmp_path / "near", name="near", requires=[f"far @ {url}"])
+    config = f'[tool.wheelyard]\ntest-extras = ["lacking"]\ntest-requires = ["near @ {near}"]\n'
+    project = write_files(tmp_path / "settings", {"pyproject.toml": PROJECT + config})
+    found = packed(make_wheel(tmp_path, requires=["user"]), "--python", "3.12", "--project", project)
+    assert found == {"3.12": [f"{name}-1.0-py3-none-any.whl" for name in ("far", "near", "user")]}
+
+    wheel = make_wheel(tmp_path, requires=[f"far @ {url}#sha256={'0' * 64}"])
+    assert "has the SHA-256" in packed(wheel, "--python", "3.12", status=1)
+
+
+def test_a_dependency_may_need_a_newer_macos(server, packed, tmp_path):
+    for major in (13, 14):
+        server.publish(make_wheel(tmp_path, name="mac", tag=f"py3-none-macosx_{major}_0_arm64"))
+    wheel = make_wheel(tmp_path, tag="py3-none-macosx_11_0_arm64", requires=["mac"])
+    assert packed(wheel, "--python", "3.12") == {"3.12": ["mac-1.0-py3-none-macosx_13_0_arm64.whl"]}
+
+
+def test_a_new_build_is_exported_offline_from_a_warm_cache(server, packed, tmp_path):
+    server.publish(make_wheel(tmp_path, name="narrow", tag="cp312-cp312-win_amd64"))
+    first, second = (make_wheel(tmp_path, tag="py3-none-win_amd64", requires=["narrow"], version=v) for v in "12")
+    assert "the cache lacks" in packed(first, status=3, WHEELYARD_OFFLINE="1")
+    online = packed(first)
+    server.requests.clear()
+    assert packed(second, WHEELYARD_OFFLINE="1") == online == {"3.12": ["narrow-1.0-cp312-cp312-win_amd64.whl"]}
+    assert server.requests == []
+
+
+def test_settings_that_only_uv_reads_hold(server, packed, tmp_path):
+    for version in ("1.0", "2.0"):
+        server.publish(make_wheel(tmp_path, name="dep", version=version))
+    wheel = make_wheel(tmp_path, requires=["dep"])
+    write_files(tmp_path, {"config/uv/uv.toml": 'constraint-dependencies = ["dep<2"]'})
+    assert packed(wheel, "--python", "3.12") == {"3.12": ["dep-1.0-py3-none-any.whl"]}
+
+    with file_server() as private:
+        private.publish(make_wheel(tmp_path, {"private.py": ""}, name="dep"))
+        write_files(tmp_path, {"config/uv/uv.toml": f'[[index]]\nurl = "{private.url}/simple"'})
+        assert "not a file that uv would install" in packed(wheel, "--python", "3.12", status=1)
+
+
+def test_pips_proxy_is_used(server, packed, tmp_path):
+    with file_server() as behind:
+        server.files = {behind.url + path: data for path, data in server.files.items()}
+        settings = {"PIP_PROXY": server.url, "UV_DEFAULT_INDEX": f"{behind.url}/simple", "NO_PROXY": "", "no_proxy": ""}
+        assert packed(make_wheel(tmp_path), "--python", "3.12", **settings) == {"3.12": []}
+    assert behind.requests == []
+
+
+def test_a_kit_inside_its_project_takes_no_work_file(server, tmp_path):
+    project = write_files(tmp_path / "project", {"pyproject.toml": PROJECT})
+    options = ["--python", "3.12", "--project", project, "--command", "ls {project}"]
+    export(make_wheel(tmp_path), project / "kit", *options, env=only_from(tmp_path / "served"))
+    assert [path.name for path in (project / "kit/project").iterdir()] == ["pyproject.toml"]
 
 
 def test_a_binary_that_needs_a_driver_loads_only_with_it(tmp_path):

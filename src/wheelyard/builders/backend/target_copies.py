@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from wheelyard.cache import fingerprint
+from wheelyard.platforms.machine import newer_macos_platforms, oldest_platforms
 from wheelyard.platforms.targets import BUILD_MACHINE, Target
 from wheelyard.resolver.clients import pip
-from wheelyard.resolver.target_wheels import platform_tags
 from wheelyard.workspace import Workspace
 
 
@@ -49,7 +49,8 @@ def _fetch(workspace: Workspace, pin: str, target: Target, version: str) -> Path
     """An empty folder stands for "no wheel"."""
 
     def fill(folder: Path) -> None:
-        pip.unpack_if_published(workspace, pin, folder, python_version=version, platforms=platform_tags(target))
+        platforms = [*oldest_platforms(target), *newer_macos_platforms(target)]
+        pip.unpack_if_published(workspace, pin, folder, python_version=version, platforms=platforms)
 
     name = f"target-requirements/{fingerprint(pin, target.name, version)}"
     folder = workspace.downloaded(name, f"{pin} for {target.name}", fill)

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import tomllib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 
 import tomli_w
@@ -13,8 +12,7 @@ from packaging.utils import parse_wheel_filename
 from wheelyard.errors import BadInputError
 from wheelyard.files import read_text, sha256_of
 from wheelyard.platforms.machine import Machine
-from wheelyard.progress import Progress
-from wheelyard.staged_folder import staged_folder
+from wheelyard.staged_folder import is_unused
 
 WHEELS, LOCK = "wheels", "pylock.toml"
 _TOOL = "wheelyard"
@@ -32,9 +30,8 @@ def write_lock(folder: Path, machine: Machine, wheels: Iterable[Path]) -> None:
     (folder / LOCK).write_bytes(tomli_w.dumps(lock).encode())
 
 
-def _require_replaceable(folder: Path) -> None:
-    """Hidden work files do not count."""
-    if not folder.exists() or (folder.is_dir() and all(path.match(".*.partial") for path in folder.iterdir())):
+def require_replaceable(folder: Path) -> None:
+    if is_unused(folder):
         return
     if (locked := _locked_wheels(folder)) is None:
         raise BadInputError(f"{folder} exists, and is neither empty nor a kit.", "Choose a new folder, or empty it.")
@@ -44,19 +41,6 @@ def _require_replaceable(folder: Path) -> None:
             f"{folder / WHEELS} has files that are not the kit's, and would be lost: {', '.join(foreign)}.",
             "Move them out, or choose a new folder.",
         )
-
-
-@contextmanager
-def replacing_kit(folder: Path, progress: Progress) -> Iterator[Path]:
-    """Yield a temporary folder, whose content replaces the kit in `folder` if the block succeeds."""
-    if folder.is_file():
-        _require_replaceable(folder)
-    with staged_folder(folder, progress, "bundle", whole=[WHEELS]) as new:
-        # Only now is a kit whole again that a killed run was replacing.
-        _require_replaceable(folder)
-        (new / WHEELS).mkdir()
-        yield new
-        _require_replaceable(folder)
 
 
 def _locked_wheels(folder: Path) -> set[str] | None:

@@ -25,7 +25,7 @@ from wheelyard.passwords import hide_logins
 from wheelyard.platforms.machine import Machine
 from wheelyard.wheel import WheelReader
 
-_OWN_MODULES = ("gpu/compatibility.py", "deploy/*/standalone/*.py")
+_OWN_MODULES = ("gpu/compatibility.py", "platforms/standalone/*.py", "deploy/*/standalone/*.py")
 _LIBRARIES = ("installer", "packaging")
 _OLDEST_PYTHON = (3, 10)
 # Any Python 3 must be able to read this far, to say that it is too old.

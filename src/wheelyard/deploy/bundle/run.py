@@ -2,29 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from wheelyard.deploy.bundle.folder import WHEELS, replacing_kit, write_lock
+from wheelyard.deploy.bundle.folder import WHEELS, require_replaceable, write_lock
 from wheelyard.deploy.bundle.gpu import add_wheel
 from wheelyard.deploy.bundle.record import write_installer
 from wheelyard.deploy.probe.describe import describe_machine
 from wheelyard.errors import BadInputError
 from wheelyard.files import explaining_write_errors
-from wheelyard.index.client.rate import Stoppable
 from wheelyard.progress import Progress, timed_step
-from wheelyard.resolver.catalogue import Catalogue, Offer
+from wheelyard.resolver.catalogue import Catalogue, Offer, connections
 from wheelyard.resolver.choose import Choice, open_private_index
 from wheelyard.resolver.configured import configured_constraints, configured_indexes
 from wheelyard.resolver.requirements import parse_requirements
 from wheelyard.resolver.resolve import resolve
-
-_CONNECTIONS = 6
+from wheelyard.staged_folder import staged_folder
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,21 +68,21 @@ def bundle_packages(
             "Name them with --gpu, like --gpu 8.6; or leave out --split.",
         )
     notes = [f"The machine's GPUs are not known. {machine.gpu_problem}"] if machine.gpu_problem else []
-    with replacing_kit(folder, progress) as kit:
-        with _connections(progress) as (pool, downloads):
+    with staged_folder(folder, progress, "bundle", whole=[WHEELS], check=require_replaceable) as new:
+        (new / WHEELS).mkdir()
+        with connections(progress) as (pool, downloads):
             with timed_step(progress, "bundle", "resolve", []):
                 private = open_private_index(index, machine, wanted, downloads) if index else None
                 catalogue = Catalogue(machine, private, configured_indexes(downloads), wanted, pool)
                 offers = resolve(catalogue, wanted, configured_constraints(), notes)
             with timed_step(progress, "bundle", "download", []):
-                fetches = {pool.submit(offer.index.download, offer.file): offer for offer in offers}
-                fetched = {fetches[each]: each.result() for each in as_completed(fetches)}
+                fetched = catalogue.download(offers)
         with timed_step(progress, "bundle", "write", []), explaining_write_errors(folder):
             facts, wheels = {}, []
             for offer in offers:
                 source = fetched[offer]
                 path, facts[path] = add_wheel(
-                    source, offer.file.facts, kit / WHEELS, machine, split=split, notes=notes, progress=progress
+                    source, offer.file.facts, new / WHEELS, machine, split=split, notes=notes, progress=progress
                 )
                 if facts[path].parts and machine.capabilities() and not offer.release:
                     notes.append(f"{offer.project} has GPU parts, and they are chosen only from what --index names.")
@@ -94,20 +90,9 @@ def bundle_packages(
                 wheels.append(
                     BundledWheel(path=folder / WHEELS / path.name, size=size, saved=source.stat().st_size - size)
                 )
-            write_lock(kit, machine, facts)
-            write_installer(kit, machine, list(map(str, wanted)), facts)
+            write_lock(new, machine, facts)
+            write_installer(new, machine, list(map(str, wanted)), facts)
     return Bundle(folder=folder, wheels=tuple(wheels), choices=_choices(offers), notes=tuple(dict.fromkeys(notes)))
-
-
-@contextmanager
-def _connections(progress: Progress) -> Iterator[tuple[Executor, Progress]]:
-    """After a failure or Ctrl-C, each download ends at its next chunk, and the next run resumes it."""
-    pool, downloads = ThreadPoolExecutor(_CONNECTIONS), Stoppable(progress)
-    try:
-        yield pool, downloads
-    finally:
-        downloads.stopped.set()
-        pool.shutdown(cancel_futures=True)
 
 
 def _choices(offers: Sequence[Offer]) -> tuple[Choice, ...]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import subprocess
 import sys
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,18 +12,17 @@ from packaging.markers import default_environment
 
 from wheelyard.deploy.probe.script import probe_script
 from wheelyard.deploy.probe.standalone.main import probe
-from wheelyard.deploy.probe.standalone.python import glibc_platforms, macos_platforms
 from wheelyard.errors import BadInputError
 from wheelyard.files import read_text
 from wheelyard.gpu.arch import dotted, parse_arch, parse_gpu_sets
 from wheelyard.gpu.compatibility import DRIVER_BRANCHES, cuda_of_driver
-from wheelyard.platforms.interpreter import find_pythons
-from wheelyard.platforms.machine import FORMAT_VERSION, Driver, Gpu, Machine
-from wheelyard.platforms.systems import GLIBC, MACOS
-from wheelyard.platforms.targets import Target, find_target
+from wheelyard.platforms.interpreter import Interpreter, find_pythons
+from wheelyard.platforms.machine import FORMAT_VERSION, Driver, Gpu, Machine, oldest_machine, with_python
+from wheelyard.platforms.targets import find_target
 from wheelyard.records import decode
 from wheelyard.report import parse_versioned_json
 
+_EXACT_PYTHON = re.compile(r"(3\.\d+)\.\d+")
 _PROBE_AGAIN = "Make the profile again with `wheelyard probe`, or with the script from `wheelyard probe --script`."
 
 
@@ -48,13 +46,17 @@ def describe_machine(
     if profile is not None:
         machine = _parse_profile(read_text(Path(profile)), str(profile))
     elif target is not None:
-        machine = _of_target(find_target(target), python_version or "{}.{}".format(*sys.version_info))
+        known_target = find_target(target)
+        machine = oldest_machine(known_target, _one_python(python_version or "{}.{}".format(*sys.version_info)))
     else:
         # With `--gpu none` a driver that hangs is never asked.
         machine = _of_this_machine(python, with_gpus=gpus is None or bool(gpus and not given_driver))
         if python_version is not None:
-            platforms = dict.fromkeys(tag.rpartition("-")[2] for tag in machine.tags if not tag.endswith("-any"))
-            machine = _with_python(machine, python_version, list(platforms))
+            platforms = (tag.rpartition("-")[2] for tag in machine.tags if not tag.endswith("-any"))
+            machine = with_python(machine, _one_python(python_version), platforms)
+    if exact := _EXACT_PYTHON.fullmatch((python_version or "").strip()):
+        full = dict.fromkeys(("implementation_version", "python_full_version"), exact[0])
+        machine = replace(machine, markers={**machine.markers, **full})
     if gpus is not None:
         machine = replace(machine, gpus=gpus, gpu_problem=None)
     return replace(machine, driver=given_driver) if given_driver else machine
@@ -129,21 +131,9 @@ def _of_this_machine(python: Path | None, *, with_gpus: bool) -> Machine:
     return _parse_profile(start + rest, str(python))
 
 
-def _of_target(target: Target, python_version: str) -> Machine:
-    """The oldest system that the target's wheels run on."""
-    platforms, libc = [target.platform_tag], None
-    if target.libc == GLIBC:
-        platforms, libc = glibc_platforms(target.machine, target.floor[1]), "glibc {}.{}".format(*target.floor)
-    elif target.system == MACOS:
-        platforms = macos_platforms(target.machine, *target.floor)
-    return _with_python(Machine(tags=(), markers=target.markers, libc=libc), python_version, platforms)
-
-
-def _with_python(machine: Machine, text: str, platforms: Sequence[str]) -> Machine:
-    exact = re.fullmatch(r"(3\.\d+)\.(\d+)", text.strip())
+def _one_python(text: str) -> Interpreter:
+    exact = _EXACT_PYTHON.fullmatch(text.strip())
     versions = find_pythons([exact[1] if exact else text])
     if len(versions) != 1:
         raise BadInputError(f"A machine has one Python version, not {text!r}.", "Give one, like 3.11.")
-    full = f"{versions[0].version}.{exact[2] if exact else 0}"
-    markers = {**machine.markers, **versions[0].markers, "implementation_version": full, "python_full_version": full}
-    return replace(machine, tags=tuple(map(str, versions[0].tags(platforms))), markers=markers)
+    return versions[0]

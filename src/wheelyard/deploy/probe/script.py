@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import ast
-from pathlib import Path
 
-_MODULES = ("python", "gpus", "main")
+from wheelyard.installation import PACKAGE
+
+_MODULES = (
+    "platforms/standalone/platform_tags",
+    *(f"deploy/probe/standalone/{name}" for name in ("python", "gpus", "main")),
+)
 
 
 def probe_script() -> str:
     """A script that prints the profile of the machine that runs it. ASCII, for Python 3.8 or later with no packages."""
     imports, bodies, summary = set(), [], None
     for module in _MODULES:
-        source = (Path(__file__).with_name("standalone") / f"{module}.py").read_text(encoding="ascii")
+        source = (PACKAGE / f"{module}.py").read_text(encoding="ascii")
         tree = ast.parse(source)
         heads = [node for node in tree.body if isinstance(node, ast.Import | ast.ImportFrom)]
         imports |= {line for line in map(ast.unparse, heads) if not line.startswith(("from wheelyard", "from __"))}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from urllib.parse import urldefrag
 
@@ -49,14 +49,19 @@ def file_of(project: str, filename: str, url: str, **known: object) -> IndexFile
     return IndexFile(filename=filename, url=url, version=version, wheel=wheel, **known)  # type: ignore[arg-type]
 
 
+def known_hashes(digests: Mapping[str, str]) -> dict[str, object]:
+    """For `file_of`, from hashes by their algorithm."""
+    other = next(((name, digests[name]) for name in _OTHER_HASHES if name in digests), None)
+    return {"sha256": digests.get("sha256"), "other_hash": other}
+
+
 def linked_files(project: str, links: Iterable[DistributionPackage], page: str) -> list[IndexFile]:
     files = (
         file_of(
             project,
             each.filename,
             urldefrag(each.url).url,
-            sha256=each.digests.get("sha256"),
-            other_hash=next(((name, each.digests[name]) for name in _OTHER_HASHES if name in each.digests), None),
+            **known_hashes(each.digests),
             size=each.size,
             requires_python=each.requires_python,
             yanked=each.is_yanked,

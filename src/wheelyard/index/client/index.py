@@ -12,15 +12,16 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Protocol
+from urllib.parse import parse_qsl, unquote, urldefrag, urlsplit
 
 from packaging.utils import canonicalize_name
 from pypi_simple import ProjectPage
 
-from wheelyard.errors import CheckFailedError
+from wheelyard.errors import BadInputError, CheckFailedError
 from wheelyard.gpu.manifest import MANIFEST, parse_manifest
 from wheelyard.index.client.answers import UnclearError, require_uncut, retrying
 from wheelyard.index.client.download import download
-from wheelyard.index.client.file import IndexFile, linked_files
+from wheelyard.index.client.file import IndexFile, file_of, known_hashes, linked_files
 from wheelyard.index.client.folder import FolderIndex
 from wheelyard.index.client.simple import Proof, SimpleServer, find_home, no_index_at
 from wheelyard.index.client.static import find_static
@@ -60,6 +61,7 @@ class Index:
         expected: Sequence[str] = (),
         public: str | None = None,
         verify: str | bool = True,
+        proxy: str | None = None,
         progress: Progress | None = None,
     ) -> None:
         text = str(location)
@@ -69,7 +71,7 @@ class Index:
         self._arch_labels, self._exact, self._progress = arch_labels, exact, progress or Progress()
         self._other_labels = other_labels if ARCH_PLACEHOLDER in self._root else ()
         self._proof, self._expected = proof, list(map(canonicalize_name, expected))
-        self._transport = Transport(text, verify=verify, public=public, progress=progress)
+        self._transport = Transport(text, verify=verify, proxy=proxy, public=public, progress=progress)
         self._simple_at = functools.cache(self._find_simple)
         self.files = functools.cache(self._files)
         self._dist_info = functools.cache(lambda wheel: retrying(lambda: self._read_dist_info(wheel)))
@@ -168,9 +170,9 @@ class Index:
 class PageOfLinks(Index):
     """A find-links page, which lists the files of every project."""
 
-    def __init__(self, url: str, *, verify: str | bool, progress: Progress) -> None:
+    def __init__(self, url: str, *, verify: str | bool, proxy: str | None, progress: Progress) -> None:
         path = local_path(url)
-        super().__init__(path.parent if path else url, exact=True, verify=verify, progress=progress)
+        super().__init__(path.parent if path else url, exact=True, verify=verify, proxy=proxy, progress=progress)
         self._url, self.location = (url, url) if path else (without_login(url), self.location)
 
     @cached_property
@@ -182,6 +184,18 @@ class PageOfLinks(Index):
     def _files(self, project: str) -> tuple[IndexFile, ...]:
         project, page = canonicalize_name(project), retrying(lambda: self._page)
         return tuple(linked_files(project, ProjectPage.from_html(project, page.body, page.url).packages, page.url))
+
+
+class OneWheel(PageOfLinks):
+    """A wheel's own URL, as a requirement gives it."""
+
+    def _files(self, project: str) -> tuple[IndexFile, ...]:
+        url, fragment = urldefrag(self._url)
+        filename, hashes = unquote(urlsplit(url).path).rpartition("/")[2], dict(parse_qsl(fragment))
+        file = file_of(canonicalize_name(project), filename, url, **known_hashes(hashes))
+        if not file or not file.wheel:
+            raise BadInputError(f"{shown(url)} is not a wheel of {project}.", "Give the URL of its wheel.")
+        return (file,)
 
 
 def _is_whole_metadata(served: bytes) -> bool:

@@ -70,12 +70,19 @@ class Transport:
     """
 
     def __init__(
-        self, location: str, *, verify: str | bool = True, public: str | None = None, progress: Progress | None = None
+        self,
+        location: str,
+        *,
+        verify: str | bool = True,
+        proxy: str | None = None,
+        public: str | None = None,
+        progress: Progress | None = None,
     ) -> None:
         self._origin = _origin(without_login(location)) if is_url(location) else None
         parts = urlsplit(location if is_url(location) else "")
         self._auth = (unquote(parts.username), unquote(parts.password or "")) if parts.username else None
         self._verify = (os.environ.get("SSL_CERT_FILE") or True) if verify is True else verify
+        self._proxies = dict.fromkeys(("http", "https"), proxy) if proxy else {}
         self._public = public and _place(public).removesuffix("simple/")
         self._progress = progress or Progress()
         self._offline = Cache.from_environment().offline
@@ -151,6 +158,7 @@ class Transport:
                 headers=headers,
                 auth=auth,
                 verify=self._verify,
+                proxies=dict(self._proxies),
                 timeout=_TIMEOUT_SECONDS,
                 stream=True,
                 allow_redirects=False,

@@ -12,6 +12,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import platformdirs
 from uv import find_uv_bin
 
 from wheelyard.cache import Cache, OfflineError
@@ -30,6 +31,7 @@ _UV_NAMES_OF_PIP_SETTINGS = {
     "cert": ("SSL_CERT_FILE",),
     "proxy": ("ALL_PROXY",),
 }
+_OWN_VARIABLES = ("CONFIG_FILE", "EXCLUDE_NEWER", "OVERRIDE", "PRERELEASE", "RESOLUTION", "TORCH_BACKEND")
 _WHEELS_ONLY = "--only-binary=:all:"
 _PINNED = re.compile(r"([\w.-]+)==([^\s;]+)")
 
@@ -65,22 +67,24 @@ class Uv(ABC):
         constraints: Collection[str] = (),
         version: Interpreter | None = None,
         target: Target | None = None,
+        with_hashes: bool = False,
     ) -> tuple[str, ...]:
         """What it would install now, as NAME==VERSION or NAME @ URL.
 
         `version` and `target` stand in for those of `python`. For a target that uv does not know it resolves for all,
-        and a pin may end in a marker.
+        and a pin may end in a marker. Hashes come after that, as `--hash` options.
         """
         with tempfile.TemporaryDirectory() as folder:
             wanted, limits, pins = (Path(folder, name) for name in ("wanted.in", "constraints.txt", "pins.txt"))
             wanted.write_text("\n".join(requirements), encoding="utf-8")
             options: list[str | Path] = ["--python", python, *_other_machine(version, target)]
+            options += _switches(generate_hashes=with_hashes)
             if constraints:
                 limits.write_text("\n".join(constraints), encoding="utf-8")
                 # uv reads a space in this path as the start of another.
                 options += ["--constraint", limits.as_uri()]
             self.run(["pip", "compile"], [*options, "--no-header", "--no-annotate", "--output-file", pins, wanted])
-            lines = pins.read_text(encoding="utf-8").splitlines() if pins.exists() else []
+            lines = pins.read_text(encoding="utf-8").replace("\\\n", "").splitlines() if pins.exists() else []
         return tuple(filter(None, lines))
 
     def install(
@@ -147,6 +151,13 @@ def uv_environment(cache: Cache) -> dict[str, str]:
     for name in ("VIRTUAL_ENV", "CONDA_PREFIX", "UV_PYTHON", "UV_SYSTEM_PYTHON", "UV_NO_CACHE", "FORCE_COLOR"):
         env.pop(name, None)
     return env
+
+
+def has_own_settings() -> bool:
+    """Whether the user has settings that bear on uv's choice, and that only uv can read."""
+    folders = (*platformdirs.PlatformDirs("uv", multipath=True).iter_config_paths(), Path("/etc/uv"))
+    has_file = any((folder / "uv.toml").is_file() for folder in folders)
+    return has_file or any(os.environ.get(f"UV_{name}") for name in _OWN_VARIABLES)
 
 
 def pinned_versions(pins: Collection[str]) -> dict[str, str]:

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import json
-import secrets
 import shutil
-import zipfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -15,23 +14,22 @@ from wheelyard.audit import audit_wheel, is_driver_library
 from wheelyard.audit.reporting import require_passing
 from wheelyard.binary import BinaryFacts
 from wheelyard.config import Config
-from wheelyard.errors import BadInputError
-from wheelyard.files import make_output_folder, sha256_of
+from wheelyard.errors import BadInputError, MissingPrerequisiteError
+from wheelyard.files import sha256_of
 from wheelyard.installation import PACKAGE
-from wheelyard.platforms.interpreter import (
-    Interpreter,
-    find_python,
-)
-from wheelyard.platforms.targets import Target
+from wheelyard.platforms.interpreter import Interpreter, find_python
 from wheelyard.progress import Progress
 from wheelyard.project.sources.listing import list_sources
 from wheelyard.report import read_report
-from wheelyard.resolver.target_wheels import NoWheelsError, download_wheels, require_downloaders
+from wheelyard.resolver.catalogue import connections
+from wheelyard.resolver.configured import configured_indexes
+from wheelyard.resolver.resolve import NoWheelsError
+from wheelyard.staged_folder import is_unused, is_work_file, staged_folder
 from wheelyard.testing.existing import test_settings, wheel_target, with_common_wheel
 from wheelyard.testing.kit.format import Kit, KitBinary
+from wheelyard.testing.kit.packages import KitPackages
 from wheelyard.testing.standalone.commands import copy_test_sources
 from wheelyard.testing.trial import plan_loading, wheel_requirement
-from wheelyard.wheel import WheelName, WheelReader
 from wheelyard.workspace import Workspace, open_workspace
 
 _PROGRAMS = ("run.py", "commands.py", "hardware.py", "loading.py", "processes.py")
@@ -65,22 +63,24 @@ def export_kit(
     wheel, folder = Path(wheel), Path(folder).resolve()
     target, versions = wheel_target(wheel, python)
     stored, wheels = read_report(wheel), with_common_wheel(wheel)
-    require_downloaders()
+    if sys.platform != "linux":
+        raise MissingPrerequisiteError("A kit can be exported only on Linux.")
     with (
         test_settings(project, stored, command, target, versions[0]) as (config, sources),
-        _filling(folder) as partial,
+        staged_folder(folder, progress or Progress(), target.name, check=_require_unused) as partial,
         open_workspace(target.name, progress) as workspace,
     ):
         with workspace.step("audit"):
             binaries, not_loaded = _plan_binaries(require_passing(audit_wheel(wheel)).binaries)
-        with workspace.step("download"):
-            packages, left_out = _download_packages(workspace, wheels, config, target, versions)
-            (pip,) = download_wheels(workspace, ["pip"], target, find_python(next(iter(packages))))
+        with workspace.step("download"), connections(workspace.progress) as (pool, downloads):
+            supply = KitPackages(workspace, target, wheels, configured_indexes(downloads), pool)
+            packages, left_out = _download_packages(supply, wheels, config, versions)
+            (pip,) = supply.download(["pip"], find_python(next(iter(packages))))
         with workspace.step("write"):
             copies = {name: PACKAGE / "testing/standalone" / name for name in _PROGRAMS}
             copies |= {_in_kit(path): path for paths in [*packages.values(), [pip, wheel]] for path in paths}
             if sources and config.test_command:
-                copies |= _source_copies(workspace, sources, config, leave_out=folder if folder.exists() else partial)
+                copies |= _source_copies(workspace, sources, config, leave_out=folder)
             for name, source in copies.items():
                 (partial / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(source, partial / name)
@@ -112,29 +112,9 @@ def _in_kit(wheel: Path) -> str:
     return f"packages/{wheel.name}"
 
 
-@contextmanager
-def _filling(folder: Path) -> Iterator[Path]:
-    """Yield a temporary folder, whose content becomes `folder`'s if the block succeeds."""
-
-    def require_empty(but: Path | None = None) -> None:
-        if folder.exists() and (not folder.is_dir() or any(path != but for path in folder.iterdir())):
-            raise BadInputError(f"{folder} exists, and is not an empty folder.", "Choose a new one, or delete it.")
-
-    require_empty()
-    # A folder that exists is filled in place: it may be a mount point, or the current folder.
-    in_place = folder.exists()
-    partial = make_output_folder(folder if in_place else folder.parent) / f".{secrets.token_hex(6)}.partial"
-    partial.mkdir()
-    try:
-        yield partial
-        require_empty(but=partial)
-        if in_place:
-            for path in sorted(partial.iterdir(), key=lambda path: path.name == "kit.json"):
-                path.rename(folder / path.name)
-        else:
-            partial.rename(folder)
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
+def _require_unused(folder: Path) -> None:
+    if not is_unused(folder):
+        raise BadInputError(f"{folder} exists, and is not an empty folder.", "Choose a new one, or delete it.")
 
 
 def _plan_binaries(binaries: Mapping[str, BinaryFacts]) -> tuple[tuple[KitBinary, ...], dict[str, str]]:
@@ -149,36 +129,21 @@ def _plan_binaries(binaries: Mapping[str, BinaryFacts]) -> tuple[tuple[KitBinary
 
 
 def _download_packages(
-    workspace: Workspace, wheels: list[Path], config: Config, target: Target, versions: list[Interpreter]
+    supply: KitPackages, wheels: list[Path], config: Config, versions: list[Interpreter]
 ) -> tuple[dict[str, list[Path]], dict[str, str]]:
     """For each version, oldest first: its wheels, or why it has none."""
-    first, *parts = (_stand_in(workspace, wheel) for wheel in wheels)
+    first, *parts = wheels
     requirements = [wheel_requirement(first, config.test_extras), *map(wheel_requirement, parts), *config.test_requires]
-    own = [WheelName.parse(wheel.name).distribution for wheel in wheels]
     packages: dict[str, list[Path]] = {}
     failures: dict[str, NoWheelsError] = {}
     for version in sorted(versions):
-        at_hand = [path for paths in packages.values() for path in paths]
         try:
-            others = download_wheels(workspace, requirements, target, version, leave_out=own, at_hand=at_hand)
-            packages[str(version)] = [*wheels[:-1], *others]
+            packages[str(version)] = [*wheels[:-1], *supply.download(requirements, version)]
         except NoWheelsError as error:
             failures[str(version)] = error
     if not packages:
         raise failures[str(versions[0])]
     return packages, {version: error.cause for version, error in failures.items()}
-
-
-def _stand_in(workspace: Workspace, wheel: Path) -> Path:
-    """A pure wheel with the same metadata: uv refuses one whose tag is newer than the target's, or is plain Linux."""
-    with WheelReader(wheel) as reader:
-        name, dist_info = reader.name, reader.dist_info
-    path = workspace.root / f"{name.distribution}-{name.version}-py3-none-any.whl"
-    with zipfile.ZipFile(wheel) as real, zipfile.ZipFile(path, "w") as archive:
-        archive.writestr(f"{dist_info}/METADATA", real.read(f"{dist_info}/METADATA"))
-        archive.writestr(f"{dist_info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-        archive.writestr(f"{dist_info}/RECORD", "".join(f"{dist_info}/{each},,\n" for each in ("METADATA", "WHEEL")))
-    return path
 
 
 def _source_copies(workspace: Workspace, project: Path, config: Config, *, leave_out: Path) -> dict[str, Path]:
@@ -196,6 +161,10 @@ def _source_copies(workspace: Workspace, project: Path, config: Config, *, leave
             for path in repository.files("--others", "--ignored", "--exclude-standard", "--directory")
         }
         for path in list_sources(project, leave_out={leave_out, *earlier_kits, *ignored}).own_files:
-            if path.is_file() and not {".git", ".hg", ".svn"} & {*path.relative_to(project).parts}:
+            if (
+                path.is_file()
+                and not is_work_file(path)
+                and not {".git", ".hg", ".svn"} & {*path.relative_to(project).parts}
+            ):
                 copies[f"project/{path.relative_to(project).as_posix()}"] = path
     return copies

@@ -1,0 +1,1 @@
+"""What the probe script takes along. It runs on the other machine, with only the standard library of Python 3.8."""
