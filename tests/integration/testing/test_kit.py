@@ -266,8 +266,8 @@ def test_a_new_build_is_exported_offline_from_a_warm_cache(server, packed, tmp_p
 
 def test_settings_that_only_uv_reads_hold(server, packed, tmp_path):
     for version in ("1.0", "2.0"):
-        server.publish(make_wheel(tmp_path, name="dep", version=version))
-    wheel = make_wheel(tmp_path, requires=["dep"])
+        server.publish(make_wheel(tmp_path, name="dep", version=version, requires=["demo"]))
+    wheel = make_wheel(tmp_path, tag="py3-none-manylinux_2_34_x86_64", requires=["dep"])
     write_files(tmp_path, {"config/uv/uv.toml": 'constraint-dependencies = ["dep<2"]'})
     assert packed(wheel, "--python", "3.12") == {"3.12": ["dep-1.0-py3-none-any.whl"]}
 

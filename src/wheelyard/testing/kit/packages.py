@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import shutil
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+import zipfile
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from pathlib import Path
@@ -66,8 +67,8 @@ class KitPackages:
         own_platforms = [tag for name in names for tag in name.platform_tags if tag != "any"]
         machine = oldest_machine(self.target, python, [*newer_macos_platforms(self.target), *own_platforms])
         catalogue = Catalogue(machine, None, self.indexes, wanted, self.pool)
-        by_name = list(self._follow_urls(catalogue, wanted, [""], set()))
-        pins = self._pins_of_uv(by_name, catalogue, python) if has_own_settings() else {}
+        self._follow_urls(catalogue, wanted, [""], set())
+        pins = self._pins_of_uv(wanted, python) if has_own_settings() else {}
         offers = resolve(catalogue, wanted, [*constraints, *pins], [], must_have_extras=False)
         own = {canonicalize_name(name.distribution) for name in names}
         fetched = catalogue.download(offer for offer in offers if offer.project not in own)
@@ -78,26 +79,23 @@ class KitPackages:
 
     def _follow_urls(
         self, catalogue: Catalogue, requirements: Iterable[Requirement], extras: Sequence[str], seen: set[Requirement]
-    ) -> Iterator[Requirement]:
-        """Give the catalogue each wheel that is named by URL, before any index is asked. Yields the other needs."""
+    ) -> None:
+        """Give the catalogue each wheel that is named by URL, before any index is asked."""
         for each in requirements:
-            if not any(catalogue.applies(each, extra) for extra in extras):
-                continue
-            if not each.url:
-                yield Requirement(f"{each.name}[{','.join(each.extras)}]{each.specifier}")
-            elif each not in seen:
+            if each.url and each not in seen and any(catalogue.applies(each, extra) for extra in extras):
                 seen.add(each)
                 project, index = canonicalize_name(each.name), index_of_wheel(each.url, self.workspace.progress)
                 if catalogue.by_url.setdefault(project, index).files(project) != index.files(project):
                     raise BadInputError(f"{each.name} is required from two URLs.", "Keep one of them.")
                 for offer in catalogue.offers(project, SpecifierSet()):
-                    yield from self._follow_urls(catalogue, offer.requires, ["", *each.extras], seen)
+                    self._follow_urls(catalogue, offer.requires, ["", *each.extras], seen)
 
-    def _pins_of_uv(
-        self, wanted: Iterable[Requirement], catalogue: Catalogue, python: Interpreter
-    ) -> dict[Requirement, str]:
+    def _pins_of_uv(self, wanted: Iterable[Requirement], python: Interpreter) -> dict[Requirement, str]:
         """Settings that only uv can read, like `exclude-newer`, come as the versions and hashes that they lead to."""
-        texts = [str(each) for each in wanted if canonicalize_name(each.name) not in catalogue.by_url]
+        texts = list(map(str, wanted))
+        for wheel in self.own:
+            stand_in = _stand_in(wheel, self.workspace.root)
+            texts = [text.replace(wheel.resolve().as_uri(), stand_in.as_uri()) for text in texts]
         uv = JobUv(self.workspace, describe_requirements(texts))
         try:
             lines = uv.resolve(Path(sys.executable), texts, version=python, target=self.target, with_hashes=True)
@@ -125,6 +123,18 @@ class KitPackages:
 
         self.workspace.cache.discard(entry)
         self.workspace.cached(entry, fill)
+
+
+def _stand_in(wheel: Path, folder: Path) -> Path:
+    """A pure wheel with the same metadata: uv refuses one whose tag is newer than the target's, or is plain Linux."""
+    with WheelReader(wheel) as reader:
+        name, dist_info, metadata = reader.name, reader.dist_info, reader.read(f"{reader.dist_info}/METADATA")
+    path = folder / f"{name.distribution}-{name.version}-py3-none-any.whl"
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr(f"{dist_info}/METADATA", metadata)
+        archive.writestr(f"{dist_info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        archive.writestr(f"{dist_info}/RECORD", "".join(f"{dist_info}/{each},,\n" for each in ("METADATA", "WHEEL")))
+    return path
 
 
 def _require_chosen(project: str, wheel: Path, pins: dict[Requirement, str]) -> None:
