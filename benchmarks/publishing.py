@@ -18,7 +18,7 @@ from wheelyard.files import sha256_of
 from wheelyard.gpu.compatibility import Code
 from wheelyard.gpu.manifest import GpuSupport
 from wheelyard.index.entries import Entry, GpuFacts
-from wheelyard.index.item import Item
+from wheelyard.index.entries import Item
 from wheelyard.index.static.add import add_to_folder
 
 SMALL, LARGE = 100, 10_000

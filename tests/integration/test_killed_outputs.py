@@ -1,4 +1,4 @@
-"""A kit or a split that is killed, or made twice at once, is the old or the new one, and a rerun leaves no litter."""
+"""A bundle or a split that is killed, or made twice at once, is the old or the new one. A rerun leaves no litter."""
 
 import json
 import os
@@ -90,8 +90,8 @@ def test_a_second_bundle_waits_for_the_first(out, tmp_path, exists):
         said = second.stderr.readline()
     second.communicate()
     assert (second.returncode, "waiting for another run" in said) == (0, True)
-    kit = ["bundle.json", "install.py", "pylock.toml", "wheels", "wheels/demo-1.0-py3-none-any.whl"]
-    assert contents(out.parent) == ["out", *(f"out/{name}" for name in kit)]
+    made = ["bundle.json", "install.py", "pylock.toml", "wheels", "wheels/demo-1.0-py3-none-any.whl"]
+    assert contents(out.parent) == ["out", *(f"out/{name}" for name in made)]
 
 
 def test_the_folder_stays_itself_and_keeps_what_others_write_meanwhile(out, monkeypatch):

@@ -14,8 +14,7 @@ from pypi_simple import IndexPage, ProjectPage
 
 from wheelyard.gpu.manifest import parse_manifest
 from wheelyard.index.client.transport import local_path
-from wheelyard.index.entries import Entry, GpuFacts
-from wheelyard.index.item import Item
+from wheelyard.index.entries import Entry, GpuFacts, Item
 
 
 def sha256(data):

@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 @click.option("--index", metavar="DIR|URL", help="A private index. Its projects come from it alone.")
 @common.machine_options
 @click.option("--split", is_flag=True, help="Prune fat CUDA wheels for the machine's GPUs.")
-@click.option("--output", "-o", metavar="DIR", type=common.PATH, required=True, help="New, empty, or an earlier kit.")
+@click.option(
+    "--output", "-o", metavar="DIR", type=common.PATH, required=True, help="New, empty, or an earlier bundle."
+)
 @common.json_option
 def command(
     screen: Screen,
@@ -33,22 +35,22 @@ def command(
     as_json: bool,
     **machine: str | None,
 ) -> int:
-    """Make a kit that installs packages on a machine with no network."""
-    kit = wheelyard.bundle_packages(
+    """Make a bundle that installs packages on a machine with no network."""
+    bundle = wheelyard.bundle_packages(
         requirements, output, index=index, profile=profile, split=split, progress=screen, **machine
     )
-    for note in kit.notes:
+    for note in bundle.notes:
         screen.note(f"warning: {note}")
     if as_json:
-        common.print_json(kit)
+        common.print_json(bundle)
         return ExitStatus.DONE
-    show_choices(screen, (choice for choice in kit.choices if choice.reason))
-    for wheel in kit.wheels:
+    show_choices(screen, (choice for choice in bundle.choices if choice.reason))
+    for wheel in bundle.wheels:
         saving = f"  (split from {format_size(wheel.size + wheel.saved)})" if wheel.saved else ""
         screen.result(f"{format_size(wheel.size):>10}  {wheel.path.name}{saving}")
     if split:
-        saved = sum(wheel.saved for wheel in kit.wheels)
+        saved = sum(wheel.saved for wheel in bundle.wheels)
         screen.result(f"Splitting saved {format_size(saved)} ({saved:,} bytes).")
-    screen.result(f"Wrote {kit.folder}, with {format_size(sum(wheel.size for wheel in kit.wheels))} of wheels.")
+    screen.result(f"Wrote {bundle.folder}, with {format_size(sum(wheel.size for wheel in bundle.wheels))} of wheels.")
     screen.result("Copy it to the machine, and there run its install.py with Python.")
     return ExitStatus.DONE

@@ -33,7 +33,7 @@ def command(
     dry_run: bool,
     as_json: bool,
 ) -> int:
-    """Check wheels, sdists or kits, and add them to a private index."""
+    """Check wheels, sdists or bundles, and add them to a private index."""
     files = wheelyard.publish_wheels(
         paths, index, dry_run=dry_run, max_size=max_size, simple_url=simple_url, progress=screen
     )

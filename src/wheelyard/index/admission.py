@@ -17,9 +17,8 @@ from wheelyard.audit import Finding, audit_wheel
 from wheelyard.errors import CheckFailedError
 from wheelyard.gpu.manifest import Manifest, read_manifest
 from wheelyard.gpu.support import support_of_whole
-from wheelyard.index.entries import Entry, GpuFacts
+from wheelyard.index.entries import Entry, GpuFacts, Item
 from wheelyard.index.gather import Found
-from wheelyard.index.item import Item
 from wheelyard.progress import Progress
 from wheelyard.report import Report, read_report
 from wheelyard.sizes import format_size

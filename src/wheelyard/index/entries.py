@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Literal
 
 from wheelyard.gpu.manifest import GpuSupport, Manifest, Part
@@ -44,6 +45,18 @@ class Entry:
     evidence: Evidence | None = None
     gpu_evidence: Literal["executed", "inspected"] | None = None
     facts: GpuFacts = GpuFacts()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Item:
+    """A file on its way to an index."""
+
+    path: Path
+    # Normalised.
+    project: str
+    entry: Entry
+    # A wheel's METADATA. None for an sdist.
+    metadata: bytes | None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,15 +14,15 @@ from wheelyard.errors import BadInputError, CheckFailedError
 from wheelyard.files import read_text, sha256_of
 from wheelyard.report import report_path
 
-_KIT_RECORD = "bundle.json"
-_KIT_LOCK = "pylock.toml"
+_BUNDLE_RECORD = "bundle.json"
+_BUNDLE_LOCK = "pylock.toml"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Found:
     path: Path
     sha256: str
-    # A kit's lock file vouches for it.
+    # A bundle's lock file vouches for it.
     mirrored: bool
 
 
@@ -37,8 +37,9 @@ def gather(paths: Iterable[str | Path], *, leave_out: Path | None) -> list[Found
         locked = locks[folder]
         if locked is not None and sha256 not in locked:
             raise CheckFailedError(
-                f"{path} is in a kit whose {_KIT_LOCK} does not have its SHA-256: it is damaged, or was added later.",
-                "Copy the kit again, or move the file out of it.",
+                f"{path} is in a bundle whose {_BUNDLE_LOCK} does not have its SHA-256: "
+                "it is damaged, or was added later.",
+                "Copy the bundle again, or move the file out of it.",
             )
         found = Found(path=path, sha256=sha256, mirrored=locked is not None)
         first = by_name.setdefault(path.name.lower(), found)
@@ -95,12 +96,12 @@ def _is_distribution(name: str) -> bool:
 
 
 def _locked_hashes(folder: Path) -> set[str] | None:
-    """None unless this is a kit's folder of wheels."""
-    if folder.name != "wheels" or not (folder.parent / _KIT_RECORD).is_file():
+    """None unless this is a bundle's folder of wheels."""
+    if folder.name != "wheels" or not (folder.parent / _BUNDLE_RECORD).is_file():
         return None
-    lock = folder.parent / _KIT_LOCK
+    lock = folder.parent / _BUNDLE_LOCK
     try:
         packages = tomllib.loads(read_text(lock))["packages"]
         return {wheel["hashes"]["sha256"] for package in packages for wheel in package.get("wheels", ())}
     except (tomllib.TOMLDecodeError, KeyError, TypeError, AttributeError) as error:
-        raise BadInputError(f"{lock} is damaged: {error}.", "Copy or bundle the kit again.") from error
+        raise BadInputError(f"{lock} is damaged: {error}.", "Copy or make the bundle again.") from error

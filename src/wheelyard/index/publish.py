@@ -12,9 +12,8 @@ from wheelyard.index.admission import admit_all
 from wheelyard.index.client import ARCH_PLACEHOLDER, Index, Proof
 from wheelyard.index.client.transport import local_path
 from wheelyard.index.client.urls import MEANT_AS_URL
-from wheelyard.index.entries import MARKER
+from wheelyard.index.entries import MARKER, Item
 from wheelyard.index.gather import gather
-from wheelyard.index.item import Item
 from wheelyard.index.releases import check_common_metadata, in_publishing_order
 from wheelyard.index.static.add import add_to_folder
 from wheelyard.progress import Progress, timed_step
@@ -29,7 +28,7 @@ class PublishedFile:
     size: int
     # False if the index already had these bytes.
     new: bool
-    # The audit's, with the errors that a split inherited or that a kit's wheel came with.
+    # The audit's, with the errors that a split inherited or that a bundle's wheel came with.
     warnings: tuple[Finding, ...]
 
 

@@ -10,7 +10,7 @@ from packaging.version import Version
 
 from wheelyard.errors import CheckFailedError
 from wheelyard.index.client import Index
-from wheelyard.index.item import Item
+from wheelyard.index.entries import Item
 
 
 def in_publishing_order(items: Iterable[Item]) -> list[Item]:

@@ -56,14 +56,21 @@ class Release:
     def files(self) -> tuple[IndexFile, ...]:
         return (self.wheel, *self.parts) if self.wheel else ()
 
-    def as_choice(self, project: str) -> Choice:
-        return Choice(
+
+def choices_of(releases: Mapping[str, Release]) -> tuple[Choice, ...]:
+    """A GPU part is shown with its project, and not by itself."""
+    parts = {part.project for release in releases.values() for part in release.parts}
+    return tuple(
+        Choice(
             project=project,
-            version=str(self.version),
-            files=tuple(file.filename for file in self.files),
-            reason=self.reason,
-            passed_over=dict(self.passed_over),
+            version=str(release.version),
+            files=tuple(file.filename for file in release.files),
+            reason=release.reason,
+            passed_over=dict(release.passed_over),
         )
+        for project, release in releases.items()
+        if project not in parts
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -159,7 +159,7 @@ class _Provider(AbstractProvider[_Need, _Candidate, _Key]):
         applies = self.catalogue.applies
         own = [each for each in offer.requires if applies(each, extra) and not (extra and applies(each))]
         parts = offer.release.parts if offer.release else ()
-        pinned = [offer.project] if extra else [canonicalize_name(part.filename.partition("-")[0]) for part in parts]
+        pinned = [offer.project] if extra else [part.project for part in parts]
         same = SpecifierSet(f"=={offer.version}")
         pins = [_Need(project=project, specifier=same, exactly=offer.version) for project in pinned]
         return [*pins, *self.needs(own, candidate)]

@@ -1,4 +1,4 @@
-"""A kit's install.py on this machine. GPUs are those of the stand-in driver."""
+"""A bundle's install.py on this machine. GPUs are those of the stand-in driver."""
 
 import json
 import os
@@ -22,7 +22,7 @@ from wheelyard import CheckFailedError, describe_machine, split_wheels
 from wheelyard.deploy.bundle.record import write_installer
 from wheelyard.deploy.bundle.standalone.moves import changing
 from wheelyard.deploy.bundle.standalone.new_environment import new_venv, sweep
-from wheelyard.deploy.bundle.standalone.record import read_kit
+from wheelyard.deploy.bundle.standalone.record import read_record
 from wheelyard.gpu.manifest import read_manifest
 from wheelyard.index.entries import GpuFacts
 from wheelyard.wheel import WheelReader
@@ -44,7 +44,7 @@ runpy.run_path(sys.argv[0], run_name="__main__")
 """
 
 
-def make_kit(folder, *wheels, machine=None, gpu="none", requirements=("demo",)):
+def make_bundle(folder, *wheels, machine=None, gpu="none", requirements=("demo",)):
     (folder / "wheels").mkdir(parents=True)
     facts = {}
     for wheel in wheels:
@@ -67,8 +67,8 @@ def demo(folder, version="1.0", files=None):
     return make_wheel(folder, members | (files or {}), version=version)
 
 
-def install(kit, place, *options, status=0, env=None, python=(sys.executable,)):
-    command = [*python, kit / "install.py", *(["--venv", place] if place else []), *options]
+def install(bundle, place, *options, status=0, env=None, python=(sys.executable,)):
+    command = [*python, bundle / "install.py", *(["--venv", place] if place else []), *options]
     done = subprocess.run(command, env=os.environ | (env or {}), capture_output=True, text=True, check=False)
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr
@@ -85,12 +85,12 @@ def place(tmp_path):
 
 
 @pytest.fixture(scope="module")
-def kits(tmp_path_factory):
+def bundles(tmp_path_factory):
     """Two versions, where a file of the first is a folder in the second, and the other way round."""
-    folder = tmp_path_factory.mktemp("kits é 日本")
+    folder = tmp_path_factory.mktemp("bundles é 日本")
     first = demo(folder, "1.0", {"demo/a": "", "demo/b/c": ""})
     second = demo(folder, "2.0", {"demo/a/c": "", "demo/b": ""})
-    return make_kit(folder / "1", first), make_kit(folder / "2", second)
+    return make_bundle(folder / "1", first), make_bundle(folder / "2", second)
 
 
 @pytest.fixture(scope="module")
@@ -100,27 +100,27 @@ def gpus(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def gpu_kit(tmp_path_factory):
+def gpu_bundle(tmp_path_factory):
     folder = tmp_path_factory.mktemp("parts")
     split_wheels([gpu_wheel(folder)], folder / "out", architectures=["8.6,12.0"], layout="named", part_dir="demo")
 
-    def make(kit, *labels):
+    def make(bundle, *labels):
         wheels = [next(folder.glob(f"out/**/{name}-1.0-*.whl")) for name in ("demo", *(f"demo_{n}" for n in labels))]
-        return make_kit(kit, *wheels, gpu=",".join(labels))
+        return make_bundle(bundle, *wheels, gpu=",".join(labels))
 
     return make
 
 
 def test_a_record_of_version_1_opens(tmp_path):
     shutil.copy(CHECKOUT / "tests/samples/bundle-v1.json", tmp_path / "bundle.json")
-    kit = read_kit(tmp_path)
-    common, part = kit.wheels
-    assert (kit.gpus, common.gpu, part.part_of) == (("8.6",), None, "felloe")
+    bundle = read_record(tmp_path)
+    common, part = bundle.wheels
+    assert (bundle.gpus, common.gpu, part.part_of) == (("8.6",), None, "felloe")
     assert [part.gpu.runs(86, (13, 0)), part.gpu.runs(75, None), part.gpu.runs(86, (11, 8))] == [True, False, False]
 
 
-def test_scripts_work_and_pip_can_uninstall(kits, place):
-    install(kits[0], place, python=(sys.executable, "-I", "-S"))
+def test_scripts_work_and_pip_can_uninstall(bundles, place):
+    install(bundles[0], place, python=(sys.executable, "-I", "-S"))
     for script in ("demo1", "plain"):
         assert subprocess.check_output([place / "bin" / script], text=True) == "demo 1.0\n"
     subprocess.run([sys.executable, "-m", "pip", "--python", place, "uninstall", "-qy", "demo"], check=True)
@@ -128,54 +128,56 @@ def test_scripts_work_and_pip_can_uninstall(kits, place):
     assert contents(place / SITE) == []
 
 
-def test_installing_again_or_over_an_older_kit_leaves_nothing_stale(kits, place):
-    install(kits[1], place)
+def test_installing_again_or_over_an_older_bundle_leaves_nothing_stale(bundles, place):
+    install(bundles[1], place)
     fresh = snapshot(place)
-    install(kits[1], place)
+    install(bundles[1], place)
     assert snapshot(place) == fresh
-    install(kits[0], place)
+    install(bundles[0], place)
     subprocess.run([place / "bin/python", "-m", "compileall", "-q", place / SITE], check=True)
-    install(kits[1], None, python=(place / "bin/python",))
+    install(bundles[1], None, python=(place / "bin/python",))
     assert snapshot(place) == fresh
 
 
-def test_what_pip_installed_is_replaced(kits, place):
+def test_what_pip_installed_is_replaced(bundles, place):
     venv.create(place, symlinks=True)
-    subprocess.run([sys.executable, "-m", "pip", "--python", place, "install", "-q", *kits[0].glob("*/*")], check=True)
-    install(kits[1], place)
+    subprocess.run(
+        [sys.executable, "-m", "pip", "--python", place, "install", "-q", *bundles[0].glob("*/*")], check=True
+    )
+    install(bundles[1], place)
     assert [name for name in contents(place) if any(old in name for old in ("only_1", "1.0", "demo1"))] == []
 
 
-def test_a_file_that_another_project_has_too_stays(kits, place, tmp_path):
+def test_a_file_that_another_project_has_too_stays(bundles, place, tmp_path):
     other = make_wheel(tmp_path, {"demo/only_1/module.py": ""}, name="other")
-    for kit in (make_kit(tmp_path / "kit", other), *kits):
-        install(kit, place)
+    for bundle in (make_bundle(tmp_path / "bundle", other), *bundles):
+        install(bundle, place)
     assert (place / SITE / "demo/only_1/module.py").exists()
 
 
 @pytest.mark.parametrize("move", [5, 24])
-def test_a_failure_midway_loses_nothing(kits, place, move):
-    install(kits[0], place)
+def test_a_failure_midway_loses_nothing(bundles, place, move):
+    install(bundles[0], place)
     before = snapshot(place)
     faulty = (place / "bin/python", "-c", FAULTY_RUN, "raise OSError(28, 'No space left')", str(move))
-    assert "No space left" in install(kits[1], None, python=faulty, status=1)
+    assert "No space left" in install(bundles[1], None, python=faulty, status=1)
     assert snapshot(place) == before
 
 
-def test_a_move_to_another_file_system_is_a_copy(kits, place):
-    install(kits[1], place)
+def test_a_move_to_another_file_system_is_a_copy(bundles, place):
+    install(bundles[1], place)
     fresh = snapshot(place)
-    install(kits[0], place)
-    install(kits[1], None, python=(place / "bin/python", "-c", FAULTY_RUN, "raise OSError(18, 'Cross-device')", "2"))
+    install(bundles[0], place)
+    install(bundles[1], None, python=(place / "bin/python", "-c", FAULTY_RUN, "raise OSError(18, 'Cross-device')", "2"))
     assert snapshot(place) == fresh
 
 
-def test_the_next_run_undoes_a_killed_one(kits, place, tmp_path):
-    install(kits[0], place)
+def test_the_next_run_undoes_a_killed_one(bundles, place, tmp_path):
+    install(bundles[0], place)
     before = snapshot(place)
     killed = (place / "bin/python", "-c", FAULTY_RUN, "os.kill(os.getpid(), 9)", "20")
-    install(kits[1], None, python=killed, status=-signal.SIGKILL, env={"TMPDIR": str(tmp_path)})
-    unsound = make_kit(tmp_path / "kit", demo(tmp_path, files={"demo-1.0.data/nowhere/file": ""}))
+    install(bundles[1], None, python=killed, status=-signal.SIGKILL, env={"TMPDIR": str(tmp_path)})
+    unsound = make_bundle(tmp_path / "bundle", demo(tmp_path, files={"demo-1.0.data/nowhere/file": ""}))
     said = install(unsound, place, status=1)
     assert "Undid an install" in said
     assert "cannot be installed" in said
@@ -185,7 +187,7 @@ def test_the_next_run_undoes_a_killed_one(kits, place, tmp_path):
 
 
 @pytest.mark.parametrize("exists", [False, True])
-def test_a_new_environment_is_whole_or_absent_after_a_kill(kits, tmp_path, exists):
+def test_a_new_environment_is_whole_or_absent_after_a_kill(bundles, tmp_path, exists):
     place = tmp_path / "place/an é"
 
     def prepare():
@@ -199,7 +201,7 @@ def test_a_new_environment_is_whole_or_absent_after_a_kill(kits, tmp_path, exist
     for step in killed_at_each_step(prepare, make, place.parent):
         assert (place / SITE / "last.py").exists() or not (place / "pyvenv.cfg" if exists else place).exists()
         if step % 3 == 1:
-            install(kits[0], place)
+            install(bundles[0], place)
             assert subprocess.check_output([place / "bin/plain"], text=True) == "demo 1.0\n"
         else:
             sweep(place)
@@ -209,16 +211,16 @@ def test_a_new_environment_is_whole_or_absent_after_a_kill(kits, tmp_path, exist
     assert activated == f"{place}/bin/python\n"
 
 
-def test_a_second_install_leaves_the_environment_that_the_first_is_making(kits, place):
+def test_a_second_install_leaves_the_environment_that_the_first_is_making(bundles, place):
     with new_venv(place):
-        assert "Another install.py" in install(kits[0], place, status=1)
+        assert "Another install.py" in install(bundles[0], place, status=1)
     assert (place / "bin/python").exists()
 
 
-def test_two_installs_at_once_do_not_mix(kits, place):
+def test_two_installs_at_once_do_not_mix(bundles, place):
     venv.create(place, symlinks=True)
     with changing(place / SITE, [place / SITE]):
-        assert "Another install.py" in install(kits[0], place, status=1)
+        assert "Another install.py" in install(bundles[0], place, status=1)
 
 
 @pytest.mark.parametrize(
@@ -231,18 +233,18 @@ def test_two_installs_at_once_do_not_mix(kits, place):
         ("bundle.json", lambda data: json.dumps({"format_version": 2}).encode(), 2, "format version 2"),
     ],
 )
-def test_a_damaged_kit_changes_nothing(kits, place, tmp_path, pattern, change, status, message):
-    (path,) = shutil.copytree(kits[0], tmp_path / "kit").glob(pattern)
+def test_a_damaged_bundle_changes_nothing(bundles, place, tmp_path, pattern, change, status, message):
+    (path,) = shutil.copytree(bundles[0], tmp_path / "bundle").glob(pattern)
     path.write_bytes(change(path.read_bytes())) if change else path.unlink()
-    assert message in install(tmp_path / "kit", place, status=status)
+    assert message in install(tmp_path / "bundle", place, status=status)
     assert not place.exists()
 
 
-def test_a_kit_that_went_through_windows_tools_works(kits, place, tmp_path):
-    kit = shutil.copytree(kits[0], tmp_path / "kit")
+def test_a_bundle_that_went_through_windows_tools_works(bundles, place, tmp_path):
+    bundle = shutil.copytree(bundles[0], tmp_path / "bundle")
     for name, encoding in (("install.py", "utf-8-sig"), ("bundle.json", "utf-16")):
-        (kit / name).write_text((kit / name).read_text(), encoding=encoding, newline="\r\n")
-    assert "fits this machine" in install(kit, place, "--check")
+        (bundle / name).write_text((bundle / name).read_text(), encoding=encoding, newline="\r\n")
+    assert "fits this machine" in install(bundle, place, "--check")
     assert not place.exists()
 
 
@@ -255,26 +257,26 @@ def test_a_kit_that_went_through_windows_tools_works(kits, place, tmp_path):
         ({"requires": ["uvloop; os_name == 'posix' and extra == 'fast'"]}, "lacks uvloop"),
     ],
 )
-def test_a_kit_for_another_machine_changes_nothing(place, tmp_path, options, message):
+def test_a_bundle_for_another_machine_changes_nothing(place, tmp_path, options, message):
     wheel, windows = make_wheel(tmp_path, **options), describe_machine(target="windows")
-    kit = make_kit(tmp_path / "kit", wheel, machine=windows, requirements=["demo[fast]"])
-    assert message in install(kit, place, status=1)
+    bundle = make_bundle(tmp_path / "bundle", wheel, machine=windows, requirements=["demo[fast]"])
+    assert message in install(bundle, place, status=1)
     assert not place.exists()
 
 
-def test_no_kit_is_made_for_a_python_that_cannot_run_its_installer(tmp_path):
+def test_no_bundle_is_made_for_a_python_that_cannot_run_its_installer(tmp_path):
     machine = describe_machine(target="windows")
     with pytest.raises(CheckFailedError, match=r"the machine has 3\.9"):
-        make_kit(tmp_path, machine=replace(machine, markers={**machine.markers, "python_version": "3.9"}))
+        make_bundle(tmp_path, machine=replace(machine, markers={**machine.markers, "python_version": "3.9"}))
 
 
-def test_a_folder_with_other_content_is_left_alone(kits, tmp_path):
+def test_a_folder_with_other_content_is_left_alone(bundles, tmp_path):
     (tmp_path / "thesis.txt").touch()
-    assert "not a virtual environment" in install(kits[0], tmp_path, status=2)
+    assert "not a virtual environment" in install(bundles[0], tmp_path, status=2)
     assert contents(tmp_path) == ["thesis.txt"]
 
 
-def test_a_python_that_the_system_manages_is_refused(kits, place):
+def test_a_python_that_the_system_manages_is_refused(bundles, place):
     stdlib = place / Path(sysconfig.get_path("stdlib")).relative_to(sys.base_prefix)
     (stdlib / "site-packages").mkdir(parents=True)
     for path in Path(sysconfig.get_path("stdlib")).iterdir():
@@ -282,13 +284,13 @@ def test_a_python_that_the_system_manages_is_refused(kits, place):
             (stdlib / path.name).symlink_to(path)
     (stdlib / "EXTERNALLY-MANAGED").touch()
     python, env = (Path(sys.executable).resolve(), "-B"), {"PYTHONHOME": str(place)}
-    assert "Pass --venv" in install(kits[0], None, python=python, env=env, status=1)
-    install(kits[0], None, "--break-system-packages", python=python, env=env)
+    assert "Pass --venv" in install(bundles[0], None, python=python, env=env, status=1)
+    install(bundles[0], None, "--break-system-packages", python=python, env=env)
     assert list(place.glob("**/demo-1.0.dist-info"))
 
 
-def test_the_installer_carries_the_licences_of_its_libraries(kits, tmp_path):
-    install(kits[0], None, "--unpack", tmp_path)
+def test_the_installer_carries_the_licences_of_its_libraries(bundles, tmp_path):
+    install(bundles[0], None, "--unpack", tmp_path)
     assert {"installer/LICENSE", "packaging/LICENSE.BSD"} <= set(contents(tmp_path / "licences"))
 
 
@@ -302,16 +304,16 @@ def test_the_installer_carries_the_licences_of_its_libraries(kits, tmp_path):
         ("", {}, "no NVIDIA GPU"),
     ],
 )
-def test_a_kit_for_other_gpus_needs_a_flag(gpu_kit, gpus, place, tmp_path, found, options, message):
-    kit, env = gpu_kit(tmp_path / "kit", "sm86"), gpus(found, **options) | {"PATH": ""}
-    assert message in install(kit, place, env=env, status=1)
+def test_a_bundle_for_other_gpus_needs_a_flag(gpu_bundle, gpus, place, tmp_path, found, options, message):
+    bundle, env = gpu_bundle(tmp_path / "bundle", "sm86"), gpus(found, **options) | {"PATH": ""}
+    assert message in install(bundle, place, env=env, status=1)
     assert not place.exists()
-    install(kit, place, "--skip-gpu-check", env=env)
+    install(bundle, place, "--skip-gpu-check", env=env)
 
 
-def test_each_part_may_serve_one_gpu_and_an_old_part_goes(gpu_kit, gpus, place, tmp_path):
-    install(gpu_kit(tmp_path / "both", "sm86", "sm120"), place, env=gpus("12.0,8.6"))
+def test_each_part_may_serve_one_gpu_and_an_old_part_goes(gpu_bundle, gpus, place, tmp_path):
+    install(gpu_bundle(tmp_path / "both", "sm86", "sm120"), place, env=gpus("12.0,8.6"))
     masked = gpus("12.0,8.6") | {"CUDA_VISIBLE_DEVICES": "0"}
-    assert "Removed: demo-sm86" in install(gpu_kit(tmp_path / "one", "sm120"), place, env=masked)
+    assert "Removed: demo-sm86" in install(gpu_bundle(tmp_path / "one", "sm120"), place, env=masked)
     assert [name for name in contents(place) if "sm86" in name] == []
     assert (place / SITE / "demo/sm120/libgpu.so").exists()

@@ -14,19 +14,19 @@ pytestmark = pytest.mark.slow
     ("target", "platform"), [("windows-amd64", "win_amd64"), ("linux-aarch64", "aarch64"), ("linux-ppc64le", "ppc64le")]
 )
 def test_another_platform_gets_its_own_wheels(tmp_path, target, platform):
-    kit = bundle_packages(["pydantic==2.11.7", "click==8.2.1"], tmp_path, target=target, python_version="3.11")
-    names = {wheel.path.name.partition("-")[0]: wheel.path.name for wheel in kit.wheels}
+    bundle = bundle_packages(["pydantic==2.11.7", "click==8.2.1"], tmp_path, target=target, python_version="3.11")
+    names = {wheel.path.name.partition("-")[0]: wheel.path.name for wheel in bundle.wheels}
     assert names["pydantic_core"].endswith(f"{platform}.whl")
     assert ("colorama" in names) == (target == "windows-amd64")
 
 
 def test_xgboost_is_pruned_installs_and_trains_on_the_cpu(tmp_path):
-    kit = bundle_packages(["xgboost==3.2.0"], tmp_path / "kit", gpu="8.6", driver="580", split=True)
-    (pruned,) = (wheel for wheel in kit.wheels if wheel.saved)
+    bundle = bundle_packages(["xgboost==3.2.0"], tmp_path / "bundle", gpu="8.6", driver="580", split=True)
+    (pruned,) = (wheel for wheel in bundle.wheels if wheel.saved)
     assert pruned.path.name.startswith("xgboost-3.2.0-1sm86-")
     assert pruned.saved > 2 * pruned.size
-    assert any("libnccl" in note and "left whole" in note for note in kit.notes)
-    install = [sys.executable, kit.folder / "install.py", "--venv", tmp_path / "venv", "--skip-gpu-check"]
+    assert any("libnccl" in note and "left whole" in note for note in bundle.notes)
+    install = [sys.executable, bundle.folder / "install.py", "--venv", tmp_path / "venv", "--skip-gpu-check"]
     subprocess.run(install, check=True)
     train = "import xgboost as x; assert x.train({}, x.DMatrix([[0], [1]], label=[0, 1]), 2).num_boosted_rounds() == 2"
     subprocess.run([tmp_path / "venv/bin/python", "-c", train], check=True)

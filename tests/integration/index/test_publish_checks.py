@@ -154,15 +154,15 @@ def test_common_wheels_must_agree_with_each_other_and_with_the_index(tmp_path, i
     assert [file.new for file in publish_wheels([tmp_path / "c"], index)] == [True, True]
 
 
-def test_a_kit_is_mirrored_as_it_is_unless_it_is_damaged(tmp_path, index):
+def test_a_bundle_is_mirrored_as_it_is_unless_it_is_damaged(tmp_path, index):
     make_wheel(tmp_path / "source", name="app", requires=["demo"])
     faulty = make_wheel(tmp_path / "source", needy(), tag=MANYLINUX)
-    kit = tmp_path / "kit"
+    bundle = tmp_path / "bundle"
     machine = ("--target", "linux-x86_64", "--python-version", "3.11")
-    wheelyard("bundle", "app", "--index", tmp_path / "source", *machine, "-o", kit)
+    wheelyard("bundle", "app", "--index", tmp_path / "source", *machine, "-o", bundle)
 
-    warnings = {file.path.name: [each.rule for each in file.warnings] for file in publish_wheels([kit], index)}
+    warnings = {file.path.name: [each.rule for each in file.warnings] for file in publish_wheels([bundle], index)}
     assert warnings == {"app-1.0-py3-none-any.whl": [], faulty.name: ["missing-library"]}
-    make_wheel(kit / "wheels", name="app")
+    make_wheel(bundle / "wheels", name="app")
     with pytest.raises(CheckFailedError, match="does not have its SHA-256"):
-        publish_wheels([kit], tmp_path / "second")
+        publish_wheels([bundle], tmp_path / "second")

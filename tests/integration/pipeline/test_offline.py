@@ -58,7 +58,7 @@ class Box:
         files = {"app.py": APP, "app-1.0.dist-info/entry_points.txt": "[console_scripts]\napp = app:main"}
         app = make_wheel(self.folder, files, name="app", requires=["felloe"])
         wheelyard("publish", app, *wheels, "--index", self.folder / "index")
-        wheelyard("bundle", "app", "--index", "index", "--for", "box.json", "-o", "kit", cwd=self.folder)
+        wheelyard("bundle", "app", "--index", "index", "--for", "box.json", "-o", "bundle", cwd=self.folder)
 
 
 @pytest.fixture
@@ -84,7 +84,7 @@ def test_x86_64_with_no_network(open_box, felloe_cuda_build, tmp_path):
     box.variables |= standin_settings(build_standin_driver(tmp_path), "8.6")
     box.probe()
     box.bundle(*felloe_wheels(felloe_cuda_build("linux-x86_64")))
-    box.python("-S", "kit/install.py", "--venv", "env")
+    box.python("-S", "bundle/install.py", "--venv", "env")
     said = box.run(box.folder / "env/bin/app")
     assert said.startswith("[0.0, 2.0] cuda")
     assert not list(box.folder.glob("env/**/pip*"))
@@ -95,9 +95,11 @@ def test_under_qemu(open_box, felloe_build, target):
     box = open_box(target)
     assert box.probe()["markers"]["platform_machine"] == find_target(target).machine
     box.bundle(felloe_build(target)[0])
-    here = subprocess.run([sys.executable, box.folder / "kit/install.py", "--check"], capture_output=True, check=False)
+    here = subprocess.run(
+        [sys.executable, box.folder / "bundle/install.py", "--check"], capture_output=True, check=False
+    )
     assert b"is for another Python, platform" in here.stderr
-    box.python("kit/install.py", "--venv", "env")
+    box.python("bundle/install.py", "--venv", "env")
     assert box.run(box.runner.emulator(), box.folder / "env/bin/python", "env/bin/app").startswith("[0.0, 2.0] cpu")
 
 
@@ -115,10 +117,10 @@ def test_windows_under_wine(open_box, felloe_cuda_build):
     box.bundle(*felloe_wheels(felloe_cuda_build("windows-amd64")))
 
     box.variables["STANDIN_CUDA_GPUS"] = "7.5"
-    assert "felloe does not run on 7.5" in box.python("kit/install.py", "--venv", "env", status=1)
+    assert "felloe does not run on 7.5" in box.python("bundle/install.py", "--venv", "env", status=1)
     box.variables["STANDIN_CUDA_GPUS"] = "8.6"
     for _ in range(2):
-        box.python("kit/install.py", "--venv", "env")
+        box.python("bundle/install.py", "--venv", "env")
     wine = box.environment.python[:-1]
     assert box.run(*wine, box.folder / "env/Scripts/app.exe").startswith("[0.0, 2.0] cuda")
     box.python("-m", "pip", "--python", "env", "uninstall", "-qy", "app", "felloe", "felloe-cu12-sm86")

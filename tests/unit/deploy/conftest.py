@@ -35,6 +35,6 @@ def public(_no_index_of_this_machine, tmp_path, monkeypatch):
 @pytest.fixture
 def bundle(public, tmp_path):
     def run(*requirements, target="linux-x86_64", **options):
-        return bundle_packages(requirements, tmp_path / "kit", target=target, python_version="3.11", **options)
+        return bundle_packages(requirements, tmp_path / "bundle", target=target, python_version="3.11", **options)
 
     return run

@@ -43,8 +43,8 @@ def publish(tmp_path, public):
     return make
 
 
-def pins(kit):
-    return ["-".join(wheel.path.name.split("-")[:2]) for wheel in kit.wheels]
+def pins(made):
+    return ["-".join(wheel.path.name.split("-")[:2]) for wheel in made.wheels]
 
 
 @pytest.mark.parametrize(
@@ -64,9 +64,9 @@ def test_the_best_tag_that_the_machine_takes_wins(publish, bundle):
     publish("dep")
     fitting = publish("dep", tag="cp311-cp311-manylinux_2_17_ppc64le")
     publish("dep", "2.0", tag="cp311-cp311-manylinux_2_39_ppc64le")
-    kit = bundle("dep", target="linux-ppc64le")
-    assert [wheel.path.name for wheel in kit.wheels] == [fitting.name]
-    assert kit.notes == ("dep 1.0 is taken, not 2.0: its wheels for this OS are for manylinux_2_39_ppc64le.",)
+    made = bundle("dep", target="linux-ppc64le")
+    assert [wheel.path.name for wheel in made.wheels] == [fitting.name]
+    assert made.notes == ("dep 1.0 is taken, not 2.0: its wheels for this OS are for manylinux_2_39_ppc64le.",)
 
 
 def test_it_backtracks(publish, bundle):
@@ -79,9 +79,9 @@ def test_it_backtracks(publish, bundle):
         ("c", "2"),
     ]:
         publish(*arguments)
-    kit = bundle("a", "b")
-    assert pins(kit) == ["a-1", "b-1", "c-1", "d-1"]
-    assert "a 1 is taken, not 2" in kit.notes[0]
+    made = bundle("a", "b")
+    assert pins(made) == ["a-1", "b-1", "c-1", "d-1"]
+    assert "a 1 is taken, not 2" in made.notes[0]
 
 
 @pytest.mark.parametrize(
@@ -101,9 +101,9 @@ def test_pre_releases_yanked_files_local_versions_and_requires_python(publish, b
     publish("a", "1.5", attributes="data-yanked")
     publish("a", "1.3", attributes='data-requires-python="&gt;=3.12"')
     publish("a", "1.2", fields=["Requires-Python: >=3.12"])
-    kit = bundle(requirement)
-    assert pins(kit) == [f"a-{version}"]
-    assert any("is yanked" in note for note in kit.notes) == (version == "1.5")
+    made = bundle(requirement)
+    assert pins(made) == [f"a-{version}"]
+    assert any("is yanked" in note for note in made.notes) == (version == "1.5")
 
 
 def test_extras(publish, bundle):
@@ -111,8 +111,8 @@ def test_extras(publish, bundle):
     publish("a", "1.0", "b[gone]; extra == 'fast-io'", "a[fast.io]; extra == 'all'", fields=extras)
     publish("b")
     assert pins(bundle("a")) == ["a-1.0"]
-    kit = bundle("A[all]")
-    assert (pins(kit), kit.notes) == (["a-1.0", "b-1.0"], ("b 1.0 has no extra 'gone'. A dependency asks for it.",))
+    made = bundle("A[all]")
+    assert (pins(made), made.notes) == (["a-1.0", "b-1.0"], ("b 1.0 has no extra 'gone'. A dependency asks for it.",))
     with pytest.raises(BadInputError, match="Did you mean 'fast-io'"):
         bundle("a[fastio]")
 
@@ -143,10 +143,10 @@ def test_the_private_index_wins_for_gpu_parts_too(publish, bundle, set_pip, tmp_
         for name, version in [("demo", "99"), ("demo_sm86", "99"), ("demo_sm86", "1.0"), ("demo_sm90", "1.0")]:
             publish(name, version, to=extra)
         publish("app", "1.0", "demo", to=extra)
-        kit = bundle("app", index=private, gpu="8.6")
+        made = bundle("app", index=private, gpu="8.6")
         with pytest.raises(CheckFailedError, match="No wheel of demo-sm90"):
             bundle("demo-sm90", index=private, gpu="9.0")
-    assert pins(kit) == ["app-1.0", "demo-1.0", "demo_sm86-1.0"]
+    assert pins(made) == ["app-1.0", "demo-1.0", "demo_sm86-1.0"]
     assert not [path for path, _ in extra.requests if "demo" in path]
     assert pins(bundle("demo", index=private, gpu="none")) == ["demo-1.0"]
     with pytest.raises(CheckFailedError, match=r"does not run on 7\.5"):
@@ -158,8 +158,8 @@ def test_a_common_wheel_from_another_index_is_not_quietly_left_without_parts(bun
     for wheel in made.wheels:
         public.publish(wheel.path)
     assert bundle("demo", gpu="8.6").notes == ("demo has GPU parts, and they are chosen only from what --index names.",)
-    kit = bundle("demo", gpu="8.6", index=public.url)
-    assert (pins(kit), kit.notes) == (["demo-1.0", "demo_sm86-1.0"], ())
+    made = bundle("demo", gpu="8.6", index=public.url)
+    assert (pins(made), made.notes) == (["demo-1.0", "demo_sm86-1.0"], ())
 
 
 def test_pips_find_links_no_index_and_constraints(publish, bundle, set_pip, public, tmp_path):
@@ -171,12 +171,12 @@ def test_pips_find_links_no_index_and_constraints(publish, bundle, set_pip, publ
     with file_server() as page:
         publish("b", to=page)
         set_pip(no_index=1, find_links=f"{tmp_path / 'links'} {page.url}/simple/b/", constraint=tmp_path / "outer.txt")
-        kit = bundle("a")
-    assert (pins(kit), public.requests) == (["a-1", "b-1.0"], [])
-    assert kit.notes == ("a 1 is taken, not 2: your constraints say a<2.",)
+        made = bundle("a")
+    assert (pins(made), public.requests) == (["a-1", "b-1.0"], [])
+    assert made.notes == ("a 1 is taken, not 2: your constraints say a<2.",)
 
 
-def test_uvs_first_index_hides_the_default_and_its_password_stays_out_of_the_kit(publish, bundle, monkeypatch):
+def test_uvs_first_index_hides_the_default_and_its_password_stays_out_of_the_bundle(publish, bundle, monkeypatch):
     with file_server() as first:
         first.login = b"me:hunter2"
         for name, value in {"": f"my-own={first.url}/simple", "_MY_OWN_USERNAME": "me"}.items():
@@ -184,25 +184,25 @@ def test_uvs_first_index_hides_the_default_and_its_password_stays_out_of_the_kit
         monkeypatch.setenv("UV_INDEX_MY_OWN_PASSWORD", "hunter2")
         publish("a", "1", to=first)
         publish("a", "2")
-        kit = bundle("a")
-    assert pins(kit) == ["a-1"]
+        made = bundle("a")
+    assert pins(made) == ["a-1"]
     for name in ("pylock.toml", "bundle.json"):
-        assert not [word for word in ("hunter2", "://") if word in (kit.folder / name).read_text()]
+        assert not [word for word in ("hunter2", "://") if word in (made.folder / name).read_text()]
 
 
-def test_uv_installs_from_the_lock_of_a_moved_kit(publish, tmp_path):
+def test_uv_installs_from_the_lock_of_a_moved_bundle(publish, tmp_path):
     publish("app", "1.0+local", "dep")
     publish("dep")
-    done = CliRunner().invoke(cli, ["bundle", "app", "--gpu", "none", "-o", str(tmp_path / "kit"), "--json"])
+    done = CliRunner().invoke(cli, ["bundle", "app", "--gpu", "none", "-o", str(tmp_path / "bundle"), "--json"])
     assert len(json.loads(done.stdout)["wheels"]) == 2
-    lock = (tmp_path / "kit").rename(tmp_path / "moved é") / "pylock.toml"
+    lock = (tmp_path / "bundle").rename(tmp_path / "moved é") / "pylock.toml"
     assert [each.name for each in Pylock.from_dict(tomllib.loads(lock.read_text())).packages] == ["app", "dep"]
     options = ["--offline", "--no-cache", "--python", sys.executable, "--target", tmp_path / "site"]
     subprocess.run([find_uv_bin(), "pip", "install", *options, "-r", lock], check=True)
     assert {"app/__init__.py", "dep/__init__.py"} <= set(contents(tmp_path / "site"))
 
 
-def test_a_rerun_replaces_the_kit_and_nothing_else(publish, bundle, public, tmp_path):
+def test_a_rerun_replaces_the_bundle_and_nothing_else(publish, bundle, public, tmp_path):
     for name in "abc":
         publish(name)
     folder = bundle("a").folder
@@ -217,7 +217,7 @@ def test_a_rerun_replaces_the_kit_and_nothing_else(publish, bundle, public, tmp_
     publish("mine", to=folder / "wheels")
     with pytest.raises(BadInputError, match=r"would be lost: mine-1\.0"):
         bundle("a")
-    with pytest.raises(BadInputError, match="neither empty nor a kit"):
+    with pytest.raises(BadInputError, match="neither empty nor a bundle"):
         bundle_packages(["a"], tmp_path / "made", gpu="none")
 
 
@@ -234,9 +234,9 @@ def test_split_keeps_the_code_of_all_the_machines_gpus(bundle, public, tmp_path)
 def test_a_licensed_wheel_is_left_whole(bundle, public, tmp_path):
     metadata = "Metadata-Version: 2.1\nName: demo\nVersion: 1.0\nLicense: NVIDIA Proprietary Software\n"
     public.publish(fat := gpu_wheel(tmp_path / "fat", files={"demo-1.0.dist-info/METADATA": metadata}))
-    kit = bundle("demo", gpu="8.6", split=True)
-    assert kit.wheels[0].path.read_bytes() == fat.read_bytes()
-    assert kit.notes[0].endswith("is left whole: its licence forbids modification.")
+    made = bundle("demo", gpu="8.6", split=True)
+    assert made.wheels[0].path.read_bytes() == fat.read_bytes()
+    assert made.notes[0].endswith("is left whole: its licence forbids modification.")
 
 
 @pytest.mark.parametrize("split", [False, True])
@@ -260,5 +260,5 @@ def test_pips_indexes_are_merged(publish, bundle, set_pip, public, monkeypatch):
 def test_two_gpus_get_a_part_each_and_no_warning(bundle, tmp_path):
     naming = {"layout": "named", "variant": "cu12", "part_dir": "demo/parts"}
     split_wheels([gpu_wheel(tmp_path / "fat")], tmp_path / "private", architectures=["8.6", "12.0"], **naming)
-    kit = bundle("demo", index=tmp_path / "private", gpu="8.6,12.0")
-    assert (pins(kit), kit.notes) == (["demo-1.0", "demo_cu12_sm120-1.0", "demo_cu12_sm86-1.0"], ())
+    made = bundle("demo", index=tmp_path / "private", gpu="8.6,12.0")
+    assert (pins(made), made.notes) == (["demo-1.0", "demo_cu12_sm120-1.0", "demo_cu12_sm86-1.0"], ())

@@ -1,4 +1,4 @@
-"""A kit's folder: its lock file, and taking the place of an earlier kit."""
+"""A bundle's folder: its lock file, and taking the place of an earlier bundle."""
 
 from __future__ import annotations
 
@@ -34,17 +34,17 @@ def require_replaceable(folder: Path) -> None:
     if is_unused(folder):
         return
     if (locked := _locked_wheels(folder)) is None:
-        raise BadInputError(f"{folder} exists, and is neither empty nor a kit.", "Choose a new folder, or empty it.")
+        raise BadInputError(f"{folder} exists, and is neither empty nor a bundle.", "Choose a new folder, or empty it.")
     # File managers leave hidden files in what they show.
     if foreign := sorted({path.name for path in (folder / WHEELS).glob("[!.]*")} - locked - {"Thumbs.db"}):
         raise BadInputError(
-            f"{folder / WHEELS} has files that are not the kit's, and would be lost: {', '.join(foreign)}.",
+            f"{folder / WHEELS} has files that are not the bundle's, and would be lost: {', '.join(foreign)}.",
             "Move them out, or choose a new folder.",
         )
 
 
 def _locked_wheels(folder: Path) -> set[str] | None:
-    """None if the folder is not a kit."""
+    """None if the folder is not a bundle."""
     try:
         lock = tomllib.loads(read_text(folder / LOCK))
         names = {wheel["name"] for package in lock["packages"] for wheel in package["wheels"]}

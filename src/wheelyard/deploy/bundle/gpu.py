@@ -1,4 +1,4 @@
-"""The GPU code of a kit's wheels: whether the machine runs it, and pruning it for that machine."""
+"""The GPU code of a bundle's wheels: whether the machine runs it, and pruning it for that machine."""
 
 from __future__ import annotations
 

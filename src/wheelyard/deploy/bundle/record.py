@@ -1,4 +1,4 @@
-"""What makes a folder of wheels a kit: its record and its installer. See docs/guides/offline-machines.md."""
+"""What makes a folder of wheels a bundle: its record and its installer. See docs/guides/offline-machines.md."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ import zipfile
 
 def main():
     if sys.version_info < {oldest}:
-        sys.exit("error: This is Python %d.%d, and the kit is for Python {python}." % sys.version_info[:2])
+        sys.exit("error: This is Python %d.%d, and the bundle is for Python {python}." % sys.version_info[:2])
     archive = zipfile.ZipFile(io.BytesIO(base64.b64decode(ARCHIVE)))
     if len(sys.argv) == 3 and sys.argv[1] == "--unpack":
         return archive.extractall(sys.argv[2])
@@ -110,13 +110,13 @@ def _installer(machine: Machine) -> str:
     floors = [">={}.{}".format(*_OLDEST_PYTHON), *(each.metadata["Requires-Python"] or "" for each in libraries)]
     if unmet := [floor for floor in floors if not SpecifierSet(floor).contains(f"{python}.99")]:
         raise CheckFailedError(
-            f"A kit's installer needs Python {unmet[0]}, and the machine has {python}.",
+            f"A bundle's installer needs Python {unmet[0]}, and the machine has {python}.",
             "Make the profile with a newer Python of that machine.",
         )
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:
         for name, data in sorted(_members(libraries, windows=machine.markers["os_name"] == "nt")):
-            # With no date, the same kit is the same bytes.
+            # With no date, the same bundle is the same bytes.
             archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
     return _LAUNCHER.format(
         libraries=" and ".join(f"{each.name} {each.version}" for each in libraries),

@@ -1,12 +1,10 @@
-"""Making a kit: every wheel that a machine with no network needs, a lock file and an installer."""
+"""Making a bundle: every wheel that a machine with no network needs, a lock file and an installer."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-
-from packaging.utils import canonicalize_name
 
 from wheelyard.deploy.bundle.folder import WHEELS, require_replaceable, write_lock
 from wheelyard.deploy.bundle.gpu import add_wheel
@@ -15,8 +13,8 @@ from wheelyard.deploy.probe.describe import describe_machine
 from wheelyard.errors import BadInputError
 from wheelyard.files import explaining_write_errors
 from wheelyard.progress import Progress, timed_step
-from wheelyard.resolver.catalogue import Catalogue, Offer, connections
-from wheelyard.resolver.choose import Choice, open_private_index
+from wheelyard.resolver.catalogue import Catalogue, connections
+from wheelyard.resolver.choose import Choice, choices_of, open_private_index
 from wheelyard.resolver.configured import configured_constraints, configured_indexes
 from wheelyard.resolver.requirements import parse_requirements
 from wheelyard.resolver.resolve import resolve
@@ -54,7 +52,7 @@ def bundle_packages(
     split: bool = False,
     progress: Progress | None = None,
 ) -> Bundle:
-    """Write a kit into the folder `output`, which is new, empty or an earlier kit: all of it, or nothing.
+    """Write a bundle into the folder `output`, which is new, empty or an earlier bundle: all of it, or nothing.
 
     It is for the machine that `profile` or the four arguments after it describe; by default, this one. A project that
     `index` has comes from there alone, and others from the user's configured indexes. With `split`, fat wheels are
@@ -92,10 +90,5 @@ def bundle_packages(
                 )
             write_lock(new, machine, facts)
             write_installer(new, machine, list(map(str, wanted)), facts)
-    return Bundle(folder=folder, wheels=tuple(wheels), choices=_choices(offers), notes=tuple(dict.fromkeys(notes)))
-
-
-def _choices(offers: Sequence[Offer]) -> tuple[Choice, ...]:
-    releases = {offer.project: offer.release for offer in offers if offer.release}
-    parts = {canonicalize_name(part.filename.partition("-")[0]) for each in releases.values() for part in each.parts}
-    return tuple(release.as_choice(project) for project, release in releases.items() if project not in parts)
+    choices = choices_of({offer.project: offer.release for offer in offers if offer.release})
+    return Bundle(folder=folder, wheels=tuple(wheels), choices=choices, notes=tuple(dict.fromkeys(notes)))

@@ -54,7 +54,7 @@ class Installed:
         return Path(str(self.distribution.locate_file(path))).exists()
 
 
-def find_python(into: str | Path | None) -> Path:
+def python_to_install_into(into: str | Path | None) -> Path:
     """`into` is a program or an environment's folder. By default the active environment, else wheelyard's own."""
     given = into or os.environ.get("VIRTUAL_ENV") or sys.executable
     inside = [Path(given, name) for name in ("bin/python", "Scripts/python.exe", "python.exe")]

@@ -13,13 +13,13 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from wheelyard.cache import Cache, fingerprint
-from wheelyard.deploy.install.installed import find_python, installed_in
+from wheelyard.deploy.install.installed import installed_in, python_to_install_into
 from wheelyard.deploy.install.view import LiveView, write_view
 from wheelyard.deploy.probe.describe import describe_machine
 from wheelyard.errors import BadInputError, CheckFailedError
 from wheelyard.index.client import IndexFile
 from wheelyard.progress import Progress, timed_step
-from wheelyard.resolver.choose import Choice, Chooser, Release, open_private_index
+from wheelyard.resolver.choose import Choice, Chooser, Release, choices_of, open_private_index
 from wheelyard.resolver.clients.uv import pinned_versions
 from wheelyard.resolver.clients.uv_with_views import UvWithViews
 from wheelyard.resolver.requirements import parse_requirements
@@ -59,9 +59,9 @@ def install_packages(
     if elsewhere and (into or not dry_run):
         raise BadInputError(
             "--for, --target and --python-version describe another machine, and nothing can be installed there.",
-            "Pass --dry-run without --into to see the choice, or make a kit with `wheelyard bundle`.",
+            "Pass --dry-run without --into to see the choice, or make a bundle with `wheelyard bundle`.",
         )
-    python = None if elsewhere else find_python(into)
+    python = None if elsewhere else python_to_install_into(into)
     machine = describe_machine(
         profile=profile, target=target, python_version=python_version, gpu=gpu, driver=driver, python=python
     )
@@ -70,27 +70,18 @@ def install_packages(
     named = {canonicalize_name(each.name): each for each in wanted if not each.url and chooser.index.files(each.name)}
     releases: dict[str, Release] = {name: chooser.newest(name, each.specifier) for name, each in named.items()}
     if python is None or not wanted:
-        return Installation(python=python, choices=_choices(releases), dry_run=dry_run)
+        return Installation(python=python, choices=choices_of(releases), dry_run=dry_run)
 
     with timed_step(progress, "install", "resolve", []):
         releases = _resolve(python, chooser, wanted, releases, progress)
-    files = {_project_of(file): file for release in releases.values() for file in release.files}
+    files = {file.project: file for release in releases.values() for file in release.files}
     stale = [name for name, each in installed_in(python).items() if each.part_of in releases and name not in files]
     if not dry_run:
         with timed_step(progress, "install", "download", []):
             paths = {name: chooser.index.download(file) for name, file in files.items()}
         with timed_step(progress, "install", "install", []):
             _install(python, chooser, wanted, files, paths, stale, progress)
-    return Installation(python=python, choices=_choices(releases), removed=tuple(stale), dry_run=dry_run)
-
-
-def _project_of(file: IndexFile) -> str:
-    return canonicalize_name(file.filename.partition("-")[0])
-
-
-def _choices(releases: Mapping[str, Release]) -> tuple[Choice, ...]:
-    parts = {_project_of(part) for release in releases.values() for part in release.parts}
-    return tuple(release.as_choice(name) for name, release in releases.items() if name not in parts)
+    return Installation(python=python, choices=choices_of(releases), removed=tuple(stale), dry_run=dry_run)
 
 
 def _resolve(
@@ -143,7 +134,7 @@ def _install(
 ) -> None:
     """The new files go in before the old parts go out, so a failure leaves what worked."""
     folder = Cache.from_environment().folder(f"views/{fingerprint(sorted(map(str, paths.values())))}")
-    view = write_view(folder, {name: [file] for name, file in files.items()}, lambda file: paths[_project_of(file)])
+    view = write_view(folder, {name: [file] for name, file in files.items()}, lambda file: paths[file.project])
     pins = [f"{name}=={file.version}" for name, file in files.items()]
 
     def wrong() -> list[str]:

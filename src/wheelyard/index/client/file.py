@@ -20,6 +20,8 @@ _OTHER_HASHES = ("sha512", "sha384", "sha224", "sha1", "md5")
 
 @dataclass(frozen=True, kw_only=True)
 class IndexFile:
+    # Normalised.
+    project: str
     filename: str
     url: str
     version: Version
@@ -46,7 +48,7 @@ def file_of(project: str, filename: str, url: str, **known: object) -> IndexFile
         return None
     if canonicalize_name(name) != project or {"/", "\\"} & set(filename):
         return None
-    return IndexFile(filename=filename, url=url, version=version, wheel=wheel, **known)  # type: ignore[arg-type]
+    return IndexFile(project=project, filename=filename, url=url, version=version, wheel=wheel, **known)  # type: ignore[arg-type]
 
 
 def known_hashes(digests: Mapping[str, str]) -> dict[str, object]:

@@ -13,17 +13,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from wheelyard.errors import BadInputError, CheckFailedError
 from wheelyard.files import explaining_write_errors
-from wheelyard.index.entries import file_location
+from wheelyard.index.entries import Item, file_location
 from wheelyard.index.static.site import update_pages
 from wheelyard.index.static.store import Row, Store
 from wheelyard.progress import Progress
-
-if TYPE_CHECKING:
-    from wheelyard.index.item import Item
 
 
 def add_to_folder(

@@ -13,7 +13,7 @@ from twine.package import PackageFile
 from wheelyard.errors import BadInputError, CheckFailedError, WheelyardError, explain
 from wheelyard.gpu.arch import parse_arch
 from wheelyard.index.client import ARCH_PLACEHOLDER
-from wheelyard.index.item import Item
+from wheelyard.index.entries import Item
 from wheelyard.index.releases import check_common_metadata
 from wheelyard.index.upload.login import Login, find_login, take_login
 from wheelyard.index.upload.target import UploadTarget

@@ -21,7 +21,7 @@ from wheelyard.errors import BadInputError, CheckFailedError
 from wheelyard.index.client import Index, IndexFile, Proof
 from wheelyard.index.client.rate import Patience, is_rate_limit
 from wheelyard.index.client.transport import RefusedError, Transport, UnreachableError
-from wheelyard.index.item import Item
+from wheelyard.index.entries import Item
 from wheelyard.index.upload.login import Login, take_login
 from wheelyard.progress import Progress
 from wheelyard.sizes import format_size

@@ -1,4 +1,4 @@
-"""Whether a kit fits the machine that a profile describes. It runs inside install.py, on Python 3.10 or later."""
+"""Whether a bundle fits the machine that a profile describes. It runs inside install.py, on Python 3.10 or later."""
 
 from __future__ import annotations
 
@@ -10,27 +10,27 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
-from wheelyard.deploy.bundle.standalone.record import Kit, KitError, KitGpuCode
+from wheelyard.deploy.bundle.standalone.record import BundleRecord, InstallError, RecordedGpuCode
 from wheelyard.gpu.compatibility import Version, cuda_of_driver, driver_for, lowest_cuda
 
-_NEW_KIT = "Make a kit for this machine: probe it, and pass the profile to `wheelyard bundle --for`."
+_NEW_BUNDLE = "Make a bundle for this machine: probe it, and pass the profile to `wheelyard bundle --for`."
 
 
-def check_python(kit: Kit, profile: Mapping[str, Any]) -> None:
+def check_python(bundle: BundleRecord, profile: Mapping[str, Any]) -> None:
     markers, tags, faults = profile["markers"], set(profile["tags"]), []
     python = markers["python_full_version"].rstrip("+")
-    for wheel in kit.wheels:
+    for wheel in bundle.wheels:
         if tags.isdisjoint(map(str, parse_wheel_filename(wheel.path.name)[3])):
             faults.append(f"{wheel.path.name} is for another Python, platform or C library")
         with suppress(InvalidSpecifier):
             if not SpecifierSet(wheel.requires_python or "").contains(python, prereleases=True):
                 faults.append(f"{wheel.path.name} needs Python {wheel.requires_python}")
-    if faults := faults or sorted(set(_lacking(kit, markers))):
+    if faults := faults or sorted(set(_lacking(bundle, markers))):
         libc = f" with {profile['libc']}" if profile["libc"] else ""
-        raise KitError(
-            f"The kit was made for {_summary(kit.markers)}, and does not fit this {_summary(markers)}{libc}:",
+        raise InstallError(
+            f"The bundle was made for {_summary(bundle.markers)}, and does not fit this {_summary(markers)}{libc}:",
             *(f"  {fault}" for fault in faults),
-            f"{_NEW_KIT} If this is the machine that was probed, use the same Python.",
+            f"{_NEW_BUNDLE} If this is the machine that was probed, use the same Python.",
         )
 
 
@@ -38,10 +38,10 @@ def _summary(markers: Mapping[str, str]) -> str:
     return "Python {python_full_version} on {platform_system} {platform_machine}".format_map(markers)
 
 
-def _lacking(kit: Kit, markers: dict[str, str]) -> Iterator[str]:
+def _lacking(bundle: BundleRecord, markers: dict[str, str]) -> Iterator[str]:
     """Wheels may fit by their tags, and still have dependencies here that they did not have there."""
-    wheels = {wheel.project: wheel for wheel in kit.wheels}
-    waiting = [(kit.requirements, ""), *((wheel.requires, "") for wheel in kit.wheels)]
+    wheels = {wheel.project: wheel for wheel in bundle.wheels}
+    waiting = [(bundle.requirements, ""), *((wheel.requires, "") for wheel in bundle.wheels)]
     seen = set(waiting)
     while waiting:
         texts, extra = waiting.pop()
@@ -53,7 +53,7 @@ def _lacking(kit: Kit, markers: dict[str, str]) -> Iterator[str]:
                 more = {(wheel.requires, name) for name in each.extras} - seen
                 seen |= more
                 waiting += more
-            elif not _applies(each, kit.markers, extra):
+            elif not _applies(each, bundle.markers, extra):
                 yield f"it lacks {each.name}{each.specifier}, which is needed here"
 
 
@@ -71,21 +71,22 @@ def _parsed(texts: Iterable[str]) -> Iterator[Requirement]:
             yield Requirement(text)
 
 
-def needs_gpus(kit: Kit) -> bool:
-    """A kit for a machine with no GPU may hold GPU code too, where a project has no CPU wheel."""
-    return bool(kit.gpus) and any(wheel.gpu for wheel in kit.wheels)
+def needs_gpus(bundle: BundleRecord) -> bool:
+    """A bundle for a machine with no GPU may hold GPU code too, where a project has no CPU wheel."""
+    return bool(bundle.gpus) and any(wheel.gpu for wheel in bundle.wheels)
 
 
-def check_gpus(kit: Kit, profile: Mapping[str, Any]) -> None:
-    if faults := list(_gpu_faults(kit, profile)):
-        raise KitError(
-            f"The kit was made for GPUs of compute capability {', '.join(kit.gpus)}, and does not fit this machine:",
+def check_gpus(bundle: BundleRecord, profile: Mapping[str, Any]) -> None:
+    if faults := list(_gpu_faults(bundle, profile)):
+        raise InstallError(
+            f"The bundle was made for GPUs of compute capability {', '.join(bundle.gpus)}, "
+            "and does not fit this machine:",
             *(f"  {fault}" for fault in faults),
-            f"{_NEW_KIT} To install this one all the same, pass --skip-gpu-check.",
+            f"{_NEW_BUNDLE} To install this one all the same, pass --skip-gpu-check.",
         )
 
 
-def _gpu_faults(kit: Kit, profile: Mapping[str, Any]) -> Iterator[str]:
+def _gpu_faults(bundle: BundleRecord, profile: Mapping[str, Any]) -> Iterator[str]:
     # Where the mask hides every GPU, as outside a cluster's jobs, those are still the ones that will run the code.
     gpus = [gpu for gpu in profile["gpus"] if gpu["visible"]] or profile["gpus"]
     if not gpus:
@@ -93,8 +94,8 @@ def _gpu_faults(kit: Kit, profile: Mapping[str, Any]) -> Iterator[str]:
         return
     cuda = _driver_cuda(profile["driver"])
     # The parts of one project lie side by side, and each may serve another GPU.
-    projects: dict[str, list[KitGpuCode]] = {}
-    for wheel in kit.wheels:
+    projects: dict[str, list[RecordedGpuCode]] = {}
+    for wheel in bundle.wheels:
         if wheel.gpu:
             projects.setdefault(wheel.part_of or wheel.project, []).append(wheel.gpu)
     for project, builds in projects.items():
@@ -119,7 +120,7 @@ def _driver_cuda(driver: Mapping[str, Any]) -> Version | None:
     return cuda_of_driver(int(branch)) if branch.isdecimal() else None
 
 
-def _driver_needed(builds: list[KitGpuCode], gpu: int) -> str:
+def _driver_needed(builds: list[RecordedGpuCode], gpu: int) -> str:
     floors = {lowest_cuda(code) for build in builds for code in build.codes}
     floors |= {_version(build.lowest_cuda) for build in builds if build.lowest_cuda}
     cuda = min(floor for floor in floors if any(build.runs(gpu, floor) for build in builds))

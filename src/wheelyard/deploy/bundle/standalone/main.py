@@ -1,4 +1,4 @@
-"""What a kit's install.py does. It carries this module, and all that it imports, to Python 3.10 or later."""
+"""What a bundle's install.py does. It carries this module, and all that it imports, to Python 3.10 or later."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from wheelyard.deploy.bundle.standalone.fit import check_gpus, check_python, nee
 from wheelyard.deploy.bundle.standalone.moves import changing
 from wheelyard.deploy.bundle.standalone.new_environment import is_unfinished, new_venv, sweep
 from wheelyard.deploy.bundle.standalone.plan import outgoing, stage_wheel
-from wheelyard.deploy.bundle.standalone.record import Kit, KitError, read_kit, verify_files
+from wheelyard.deploy.bundle.standalone.record import BundleRecord, InstallError, read_record, verify_wheels
 from wheelyard.deploy.probe.standalone.main import probe
 
 _VENV_PYTHON = "Scripts/python.exe" if os.name == "nt" else "bin/python"
@@ -23,7 +23,9 @@ _USE_VENV = "Pass --venv DIR to install into a virtual environment."
 
 
 def main(script: str) -> int:
-    parser = argparse.ArgumentParser(description="Check this kit, and install its wheels. It needs no network or pip.")
+    parser = argparse.ArgumentParser(
+        description="Check this bundle, and install its wheels. It needs no network or pip."
+    )
     parser.add_argument("--venv", metavar="DIR", type=Path, help="install into this environment, made if need be")
     parser.add_argument("--check", action="store_true", help="check the files and the machine, and change nothing")
     parser.add_argument("--skip-gpu-check", action="store_true", help="install though the GPUs or driver do not fit")
@@ -36,7 +38,7 @@ def main(script: str) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         return _run(Path(script), options)
-    except KitError as error:
+    except InstallError as error:
         print(f"error: {error}", file=sys.stderr)
         return error.status
     except OSError as error:
@@ -58,22 +60,22 @@ def _run(script: Path, options: argparse.Namespace) -> int:
             return _hand_over(script, venv, options)
         venv = None
     elif venv and venv.exists() and (not venv.is_dir() or (any(venv.iterdir()) and not is_unfinished(venv))):
-        raise KitError(f"{venv} exists, and is not a virtual environment.", "Give --venv a new folder.", status=2)
-    kit = read_kit(script.parent)
-    check_python(kit, probe(with_gpus=False))
+        raise InstallError(f"{venv} exists, and is not a virtual environment.", "Give --venv a new folder.", status=2)
+    bundle = read_record(script.parent)
+    check_python(bundle, probe(with_gpus=False))
     if not venv and not options.check and not options.break_system_packages:
         _refuse_managed_python()
-    verify_files(kit)
-    if needs_gpus(kit) and not options.skip_gpu_check:
-        check_gpus(kit, probe())
+    verify_wheels(bundle)
+    if needs_gpus(bundle) and not options.skip_gpu_check:
+        check_gpus(bundle, probe())
     if options.check:
-        print("The kit is whole, and fits this machine" + (", its GPUs aside." if options.skip_gpu_check else "."))
+        print("The bundle is whole, and fits this machine" + (", its GPUs aside." if options.skip_gpu_check else "."))
     elif venv:
         with new_venv(venv) as staged:
-            _install(kit, _folders(staged), venv / _VENV_PYTHON)
+            _install(bundle, _folders(staged), venv / _VENV_PYTHON)
         print(f"Installed into {venv / _VENV_PYTHON}")
     else:
-        _install(kit, _folders(None), Path(sys.executable))
+        _install(bundle, _folders(None), Path(sys.executable))
         print(f"Installed into {Path(sys.executable)}")
     return 0
 
@@ -89,12 +91,14 @@ def _hand_over(script: Path, venv: Path, options: argparse.Namespace) -> int:
             signal.signal(signal.SIGINT, signal.SIG_IGN)
         return child.returncode
     except OSError as error:
-        raise KitError(f"Cannot run {command[0]}: {error.strerror}.", "Give --venv a new folder.", status=2) from error
+        raise InstallError(
+            f"Cannot run {command[0]}: {error.strerror}.", "Give --venv a new folder.", status=2
+        ) from error
 
 
 def _refuse_managed_python() -> None:
     if sys.prefix == sys.base_prefix and Path(sysconfig.get_path("stdlib"), "EXTERNALLY-MANAGED").is_file():
-        raise KitError(f"The system manages the packages of {sys.executable} (EXTERNALLY-MANAGED).", _USE_VENV)
+        raise InstallError(f"The system manages the packages of {sys.executable} (EXTERNALLY-MANAGED).", _USE_VENV)
 
 
 def _folders(staged: Path | None) -> dict[str, Path]:
@@ -111,10 +115,10 @@ def _folders(staged: Path | None) -> dict[str, Path]:
     return {name: folder.resolve() for name, folder in folders.items()}
 
 
-def _install(kit: Kit, folders: dict[str, Path], python: Path) -> None:
+def _install(bundle: BundleRecord, folders: dict[str, Path], python: Path) -> None:
     with changing(folders["purelib"], list(folders.values())) as changes:
-        parts, old_files = outgoing({wheel.project for wheel in kit.wheels}, folders)
-        for wheel in kit.wheels:
+        parts, old_files = outgoing({wheel.project for wheel in bundle.wheels}, folders)
+        for wheel in bundle.wheels:
             print(f"Unpacking {wheel.path.name}", file=sys.stderr)
             stage_wheel(wheel, changes, folders, python)
         changes.apply(old_files)

@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from wheelyard.deploy.bundle.standalone.record import KitError
+from wheelyard.deploy.bundle.standalone.record import InstallError
 
 WORK_FOLDER = ".wheelyard-install"
 
@@ -37,7 +37,7 @@ class Changes:
         leaving -= folders
         for folder in folders & self._staged.keys():
             if any(path not in leaving for path in folder.rglob("*") if not path.is_dir()):
-                raise KitError(f"The folder {folder} is where a file of the kit must go.", "Move it away.")
+                raise InstallError(f"The folder {folder} is where a file of the bundle must go.", "Move it away.")
         moves = [(path, self._new_name()) for path in (*sorted(leaving), *(folders & self._staged.keys()))]
         moves += [(staged, destination) for destination, staged in self._staged.items()]
         draft = self._new_name()
@@ -119,7 +119,7 @@ def _lock(descriptor: int) -> None:
 @contextmanager
 def locked(work: Path, place: Path) -> Iterator[None]:
     """Make the folder `work`, and keep other installers out of it. It is removed at the end, if it is empty."""
-    busy, path = KitError(f"Another install.py is at work in {place}.", "Wait for it to end."), work / "lock"
+    busy, path = InstallError(f"Another install.py is at work in {place}.", "Wait for it to end."), work / "lock"
     work.mkdir(parents=True, exist_ok=True)
     with path.open("ab") as lock:
         try:

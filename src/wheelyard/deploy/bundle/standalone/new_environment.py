@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from wheelyard.deploy.bundle.standalone.moves import locked
-from wheelyard.deploy.bundle.standalone.record import KitError
+from wheelyard.deploy.bundle.standalone.record import InstallError
 
 _CONFIG = "pyvenv.cfg"
 # The work folder in an empty folder that exists, which may be a mount point and is filled in place.
@@ -44,7 +44,7 @@ def new_venv(folder: Path) -> Iterator[Path]:
         try:
             _clear(work, folder)
             if folder.exists() and any(path != work for path in folder.iterdir()):
-                raise KitError(f"Another program has just filled {folder}.", "Run this again.")
+                raise InstallError(f"Another program has just filled {folder}.", "Run this again.")
             _create(staged, folder.name, os.fsencode(f"{os.sep}{detour}"))
             yield staged
             if not in_place:
@@ -69,11 +69,11 @@ def _create(staged: Path, prompt: str, detour: bytes) -> None:
     try:
         import venv
     except ImportError as error:
-        raise KitError("This Python has no venv module.", "Leave out --venv, or use another.", status=3) from error
+        raise InstallError("This Python has no venv module.", "Leave out --venv, or use another.", status=3) from error
     try:
         venv.create(staged, symlinks=os.name != "nt", with_pip=False, prompt=prompt)
     except ValueError as error:
-        raise KitError(str(error), "Give --venv another folder.", status=2) from error
+        raise InstallError(str(error), "Give --venv another folder.", status=2) from error
     for path in (staged / _CONFIG, *staged.glob("*/[Aa]ctivate*")):
         path.write_bytes(path.read_bytes().replace(detour, b""))
 

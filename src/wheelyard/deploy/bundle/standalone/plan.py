@@ -1,4 +1,4 @@
-"""The files that a kit brings, and those that must go. It runs inside install.py, on Python 3.10 or later."""
+"""The files that a bundle brings, and those that must go. It runs inside install.py, on Python 3.10 or later."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from installer.utils import Scheme, copyfileobj_with_hashing, fix_shebang, get_l
 from packaging.utils import canonicalize_name
 
 from wheelyard.deploy.bundle.standalone.moves import Changes
-from wheelyard.deploy.bundle.standalone.record import KitError, KitWheel
+from wheelyard.deploy.bundle.standalone.record import InstallError, RecordedWheel
 
 # Linux before 5.1 reads no more of a #! line.
 _LONGEST_SHEBANG = 127
@@ -64,7 +64,7 @@ class _StagingDestination(SchemeDictionaryDestination):
         return self.write_to_fs(Scheme("scripts"), filename, io.BytesIO(program), is_executable=True)
 
 
-def stage_wheel(wheel: KitWheel, changes: Changes, folders: Mapping[str, Path], python: Path) -> None:
+def stage_wheel(wheel: RecordedWheel, changes: Changes, folders: Mapping[str, Path], python: Path) -> None:
     scheme = {name: str(folder) for name, folder in folders.items()}
     scheme["headers"] = str(folders["headers"] / wheel.project)
     interpreter = f'"{python}"' if os.name == "nt" else str(python)
@@ -76,13 +76,13 @@ def stage_wheel(wheel: KitWheel, changes: Changes, folders: Mapping[str, Path], 
     except OSError:
         raise
     except Exception as error:
-        raise KitError(
-            f"{wheel.path.name} cannot be installed: {error}.", "Make the kit with a sound wheel."
+        raise InstallError(
+            f"{wheel.path.name} cannot be installed: {error}.", "Make the bundle with a sound wheel."
         ) from error
 
 
 def outgoing(projects: Collection[str], folders: Mapping[str, Path]) -> tuple[list[str], set[Path]]:
-    """The GPU parts that the kit's projects no longer have, and the files of those and of the projects themselves."""
+    """The GPU parts that the bundle's projects no longer have, and the files of those and of the projects."""
     parts, leaving, staying = [], set[Path](), set[Path]()
     for site_packages in {folders["purelib"], folders["platlib"]}:
         for info in (*site_packages.glob("*.dist-info"), *site_packages.glob("*.egg-info")):
@@ -91,7 +91,7 @@ def outgoing(projects: Collection[str], folders: Mapping[str, Path]) -> tuple[li
                 staying.update(_recorded(info))
                 continue
             if not (info / "RECORD").is_file():
-                raise KitError(
+                raise InstallError(
                     f"{info} has no RECORD, so its files are not known and cannot be replaced.",
                     "Remove it with the tool that installed it, or pass --venv with a new folder.",
                 )

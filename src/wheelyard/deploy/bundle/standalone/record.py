@@ -1,4 +1,4 @@
-"""Reading a kit's record, and checking its files. It runs inside install.py, on Python 3.10 or later."""
+"""Reading a bundle's record, and checking its files. It runs inside install.py, on Python 3.10 or later."""
 
 from __future__ import annotations
 
@@ -14,10 +14,10 @@ from wheelyard.gpu.compatibility import Code, Fit, Version, summed_up_fit
 
 FORMAT_VERSION = 1
 RECORD = "bundle.json"
-_COPY_AGAIN = "Copy the whole kit again."
+_COPY_AGAIN = "Copy the whole bundle again."
 
 
-class KitError(Exception):
+class InstallError(Exception):
     """The cause, then the mend. The statuses are wheelyard's."""
 
     def __init__(self, *lines: str, status: int = 1) -> None:
@@ -26,7 +26,7 @@ class KitError(Exception):
 
 
 @dataclass(frozen=True, kw_only=True)
-class KitGpuCode:
+class RecordedGpuCode:
     codes: tuple[Code, ...]
     runs_on: tuple[str, ...]
     lowest_cuda: str | None
@@ -36,14 +36,14 @@ class KitGpuCode:
 
 
 @dataclass(frozen=True, kw_only=True)
-class KitWheel:
+class RecordedWheel:
     path: Path
     sha256: str
     size: int
     requires_python: str | None
     requires: tuple[str, ...]
     part_of: str | None
-    gpu: KitGpuCode | None
+    gpu: RecordedGpuCode | None
 
     @property
     def project(self) -> str:
@@ -51,43 +51,43 @@ class KitWheel:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Kit:
+class BundleRecord:
     requirements: tuple[str, ...]
     # Of the machine that it was made for.
     markers: dict[str, str]
     gpus: tuple[str, ...]
-    wheels: tuple[KitWheel, ...]
+    wheels: tuple[RecordedWheel, ...]
 
 
-def read_kit(folder: Path) -> Kit:
+def read_record(folder: Path) -> BundleRecord:
     path = folder / RECORD
     try:
         record = json.loads(path.read_bytes())
         if record["format_version"] > FORMAT_VERSION:
-            raise KitError(
+            raise InstallError(
                 f"{path} has format version {record['format_version']}; this installer reads up to {FORMAT_VERSION}.",
-                "Use the install.py that came with the kit.",
+                "Use the install.py that came with the bundle.",
                 status=2,
             )
-        return Kit(
+        return BundleRecord(
             requirements=tuple(record["requirements"]),
             markers=dict(record["made_for"]["markers"]),
             gpus=tuple(record["made_for"]["gpus"]),
             wheels=tuple(_wheel(folder, each) for each in record["wheels"]),
         )
     except OSError as error:
-        raise KitError(f"Cannot read {path}: {error.strerror}.", _COPY_AGAIN, status=2) from error
+        raise InstallError(f"Cannot read {path}: {error.strerror}.", _COPY_AGAIN, status=2) from error
     except (ValueError, LookupError, TypeError) as error:
-        raise KitError(f"{path} is damaged ({type(error).__name__}: {error}).", _COPY_AGAIN, status=2) from error
+        raise InstallError(f"{path} is damaged ({type(error).__name__}: {error}).", _COPY_AGAIN, status=2) from error
 
 
-def _wheel(folder: Path, entry: dict[str, Any]) -> KitWheel:
+def _wheel(folder: Path, entry: dict[str, Any]) -> RecordedWheel:
     if Path(entry["filename"]).name != entry["filename"]:
         raise ValueError(f"{entry['filename']!r} is not a file name")
     if gpu := entry["gpu"]:
         codes = tuple(Code(**{**code, "toolkit": tuple(code["toolkit"])}) for code in gpu["codes"])
-        gpu = KitGpuCode(codes=codes, runs_on=tuple(gpu["runs_on"]), lowest_cuda=gpu["lowest_cuda"])
-    return KitWheel(
+        gpu = RecordedGpuCode(codes=codes, runs_on=tuple(gpu["runs_on"]), lowest_cuda=gpu["lowest_cuda"])
+    return RecordedWheel(
         path=folder / "wheels" / entry["filename"],
         sha256=entry["sha256"],
         size=entry["size"],
@@ -98,12 +98,12 @@ def _wheel(folder: Path, entry: dict[str, Any]) -> KitWheel:
     )
 
 
-def verify_files(kit: Kit) -> None:
-    if faults := [f"  {wheel.path.name}: {fault}" for wheel in kit.wheels if (fault := _fault(wheel))]:
-        raise KitError("The kit is damaged:", *faults, _COPY_AGAIN)
+def verify_wheels(bundle: BundleRecord) -> None:
+    if faults := [f"  {wheel.path.name}: {fault}" for wheel in bundle.wheels if (fault := _fault(wheel))]:
+        raise InstallError("The bundle is damaged:", *faults, _COPY_AGAIN)
 
 
-def _fault(wheel: KitWheel) -> str | None:
+def _fault(wheel: RecordedWheel) -> str | None:
     digest = hashlib.sha256()
     try:
         if (size := wheel.path.stat().st_size) != wheel.size:
