@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from urllib.parse import quote, urljoin, urlsplit
 
 from packaging.requirements import InvalidRequirement, Requirement
 from pypi_simple import PYPI_SIMPLE_ENDPOINT
+from urllib3.exceptions import InsecureRequestWarning
 
 from wheelyard.errors import BadInputError
 from wheelyard.files import read_text
@@ -96,7 +98,11 @@ def _verify(place: str) -> str | bool:
     """For requests: False for a host that pip is told to trust."""
     parts = urlsplit(without_login(place) if is_url(place) else "")
     trusted = (pip_setting("trusted-host") or "").lower().split()
-    return pip_certificate() if {parts.hostname, parts.netloc.lower()}.isdisjoint(trusted) else False
+    if {parts.hostname, parts.netloc.lower()}.isdisjoint(trusted):
+        return pip_certificate()
+    # It would come with every request.
+    warnings.filterwarnings("ignore", category=InsecureRequestWarning)
+    return False
 
 
 def _with_uv_credentials(place: str) -> str:
