@@ -17,8 +17,7 @@ from benchmarks.measure import WHEELYARD, Figure, median_seconds, run
 from wheelyard.files import sha256_of
 from wheelyard.gpu.compatibility import Code
 from wheelyard.gpu.manifest import GpuSupport
-from wheelyard.index.entries import Entry, GpuFacts
-from wheelyard.index.entries import Item
+from wheelyard.index.entries import Entry, GpuFacts, Item
 from wheelyard.index.static.add import add_to_folder
 
 SMALL, LARGE = 100, 10_000

@@ -5,7 +5,9 @@ The names in `__all__` are the public interface. Submodules are not.
 
 from __future__ import annotations
 
+import ast
 import importlib
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -52,38 +54,13 @@ if TYPE_CHECKING:
     from wheelyard.testing.kit.results import ImportedResults as ImportedResults
     from wheelyard.testing.kit.results import import_results as import_results
 
-# Imported on first use, so that `wheelyard --help` starts quickly.
-_NAMES_BY_MODULE = {
-    "audit": ("AuditResult", "Finding", "audit_wheel"),
-    "deps.conan.command": ("run_conan",),
-    "pipeline.doctor": ("Diagnosis", "diagnose"),
-    "testing.existing": ("check_wheel", "run_python"),
-    "ci.init.run": ("InitialisedFile", "init_project"),
-    "testing.kit.export": ("ExportedKit", "export_kit"),
-    "testing.kit.results": ("ImportedResults", "import_results"),
-    "pipeline.run": ("BuildResult", "build_wheels"),
-    "pipeline.plan": ("PlannedWheel", "plan_wheels"),
-    "deploy.bundle.run": ("Bundle", "BundledWheel", "bundle_packages"),
-    "resolver.choose": ("Choice",),
-    "deploy.probe.describe": ("describe_machine",),
-    "deploy.install.run": ("Installation", "install_packages"),
-    "platforms.machine": ("Machine",),
-    "deploy.probe.script": ("probe_script",),
-    "errors": ("BadInputError", "CheckFailedError", "MissingPrerequisiteError", "WheelyardError"),
-    "gpu.inspection": ("Inspection", "inspect_wheel"),
-    "gpu.split.delivery": ("SplitWheel",),
-    "gpu.split.run": ("SplitResult", "split_wheels"),
-    "index.static.server": ("serve_index",),
-    "index.publish": ("PublishedFile", "publish_wheels"),
-    "progress": ("Progress",),
-    "report": ("Report", "read_report"),
-}
-_MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
-
-if not TYPE_CHECKING:
+else:
+    # The imports above are made on first use, so that `wheelyard --help` starts quickly.
+    (_IMPORTS,) = (node.body for node in ast.parse(Path(__file__).read_bytes()).body if isinstance(node, ast.If))
+    _MODULE_OF = {alias.name: node.module for node in _IMPORTS for alias in node.names}
     __all__ = sorted(_MODULE_OF)  # noqa: PLE0605
 
     def __getattr__(name: str) -> object:
         if name not in _MODULE_OF:
             raise AttributeError(f"module 'wheelyard' has no attribute {name!r}")
-        return getattr(importlib.import_module(f"wheelyard.{_MODULE_OF[name]}"), name)
+        return getattr(importlib.import_module(_MODULE_OF[name]), name)

@@ -140,3 +140,10 @@ def read_text(path: Path) -> str:
 def sha256_of(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def write_script(path: Path, body: str) -> None:
+    """A shell script that stands where a build or a test expects a program."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{body}\n", errors="surrogateescape")
+    path.chmod(0o755)

@@ -72,8 +72,11 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def file_server():
+def file_server(tls=None):
     with FileServer() as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+            server.url = server.url.replace("http", "https")
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield server

@@ -18,6 +18,7 @@ from wheelyard.gpu.choice import Verdict, judge
 from wheelyard.gpu.compatibility import KNOWN_GPUS
 from wheelyard.gpu.manifest import GpuSupport
 from wheelyard.index.client import Index, IndexFile, Proof
+from wheelyard.index.client.transport import Connection
 from wheelyard.platforms.machine import Machine
 from wheelyard.progress import Progress
 from wheelyard.resolver.clients.pip_settings import pip_certificate
@@ -104,7 +105,7 @@ def open_private_index(
         proof=Proof.FULL,
         expected=[each.name for each in wanted],
         public=default_index(),
-        verify=pip_certificate(),
+        connection=Connection(verify=pip_certificate()),
         progress=progress,
     )
 

@@ -17,7 +17,7 @@ from urllib3.exceptions import InsecureRequestWarning
 from wheelyard.errors import BadInputError
 from wheelyard.files import read_text
 from wheelyard.index.client import Index, IndexFile, OneWheel, PageOfLinks, Proof
-from wheelyard.index.client.transport import Transport, local_path
+from wheelyard.index.client.transport import Connection, Transport, local_path
 from wheelyard.index.client.urls import is_url, shown, without_login
 from wheelyard.passwords import without_secrets
 from wheelyard.progress import Progress
@@ -49,14 +49,14 @@ def configured_indexes(progress: Progress) -> ConfiguredIndexes:
     def simple(places: list[str], proof: Proof = Proof.NONE) -> tuple[Index, ...]:
         present = (each for each in map(_with_uv_credentials, places) if proof is not Proof.NONE or _may_exist(each))
         return tuple(
-            Index(each, exact=True, proof=proof, verify=_verify(each), proxy=pip_setting("proxy"), progress=progress)
+            Index(each, exact=True, proof=proof, connection=_connection(each), progress=progress)
             for each in dict.fromkeys(present)
         )
 
     def listing(place: str) -> Index:
         if is_url(place) or (path := _path(place)).is_file():
             url = place if is_url(place) else path.resolve().as_uri()
-            return PageOfLinks(url, verify=_verify(url), proxy=pip_setting("proxy"), progress=progress)
+            return PageOfLinks(url, connection=_connection(url), progress=progress)
         return Index(path, exact=True, proof=Proof.NONE, progress=progress)
 
     places = _variable("UV_FIND_LINKS", ",") or (pip_setting("find-links") or "").split()
@@ -77,7 +77,7 @@ def index_of_wheel(place: str, progress: Progress) -> Index:
     url = place if "://" in place else _path(place).resolve().as_uri()
     if not is_url(url) and not _path(url).is_file():
         raise BadInputError(f"{shown(url)} is not a wheel's file.", "Give the path or the http(s) URL of a wheel.")
-    return OneWheel(url, verify=_verify(url), proxy=pip_setting("proxy"), progress=progress)
+    return OneWheel(url, connection=_connection(url), progress=progress)
 
 
 def default_index() -> str:
@@ -94,15 +94,15 @@ def _variable(name: str, separator: str | None = None) -> list[str]:
     return [each.strip() for each in os.environ.get(name, "").split(separator) if each.strip()]
 
 
-def _verify(place: str) -> str | bool:
-    """For requests: False for a host that pip is told to trust."""
+def _connection(place: str) -> Connection:
+    """As pip would make it."""
     parts = urlsplit(without_login(place) if is_url(place) else "")
-    trusted = (pip_setting("trusted-host") or "").lower().split()
-    if {parts.hostname, parts.netloc.lower()}.isdisjoint(trusted):
-        return pip_certificate()
-    # It would come with every request.
-    warnings.filterwarnings("ignore", category=InsecureRequestWarning)
-    return False
+    trusted = not {parts.hostname, parts.netloc.lower()}.isdisjoint((pip_setting("trusted-host") or "").lower().split())
+    if trusted:
+        # It would come with every request.
+        warnings.filterwarnings("ignore", category=InsecureRequestWarning)
+    verify = False if trusted else pip_certificate()
+    return Connection(verify=verify, proxy=pip_setting("proxy"), client_certificate=pip_setting("client-cert"))
 
 
 def _with_uv_credentials(place: str) -> str:
@@ -132,9 +132,7 @@ def _read_constraints(place: str, seen: set[str]) -> Iterator[Requirement]:
     seen.add(place)
     if not is_url(place):
         text = read_text(_path(place))
-    elif (
-        data := Transport(place, verify=_verify(place), proxy=pip_setting("proxy")).read(without_login(place))
-    ) is not None:
+    elif (data := Transport(place, connection=_connection(place)).read(without_login(place))) is not None:
         text = data.decode("utf-8-sig", errors="replace")
     else:
         raise BadInputError(f"The constraints file {name} does not exist.", "Mend pip's `constraint` setting.")

@@ -7,6 +7,7 @@ import shutil
 import sys
 from pathlib import Path
 
+from wheelyard.files import write_script
 from wheelyard.platforms.interpreter import (
     listed,
 )
@@ -16,7 +17,6 @@ from wheelyard.project.job import Job
 from wheelyard.toolchain.compilers.model import Toolchain, folder_pairs
 from wheelyard.toolchain.pythons.source import PythonSource
 from wheelyard.toolchain.runners.readiness import forecast_run
-from wheelyard.toolchain.scripts import write_script
 from wheelyard.workspace import Workspace
 
 _MODULE = "_sysconfigdata_wheelyard"

@@ -6,8 +6,8 @@ import shlex
 from pathlib import Path
 
 from wheelyard.cache import fingerprint
+from wheelyard.files import write_script
 from wheelyard.toolchain.fetch import conda
-from wheelyard.toolchain.scripts import write_script
 from wheelyard.workspace import Workspace
 
 LLVM_VERSION = "22"

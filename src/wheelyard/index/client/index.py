@@ -25,7 +25,7 @@ from wheelyard.index.client.file import IndexFile, file_of, known_hashes, linked
 from wheelyard.index.client.folder import FolderIndex
 from wheelyard.index.client.simple import Proof, SimpleServer, find_home, no_index_at
 from wheelyard.index.client.static import find_static
-from wheelyard.index.client.transport import NoRangesError, Page, RemoteFile, Transport, local_path
+from wheelyard.index.client.transport import Connection, NoRangesError, Page, RemoteFile, Transport, local_path
 from wheelyard.index.client.urls import is_url, require_folder, shown, without_login
 from wheelyard.index.entries import GpuFacts
 from wheelyard.progress import Progress
@@ -60,8 +60,7 @@ class Index:
         proof: Proof = Proof.UNLISTED,
         expected: Sequence[str] = (),
         public: str | None = None,
-        verify: str | bool = True,
-        proxy: str | None = None,
+        connection: Connection | None = None,
         progress: Progress | None = None,
     ) -> None:
         text = str(location)
@@ -71,7 +70,7 @@ class Index:
         self._arch_labels, self._exact, self._progress = arch_labels, exact, progress or Progress()
         self._other_labels = other_labels if ARCH_PLACEHOLDER in self._root else ()
         self._proof, self._expected = proof, list(map(canonicalize_name, expected))
-        self._transport = Transport(text, verify=verify, proxy=proxy, public=public, progress=progress)
+        self._transport = Transport(text, connection=connection, public=public, progress=progress)
         self._simple_at = functools.cache(self._find_simple)
         self.files = functools.cache(self._files)
         self._dist_info = functools.cache(lambda wheel: retrying(lambda: self._read_dist_info(wheel)))
@@ -170,9 +169,9 @@ class Index:
 class PageOfLinks(Index):
     """A find-links page, which lists the files of every project."""
 
-    def __init__(self, url: str, *, verify: str | bool, proxy: str | None, progress: Progress) -> None:
+    def __init__(self, url: str, *, connection: Connection, progress: Progress) -> None:
         path = local_path(url)
-        super().__init__(path.parent if path else url, exact=True, verify=verify, proxy=proxy, progress=progress)
+        super().__init__(path.parent if path else url, exact=True, connection=connection, progress=progress)
         self._url, self.location = (url, url) if path else (without_login(url), self.location)
 
     @cached_property

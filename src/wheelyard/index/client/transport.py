@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import unquote, urljoin, urlsplit
 from urllib.request import url2pathname
 
@@ -53,6 +53,24 @@ class Page:
     leads_to: str | None = None
 
 
+@dataclass(frozen=True, kw_only=True)
+class Connection:
+    """How to reach a server."""
+
+    # A CA bundle, or whether to check the server's certificate at all.
+    verify: str | bool = True
+    proxy: str | None = None
+    client_certificate: str | None = None
+
+    def arguments(self) -> dict[str, Any]:
+        """For requests."""
+        return {
+            "verify": (os.environ.get("SSL_CERT_FILE") or True) if self.verify is True else self.verify,
+            "proxies": dict.fromkeys(("http", "https"), self.proxy) if self.proxy else {},
+            "cert": self.client_certificate,
+        }
+
+
 def read_file(path: Path) -> Page:
     found = path.is_file()
     return Page(url=path.as_uri(), found=found, body=path.read_bytes() if found else b"")
@@ -73,16 +91,14 @@ class Transport:
         self,
         location: str,
         *,
-        verify: str | bool = True,
-        proxy: str | None = None,
+        connection: Connection | None = None,
         public: str | None = None,
         progress: Progress | None = None,
     ) -> None:
         self._origin = _origin(without_login(location)) if is_url(location) else None
         parts = urlsplit(location if is_url(location) else "")
         self._auth = (unquote(parts.username), unquote(parts.password or "")) if parts.username else None
-        self._verify = (os.environ.get("SSL_CERT_FILE") or True) if verify is True else verify
-        self._proxies = dict.fromkeys(("http", "https"), proxy) if proxy else {}
+        self._connection = connection or Connection()
         self._public = public and _place(public).removesuffix("simple/")
         self._progress = progress or Progress()
         self._offline = Cache.from_environment().offline
@@ -157,8 +173,7 @@ class Transport:
                 now,
                 headers=headers,
                 auth=auth,
-                verify=self._verify,
-                proxies=dict(self._proxies),
+                **self._connection.arguments(),
                 timeout=_TIMEOUT_SECONDS,
                 stream=True,
                 allow_redirects=False,

@@ -20,7 +20,7 @@ from twine.repository import WAREHOUSE, WAREHOUSE_WEB, Repository
 from wheelyard.errors import BadInputError, CheckFailedError
 from wheelyard.index.client import Index, IndexFile, Proof
 from wheelyard.index.client.rate import Patience, is_rate_limit
-from wheelyard.index.client.transport import RefusedError, Transport, UnreachableError
+from wheelyard.index.client.transport import Connection, RefusedError, Transport, UnreachableError
 from wheelyard.index.entries import Item
 from wheelyard.index.upload.login import Login, take_login
 from wheelyard.progress import Progress
@@ -63,7 +63,7 @@ class UploadTarget:
         simple, own_login = take_login(simple_url or derived_simple_url(url))
         same_host = len({(parts.scheme, parts.hostname) for parts in map(urlsplit, (simple, url))}) == 1
         self._simple = (login if same_host and not own_login else own_login).put_in(simple)
-        self._verify = login.ca_bundle or True
+        self._connection = Connection(verify=login.ca_bundle or True)
         # As it was before the first upload: it remembers its answers.
         self.index = self._open_index()
 
@@ -149,7 +149,7 @@ class UploadTarget:
             return False
 
     def _open_index(self) -> Index:
-        return Index(self._simple, proof=Proof.NONE, verify=self._verify, progress=self._progress)
+        return Index(self._simple, proof=Proof.NONE, connection=self._connection, progress=self._progress)
 
     def _holds(self, item: Item, index: Index) -> bool:
         try:
@@ -173,7 +173,7 @@ class UploadTarget:
         if file.sha256:
             return file.sha256.lower()
         digest = hashlib.sha256()
-        transport = Transport(self._simple, verify=self._verify, progress=self._progress)
+        transport = Transport(self._simple, connection=self._connection, progress=self._progress)
         with transport.get(file.url, {"Accept-Encoding": "identity"}) as answer:
             if not answer.ok:
                 raise CheckFailedError(f"{self.index.location} lists {file.filename}, and does not have it.")

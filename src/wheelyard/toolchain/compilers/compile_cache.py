@@ -8,8 +8,8 @@ from pathlib import Path
 
 from wheelyard.cache import OfflineError, fingerprint
 from wheelyard.errors import BadInputError
+from wheelyard.files import write_script
 from wheelyard.toolchain.fetch import conda
-from wheelyard.toolchain.scripts import write_script
 from wheelyard.workspace import Workspace
 
 CCACHE = "ccache-linux-64"

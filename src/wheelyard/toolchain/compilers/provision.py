@@ -7,6 +7,7 @@ from pathlib import Path
 
 from wheelyard.cache import fingerprint, gather_lacking
 from wheelyard.config import CompilerConfig
+from wheelyard.files import write_script
 from wheelyard.installation import PACKAGE
 from wheelyard.platforms.targets import Target
 from wheelyard.process import Command, quote_command
@@ -16,7 +17,6 @@ from wheelyard.toolchain.compilers.own import own_compiler
 from wheelyard.toolchain.compilers.zig import provision_zig
 from wheelyard.toolchain.fetch.pypi import CMAKE, NINJA, provision_wheel
 from wheelyard.toolchain.host import running_python
-from wheelyard.toolchain.scripts import write_script
 from wheelyard.workspace import Workspace
 
 # Running the folder itself would import runpy, and double the wrapper's time.

@@ -12,6 +12,7 @@ from typing import Protocol
 
 from wheelyard.cache import gather_lacking
 from wheelyard.errors import CannotRunError
+from wheelyard.files import write_script
 from wheelyard.platforms.cpus import Cpu
 from wheelyard.platforms.interpreter import Interpreter
 from wheelyard.platforms.targets import Target
@@ -24,7 +25,6 @@ from wheelyard.toolchain.pythons.source import PythonSource
 from wheelyard.toolchain.runners.environment import TargetEnvironment, install_wheels
 from wheelyard.toolchain.runners.qemu import Qemu, describe_emulation, provision_qemu
 from wheelyard.toolchain.runners.wine import WineRunner, find_wine
-from wheelyard.toolchain.scripts import write_script
 from wheelyard.workspace import Workspace
 
 

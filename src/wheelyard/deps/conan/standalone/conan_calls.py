@@ -50,7 +50,7 @@ def install_arguments(
 
 
 def install(conan: RunConan, arguments: Iterable[str], folder: Path, *, cwd: Path) -> None:
-    """`folder` gets the CMake and pkg-config files that find the packages, and their graph. A conan.lock in `cwd` applies."""
+    """`folder` gets the packages' graph, and their CMake and pkg-config files. A conan.lock in `cwd` applies."""
     generators = ("--generator=CMakeDeps", "--generator=PkgConfigDeps", f"--output-folder={folder}")
     graph = ("--format=json", f"--out-file={folder / 'graph.json'}")
     conan(["install", "--build=missing", *arguments, *generators, *graph], cwd)
