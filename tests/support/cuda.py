@@ -12,7 +12,8 @@ from pathlib import Path
 from elftools.elf.elffile import ELFFile
 
 from support.machine import needs
-from wheelyard.toolchain.cuda.tools import provision_cuobjdump, provision_nvcc, provision_nvjitlink
+from wheelyard.toolchain.cuda.tools import provision_nvcc
+from wheelyard.toolchain.fetch.pypi import PinnedWheel, provision_wheel
 from wheelyard.workspace import open_workspace
 
 # The kernel differs by architecture, so linked bytes tell which entry was taken. The table is large enough to shrink.
@@ -25,14 +26,27 @@ extern "C" __global__ void the_kernel(unsigned *x) {
 }
 extern "C" int answer() { return 42; }
 """
+# These two must be as new as the code that they read.
+CUOBJDUMP = PinnedWheel(
+    project="nvidia-cuda-cuobjdump",
+    version="13.5.76",
+    sha256="192bc5e073d6cf5cb9d56a93802b00824bae5900cebcc43060a1416c3da7647a",
+    programs="nvidia/cu13/bin",
+)
+NVJITLINK = PinnedWheel(
+    project="nvidia-nvjitlink",
+    version="13.5.79",
+    sha256="a5921ccc7a3b110952e60bfac6b4886d296f526d51c07beeef7e51113651dcf0",
+    programs="nvidia/cu13/lib",
+)
 _KINDS = {"elf": "sm", "ptx": "compute", "nvvm": "lto"}
 _FATBIN_INPUT = 4
 
 
 @functools.cache
-def _provided(provision):
+def _provided(provision, *pin):
     with open_workspace("tests") as workspace:
-        return provision(workspace)
+        return provision(workspace, *pin)
 
 
 def needs_host_compiler():
@@ -58,7 +72,7 @@ def nvcc(codes, *flags, table_size=4):
 
 def cuobjdump(library, *options, folder):
     """What it prints. Any complaint fails the test."""
-    result = _run(_provided(provision_cuobjdump), *options, library, cwd=folder)
+    result = _run(_provided(provision_wheel, CUOBJDUMP) / "cuobjdump", *options, library, cwd=folder)
     assert not re.search("warning|error|fatal", result.stderr), result.stderr
     return result.stdout
 
@@ -91,7 +105,7 @@ def relocatable_fatbin(library):
 
 def nvjitlink(fatbin, target, *options):
     """The cubin that NVIDIA's linker makes for a target like "90a"; None if it finds no code for it."""
-    linker = ctypes.CDLL(str(_provided(provision_nvjitlink)))
+    linker = ctypes.CDLL(str(_provided(provision_wheel, NVJITLINK) / "libnvJitLink.so.13"))
     words = [word.encode() for word in (f"-arch=sm_{target}", "-no-cache", *options)]
     handle, size = ctypes.c_void_p(), ctypes.c_size_t()
     assert linker.nvJitLinkCreate(ctypes.byref(handle), len(words), (ctypes.c_char_p * len(words))(*words)) == 0

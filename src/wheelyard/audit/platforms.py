@@ -8,20 +8,20 @@ from typing import Literal
 
 from wheelyard.binary import Format
 
-System = Literal["any", "linux", "macos", "windows", "android", "ios", "unknown"]
-Libc = Literal["glibc", "musl"]
+TaggedSystem = Literal["any", "linux", "macos", "windows", "android", "ios", "unknown"]
+TaggedLibc = Literal["glibc", "musl"]
 LibcVersion = tuple[int, int]
 
 LEGACY_MANYLINUX = {"manylinux1": (2, 5), "manylinux2010": (2, 12), "manylinux2014": (2, 17)}
 
-_FORMATS: dict[System, Format] = {
+_FORMATS: dict[TaggedSystem, Format] = {
     "linux": "elf",
     "android": "elf",
     "macos": "macho",
     "ios": "macho",
     "windows": "pe",
 }
-_OTHER_TAGS: dict[System, str] = {
+_OTHER_TAGS: dict[TaggedSystem, str] = {
     "linux": r"linux_(\w+)",
     "windows": r"win_?(32|amd64|arm64)",
     "android": r"android_\d+_(\w+)",
@@ -49,9 +49,9 @@ class Platform:
     """`libc` is None for a plain `linux_` tag, which promises nothing about the system."""
 
     tag: str
-    system: System
+    system: TaggedSystem
     architectures: tuple[str, ...] = ()
-    libc: Libc | None = None
+    libc: TaggedLibc | None = None
     libc_version: LibcVersion = (0, 0)
     macos_version: tuple[int, int] = (0, 0)
 
@@ -62,7 +62,7 @@ class Platform:
         if prefix in LEGACY_MANYLINUX:
             return cls(tag, "linux", _cpus(cpu), "glibc", LEGACY_MANYLINUX[prefix])
         if match := re.fullmatch(r"(many|musl)linux_(\d+)_(\d+)_(\w+)", tag):
-            libc: Libc = "glibc" if match[1] == "many" else "musl"
+            libc: TaggedLibc = "glibc" if match[1] == "many" else "musl"
             return cls(tag, "linux", _cpus(match[4]), libc, (int(match[2]), int(match[3])))
         if match := re.fullmatch(r"macosx_(\d+)_(\d+)_(\w+)", tag):
             return cls(tag, "macos", _cpus(match[3]), macos_version=(int(match[1]), int(match[2])))

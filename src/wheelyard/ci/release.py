@@ -7,13 +7,17 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from packaging.tags import parse_tag
 from packaging.version import InvalidVersion, Version
 
 from wheelyard.errors import BadInputError, CheckFailedError
 from wheelyard.files import read_text
 from wheelyard.gpu.manifest import read_manifest
 from wheelyard.pipeline.plan import PlannedWheel
-from wheelyard.platforms.interpreter import RUNNING_PYTHON
+from wheelyard.platforms.interpreter import (
+    PYTHONS,
+    RUNNING_PYTHON,
+)
 from wheelyard.platforms.targets import target_of_wheel
 from wheelyard.records import decode
 from wheelyard.report import read_report
@@ -114,18 +118,12 @@ def _is_planned(wheel: Path, planned: PlannedWheel) -> bool:
         return False
     if version != "*" and Version(version) != Version(name.version):
         return False
-    if not any(_serves(tag.interpreter, tag.abi, python, abi) for tag in name.tags):
+    if not all(each.takes(name.tags) for each in PYTHONS if each.takes(parse_tag(f"{python}-{abi}-any"))):
         return False
     # A name that the plan does not know is `*`, which fits the parts too.
     with WheelReader(wheel) as reader:
         manifest = read_manifest(reader)
     return planned.cuda is not None or not manifest or manifest.role != "part"
-
-
-def _serves(python: str, abi: str, planned_python: str, planned_abi: str) -> bool:
-    if abi == "abi3" and planned_python.startswith("cp3"):
-        return int(python.removeprefix("cp3")) <= int(planned_python.removeprefix("cp3"))
-    return (python, abi) in ((planned_python, planned_abi), (planned_python, "none"), ("py3", "none"))
 
 
 def _report_problem(wheel: Path, planned: PlannedWheel) -> str | None:

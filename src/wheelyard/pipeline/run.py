@@ -93,7 +93,7 @@ def build_wheels(
             require_run=require_run,
             max_size=max_size,
             cache=cache,
-            earlier_wheels=stored_wheels() if cache else (),
+            earlier_wheels=stored_wheels() if cache and any(job.builder == "cross" for job in planned) else (),
         )
         cancelled = threading.Event()
         with ThreadPoolExecutor(jobs or core_count()) as pool:

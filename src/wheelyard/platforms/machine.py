@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from wheelyard.platforms.interpreter import Interpreter
 from wheelyard.platforms.standalone.platform_tags import glibc_platforms, macos_platforms
-from wheelyard.platforms.systems import GLIBC, MACOS
+from wheelyard.platforms.systems import GLIBC, LIBSYSTEM, MACOS, UCRT
 from wheelyard.platforms.targets import Target
 
 FORMAT_VERSION = 1
@@ -67,7 +67,10 @@ def oldest_platforms(target: Target) -> list[str]:
     """The platform tags of that system, best first."""
     if target.libc == GLIBC:
         return glibc_platforms(target.machine, target.floor[1])
-    return macos_platforms(target.machine, *target.floor) if target.system == MACOS else [target.platform_tag]
+    if target.libc == LIBSYSTEM:
+        return macos_platforms(target.machine, *target.floor)
+    assert target.libc == UCRT, f"The tags of {target.libc.name} are not known."
+    return [target.platform_tag]
 
 
 def newer_macos_platforms(target: Target) -> list[str]:

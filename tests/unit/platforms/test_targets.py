@@ -10,6 +10,7 @@ from uv import find_uv_bin
 
 from wheelyard.errors import BadInputError
 from wheelyard.platforms.interpreter import PYTHONS
+from wheelyard.platforms.machine import oldest_platforms
 from wheelyard.platforms.targets import TARGETS, find_target, find_targets, spellings_of, target_of_wheel
 from wheelyard.project.cibw.table import build_identifier
 from wheelyard.toolchain.containers.engine import docker_platform
@@ -70,6 +71,7 @@ def test_each_derived_spelling_exists_and_is_unique(tool):
 def test_every_spelling_leads_back_to_its_target_and_is_one_that_its_tool_knows(target):
     assert {find_target(spelling) for spelling in spellings_of(target)} == {target}
     assert target_of_wheel([target.platform_tag]) == target
+    assert target.platform_tag in oldest_platforms(target)
     assert target.markers.keys() | PYTHONS[0].markers.keys() == default_environment().keys()
     assert (target.cpu.baseline is not None) or target.runs_by != "qemu"
     identifiers = (files("cibuildwheel") / "resources/build-platforms.toml").read_text()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from fnmatch import fnmatchcase
 
-from wheelyard.audit.platforms import Libc, Platform
+from wheelyard.audit.platforms import Platform, TaggedLibc
 from wheelyard.audit.policy import manylinux
 
 # Patterns for names without `lib` and the extension.
@@ -32,7 +32,7 @@ _SHIPPED_BY = {"torch": "c10* caffe2* shm", "pyarrow": "parquet", "mpi4py": "mpi
 _NAME_NOISE = re.compile(r"^(lib|python|py)")
 _SHORTEST_TELLING_NAME = 3
 
-_LOADERS: dict[Libc, re.Pattern[str]] = {
+_LOADERS: dict[TaggedLibc, re.Pattern[str]] = {
     "glibc": re.compile(r"ld-linux[\w-]*\.so\.\d|ld64\.so\.[12]"),
     "musl": re.compile(r"ld-musl-\w+\.so\.1"),
 }
@@ -60,7 +60,7 @@ def may_ship(project: str, library: str) -> bool:
     return shared or _stem(library) == project or _matches(library, _SHIPPED_BY.get(project, ""))
 
 
-def libc_of(name: str) -> Libc | None:
+def libc_of(name: str) -> TaggedLibc | None:
     """The C library that this library or loader is part of, if any."""
     if _LOADERS["glibc"].fullmatch(name) or _GLIBC_ITSELF.fullmatch(name):
         return "glibc"

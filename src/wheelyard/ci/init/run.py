@@ -75,7 +75,7 @@ def _write_config(path: Path, content: str | None, notes: list[str]) -> Initiali
         return InitialisedFile(path=path, outcome="kept", notes=tuple(notes))
     existed = path.exists()
     # Else git would show every line as changed.
-    newline = "\r\n" if existed and b"\r" in path.read_bytes() else "\n"
+    newline = "\r\n" if existed and b"\r" in path.read_bytes().partition(b"\n")[0] else "\n"
     # Resolved, so that a link stays a link.
     with explaining_write_errors(path), replacing(path.resolve()) as temporary:
         temporary.write_text(content, "utf-8", newline=newline)

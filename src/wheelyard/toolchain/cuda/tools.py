@@ -1,11 +1,11 @@
-"""NVIDIA's compiler and binary tools, from their wheels on PyPI."""
+"""nvcc, from NVIDIA's wheels on PyPI."""
 
 from __future__ import annotations
 
 from pathlib import Path
 
 from wheelyard.cache import fingerprint
-from wheelyard.toolchain.fetch.pypi import PinnedWheel, provision_wheel, unpack_wheel
+from wheelyard.toolchain.fetch.pypi import PinnedWheel, unpack_wheel
 from wheelyard.workspace import Workspace
 
 _ROOT = "nvidia/cu13"
@@ -38,19 +38,6 @@ _NVCC_PARTS = (
         programs=f"{_ROOT}/bin",
     ),
 )
-# These two must be as new as the code that they read.
-CUOBJDUMP = PinnedWheel(
-    project="nvidia-cuda-cuobjdump",
-    version="13.5.76",
-    sha256="192bc5e073d6cf5cb9d56a93802b00824bae5900cebcc43060a1416c3da7647a",
-    programs=f"{_ROOT}/bin",
-)
-NVJITLINK = PinnedWheel(
-    project="nvidia-nvjitlink",
-    version="13.5.79",
-    sha256="a5921ccc7a3b110952e60bfac6b4886d296f526d51c07beeef7e51113651dcf0",
-    programs=f"{_ROOT}/lib",
-)
 
 
 def provision_nvcc(workspace: Workspace) -> Path:
@@ -66,12 +53,3 @@ def provision_nvcc(workspace: Workspace) -> Path:
     name = f"tools/{NVCC.project}-{NVCC.version}-{fingerprint([pin.sha256 for pin in _NVCC_PARTS])[:8]}"
     folder = workspace.downloaded(name, f"nvcc {NVCC.version}", fill)
     return folder / NVCC.programs / "nvcc"
-
-
-def provision_cuobjdump(workspace: Workspace) -> Path:
-    return provision_wheel(workspace, CUOBJDUMP) / "cuobjdump"
-
-
-def provision_nvjitlink(workspace: Workspace) -> Path:
-    """The shared library."""
-    return provision_wheel(workspace, NVJITLINK) / "libnvJitLink.so.13"
