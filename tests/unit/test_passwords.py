@@ -1,8 +1,10 @@
 import json
+import re
 
 import pytest
 
-from wheelyard.passwords import hide_logins, hide_logins_in_json
+from wheelyard.index.client.urls import shown
+from wheelyard.passwords import hide_logins, hide_logins_in_file, hide_logins_in_json
 
 ODD = ["pw", "ab/cd", "12/cd", "a#b", "a?b=c", "a@b", "a@b/c", "a b", "a b/c d", "[a]", "a:b", "a\\b", 'a"b', "é", ""]
 
@@ -27,3 +29,21 @@ def test_the_whole_login_is_hidden(start, password):
 )
 def test_other_text_stays(text):
     assert hide_logins(text) == text
+
+
+@pytest.mark.parametrize(
+    ("url", "hidden"),
+    [
+        ("https://DOMAIN/me:secret@host/x", "https://****@host/x"),
+        ("https://host/x.whl?private_token=secret&a=1", "https://host/x.whl?private_token=****&a=1"),
+    ],
+)
+def test_other_places_of_a_secret(url, hidden, tmp_path):
+    assert hide_logins(url) == hidden
+    (log := tmp_path / "log").write_text(f"{url}\n")
+    hide_logins_in_file(log, 0)
+    assert re.sub(r"\*+", "****", log.read_text()) == f"{hidden}\n"
+
+
+def test_an_indexs_token_may_have_a_slash():
+    assert shown("https://sec/ret@host/simple") == "https://****@host/simple"

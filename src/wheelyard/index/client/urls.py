@@ -20,7 +20,8 @@ def is_url(location: str) -> bool:
 
 def shown(url: str) -> str:
     """Without its login, and its query, which may hold a token."""
-    return re.split(r"[?#]", without_secrets(re.sub(r"\s", "%20", url)))[0]
+    # An @ that is left may end a token that has a /.
+    return re.sub(r"(?<=://)[^/].*@", "****@", re.split(r"[?#]", without_secrets(re.sub(r"\s", "%20", url)))[0])
 
 
 def without_login(url: str) -> str:
