@@ -27,7 +27,8 @@ _HARMLESS_SETTINGS = re.compile(
 )
 _STATE_QUESTIONS = (
     ("rev-parse", "HEAD", "--abbrev-ref", "HEAD", "--is-shallow-repository"),
-    ("for-each-ref", "refs/tags"),
+    ("for-each-ref", "refs/tags", "refs/heads", "refs/remotes"),
+    ("remote", "--verbose"),
     ("ls-files", "-z"),
     ("status", "--porcelain", "--untracked-files=no"),
 )
@@ -70,12 +71,13 @@ class Repository:
             (own / "commondir").write_bytes(b"common\n")
         (common / "config").write_bytes(os.fsencode("".join(self._settings(self_contained))))
         self._share_objects(common / "objects", self_contained)
-        names = {path.relative_to(self.top).as_posix() for path in rewritten}
-        if names:
+        # A filter, like Git LFS's or git-crypt's, needs a program and a state that the copy may lack.
+        unseen = self.files() - (self.files("--", ":(attr:!filter)") - {*rewritten})
+        if unseen:
             changed = run_git(self.top, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=no")
-            names &= {*run_git(self.top, "ls-files", "-z").split("\0")}
-            names -= {line[3:] for line in changed.split("\0") if line[1:2].strip()}
-            run_git(top, "update-index", "--assume-unchanged", "-z", "--stdin", given="\0".join([*names, ""]))
+            unseen -= {self.top / line[3:] for line in changed.split("\0") if line[1:2].strip()}
+            names = "".join(f"{path.relative_to(self.top).as_posix()}\0" for path in unseen)
+            run_git(top, "update-index", "--assume-unchanged", "-z", "--stdin", given=names)
         # `git diff-index` takes a file with a new inode for a changed one.
         run_git(top, "update-index", "-q", "--unmerged", "--refresh", check=False)
 

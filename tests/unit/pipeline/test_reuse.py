@@ -58,6 +58,7 @@ CHANGES = {
     "mode": lambda project: (project / "setup.py").chmod(0o755),
     "linked folder": lambda project: append(project / "link/a.h"),
     "tracked around": lambda project: append(project / "../around.h"),
+    "remote": lambda project: git(project, "remote add origin elsewhere"),
     "tag": lambda project: git(project, "tag v2"),
     "commit": lambda project: git(project, "commit -m Second --allow-empty"),
     "config": lambda project: append(project / "pyproject.toml", 'environment.A = "1"'),

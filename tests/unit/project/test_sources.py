@@ -53,13 +53,35 @@ def copy():
 
 
 def test_generated_folders_stay_behind_and_are_named(tmp_path, copy):
-    kept = {"setup.py", "src/build/tool.c", "node_modules/a.js", "row.partial", "out/wheels/notes.txt", ".hg/dirstate"}
+    kept = {"setup.py", "src/build/tool.c", "node_modules/a.js", "row.partial", ".hg/dirstate"}
     kept |= {"in-place/CMakeCache.txt", "in-place/CMakeLists.txt", "pkg/__init__.py", "pkg/templates/env/pyvenv.cfg"}
     generated = {"env/pyvenv.cfg", "b/CMakeCache.txt", "build/bdist.linux/x", "src/__pycache__/x", "out/wheels/x.whl"}
+    generated |= {"out/wheels/.gitignore", "pkg/native/b/CMakeCache.txt", "pkg/native/b/CMakeFiles/x"}
     generated |= {".venv/pyvenv.cfg", "pkg/.mypy_cache/CACHEDIR.TAG"}
     made = copy(write_files(tmp_path, dict.fromkeys(kept | generated, "")), output=tmp_path / "out/wheels")
     assert made.files == kept
-    assert ": b, build, env (" in made.notes
+    assert ": b, build, env, pkg/native/b (" in made.notes
+
+
+@pytest.mark.parametrize("stale", ["lib.linux-x86_64-cpython-311/m.so", "temp.linux-x86_64-cpython-311/m.o"])
+def test_what_an_in_place_build_of_setuptools_left_stays_behind(tmp_path, copy, stale):
+    assert copy(write_files(tmp_path, {"m.c": "", f"build/{stale}": ""})).files == {"m.c"}
+
+
+@pytest.mark.parametrize("output", [".", "src"])
+def test_an_output_folder_that_holds_sources_loses_only_its_wheels(tmp_path, copy, output):
+    write_files(tmp_path, {"src/pkg/__init__.py": "", f"{output}/x.whl": "", f"{output}/x.whl.report.json": ""})
+    assert copy(tmp_path, output=tmp_path / output).files == {"src/pkg/__init__.py"}
+
+
+def test_a_link_to_a_folder_beside_the_project_brings_its_ignored_files(tmp_path, copy):
+    write_files(tmp_path, {"assets/README": "", "python/setup.py": "", ".gitignore": "*.bin"})
+    (tmp_path / "python/assets").symlink_to("../assets")
+    git(tmp_path, "init", "add .")
+    write_files(tmp_path, {"assets/model.bin": "model", "other.bin": ""})
+    folder = copy(tmp_path / "python").folder
+    assert (folder / "assets/model.bin").read_text() == "model"
+    assert not (folder / "../other.bin").exists()
 
 
 def test_an_empty_folder_comes_too_unless_it_is_for_the_output(tmp_path, copy):
@@ -106,9 +128,11 @@ def test_a_link_into_a_folder_that_stays_behind_still_leads_there(tmp_path, copy
 def test_files_around_the_project_come_too_unless_git_ignores_them(tmp_path, copy):
     git(write_files(tmp_path, {"CMakeLists.txt": "", "python/setup.py": "", ".gitignore": "*.log"}), "init", "add .")
     write_files(tmp_path, {"new.c": "", "ignored.log": "", "env/pyvenv.cfg": "", "python/own.log": ""})
+    write_files(tmp_path, {"web/new.js": "", "web/ignored.log": ""})
     made = copy(tmp_path / "python")
     assert made.files == {"setup.py", "own.log"}
-    assert {path.name for path in made.folder.parent.glob("[!.]*")} == {"CMakeLists.txt", "new.c", "python"}
+    assert {path.name for path in made.folder.parent.glob("[!.]*")} == {"CMakeLists.txt", "new.c", "python", "web"}
+    assert [path.name for path in (made.folder / "../web").iterdir()] == ["new.js"]
 
 
 def test_a_repository_that_git_cannot_read_is_copied_as_it_is_with_a_word(tmp_path, copy):
@@ -149,7 +173,15 @@ def edited(origin):
     return origin
 
 
+def filtered(origin):
+    """A stand-in for Git LFS and git-crypt: a filter that needs a file in the git folder."""
+    write_files(origin, {".gitattributes": "*.big filter=stand-in", "a.big": "content", ".git/key": "pointer"})
+    settings = ("config filter.stand-in.clean 'cat .git/key'", "config filter.stand-in.required true")
+    return after(*settings, "add .", "commit -m Third")(origin)
+
+
 TREES = {
+    "filtered": filtered,
     "plain": after("status"),
     "edited": edited,
     "packed": after("gc", "update-index --split-index"),

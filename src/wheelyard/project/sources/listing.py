@@ -7,7 +7,9 @@ import os
 import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain, takewhile
 from pathlib import Path
+from typing import Literal
 
 from wheelyard.errors import BadInputError
 from wheelyard.files import sha256_of
@@ -18,6 +20,8 @@ _MARKS_OF_GENERATED_FOLDERS = ("pyvenv.cfg", "conda-meta", "CMakeCache.txt", "me
 # A build in the source folder leaves its marks beside these.
 _MARKS_OF_SOURCES = ("CMakeLists.txt", "meson.build")
 _OUTPUT_FILE = re.compile(r".*\.whl(\.report\.json)?|\.[0-9a-f]+\.partial")
+# Which of a folder's files are sources. Each takes in the next.
+_Take = Literal["all", "new", "tracked"]
 
 
 @dataclass(kw_only=True)
@@ -40,7 +44,7 @@ class SourceTree:
 def list_sources(
     project: Path, *, is_sdist: bool = False, output: Path | None = None, leave_out: Collection[Path] = ()
 ) -> SourceTree:
-    """What git tracks or an sdist holds is always listed. Of the rest, not the wheels in `output`, nor `leave_out`."""
+    """What git tracks or an sdist holds is always listed. Of the rest, not `output`, nor `leave_out`."""
     tree = SourceTree(project=project, root=project)
     if is_sdist:
         tree.paths += _everything_in(project)
@@ -71,18 +75,28 @@ def files_sha256(root: Path, files: Iterable[Path]) -> str:
 class _Lister:
     def __init__(self, tree: SourceTree, output: Path | None, leave_out: Collection[Path]) -> None:
         self._tree, self._output, self._leave_out = tree, output, leave_out
-        # With the folders that lead to them.
+        # Both have the folders that lead to their files. The new are around the project, and not ignored.
         self._tracked: set[Path] = set()
-        # Around the project: neither tracked nor ignored.
         self._new: set[Path] = set()
+        # The project, and what its links lead to.
+        self._whole = {tree.project}
         self._generated: list[str] = []
 
     def list_all(self) -> None:
         tree = self._tree
-        holder = next((path for path in (tree.project, *tree.project.parents) if (path / ".git").exists()), None)
+        holder = next((path for path in (tree.project, *tree.project.parents) if _has_mark(path, [".git"])), None)
         if holder and self._add_repository(holder):
             tree.root = holder
-        self._visit(tree.root, whole=tree.root == tree.project, has_repository=bool(tree.repositories))
+        outer, notes = list(tree.repositories), list(tree.notes)
+        while True:
+            self._visit(tree.root, "all" if tree.root in self._whole else "new", has_repository=bool(outer))
+            links = (path for path in tree.paths if path.is_symlink() and not self._whole.isdisjoint(path.parents))
+            linked = {Path(os.path.realpath(link)) for link in links}
+            more = {path for path in linked if tree.root in path.parents and self._whole.isdisjoint(path.parents)}
+            if more <= self._whole:
+                break
+            self._whole |= more
+            tree.paths, tree.repositories, tree.notes, self._generated = [], list(outer), list(notes), []
         if self._generated:
             tree.notes.append(
                 f"not copied for the build, as environments or build trees: {', '.join(self._generated)} "
@@ -100,17 +114,14 @@ class _Lister:
         if repository.top != folder:
             return False
         tree.repositories.append(repository)
-        for path in tracked:
-            while path not in self._tracked and path != folder:
-                self._tracked.add(path)
-                path = path.parent  # noqa: PLW2901
+        self._tracked |= _with_folders(tracked, folder)
         # A repository that tracks nothing of the project may be a home folder's.
         if not folder.is_relative_to(tree.project) and tree.project in self._tracked:
-            self._new |= repository.files("--others", "--exclude-standard", "--directory", "--no-empty-directory")
+            new = repository.files("--others", "--exclude-standard")
+            self._new |= _with_folders((path for path in new if os.access(path, os.R_OK)), folder)
         return True
 
-    def _visit(self, folder: Path, *, whole: bool, has_repository: bool) -> None:
-        """Unless `whole`, only what git lists."""
+    def _visit(self, folder: Path, take: _Take, *, has_repository: bool) -> None:
         tree = self._tree
         try:
             paths = sorted(folder.iterdir())
@@ -119,12 +130,18 @@ class _Lister:
         for path in paths:
             if path.name == ".git" and has_repository:
                 continue
-            wanted = path == tree.project or ((whole or path in self._new) and not self._is_left_out(path))
-            if not (wanted or path in self._tracked or tree.project.is_relative_to(path)):
+            is_candidate = take == "all" or path in self._whole or (take == "new" and path in self._new)
+            wanted = path == tree.project or (is_candidate and not self._is_left_out(path))
+            if not (wanted or path in self._tracked or any(each.is_relative_to(path) for each in self._whole)):
                 continue
             if _is_folder(path):
                 tree.paths.append(path)
-                self._visit(path, whole=wanted, has_repository=(path / ".git").exists() and self._add_repository(path))
+                inside: _Take = take if wanted or not is_candidate else "tracked"
+                self._visit(
+                    path,
+                    "all" if wanted and path in self._whole else inside,
+                    has_repository=_has_mark(path, [".git"]) and self._add_repository(path),
+                )
                 if self._output and self._output.is_relative_to(path) and tree.paths[-1] == path:
                     # setuptools would take it for a second package.
                     tree.paths.pop()
@@ -138,6 +155,8 @@ class _Lister:
             return False
         if path.name in ("__pycache__", ".nox", ".tox"):
             return True
+        if path == self._output:
+            return not (self._tree.project.is_relative_to(path) or _holds_package(path))
         if not self._is_generated(path):
             return False
         if not path.name.startswith("."):
@@ -148,12 +167,25 @@ class _Lister:
         marks = [folder / mark for mark in _MARKS_OF_GENERATED_FOLDERS if os.path.lexists(folder / mark)]
         if folder.name == "build":
             # setuptools would put its stale content in the wheel.
-            marks += folder.glob("bdist.*")
+            marks += (path for pattern in ("bdist.*", "lib.*-*", "temp.*-*") for path in folder.glob(pattern))
         if self._tracked.issuperset(marks) or _has_mark(folder, _MARKS_OF_SOURCES):
             return False
-        # Inside a package it may be data, like a template of an environment. A hidden one is a tool's cache.
+        if folder.name.startswith(".") or _has_mark(folder, ("CMakeFiles", "meson-private")):
+            return True
+        # Inside a package it may be data, like a template of an environment.
         packages = (parent for parent in folder.parents if self._tree.project in parent.parents)
-        return folder.name.startswith(".") or not any(_has_mark(parent, ["__init__.py"]) for parent in packages)
+        return not any(_has_mark(parent, ["__init__.py"]) for parent in packages)
+
+
+def _with_folders(paths: Iterable[Path], top: Path) -> set[Path]:
+    found: set[Path] = set()
+    for path in paths:
+        found.update(takewhile(lambda each: each != top and each not in found, chain([path], path.parents)))
+    return found
+
+
+def _holds_package(folder: Path) -> bool:
+    return any(folder.glob("__init__.py")) or any(folder.glob("*/__init__.py"))
 
 
 def _everything_in(folder: Path) -> Iterator[Path]:
