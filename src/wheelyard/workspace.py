@@ -14,7 +14,6 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from wheelyard.cache import Cache, OfflineError
-from wheelyard.cache.contents import damage_to_uv
 from wheelyard.cache.store import DamagedCacheError
 from wheelyard.errors import CheckFailedError, DiskFullError, WheelyardError
 from wheelyard.passwords import hide_logins
@@ -73,7 +72,7 @@ class Workspace:
 
     def cached(self, name: str, fill: Callable[[Path], None]) -> Path:
         def on_damage(damage: str) -> None:
-            self.say(f"the cache entry {name} is damaged, and must be made again: {damage}")
+            self.say(f"the cache entry {name} must be made again: {damage}")
 
         return self.cache.entry(name, fill, self._while_waiting(name), on_damage)
 
@@ -97,9 +96,7 @@ class Workspace:
             raise
 
     def _damage_behind(self, output: str) -> str | None:
-        """The entries that other programs fill have no record, and are too large to check for each job."""
-        if damage := damage_to_uv(self.cache.root / "uv"):
-            return str(DamagedCacheError("uv", damage, "build-environments"))
+        """zig fills its own folder, which has no record."""
         for named in re.finditer(rf"{re.escape(str(self.cache.root))}/(zig/[^/]+)/(o/[\w./+-]+)", output):
             if not Path(named[0]).exists():
                 return str(DamagedCacheError(named[1], f"{named[2]} is missing"))
@@ -139,5 +136,5 @@ def open_workspace(label: str, progress: Progress | None = None) -> Iterator[Wor
 def _remove_old_failures(parent: Path) -> None:
     for kept in parent.iterdir():
         with suppress(OSError):
-            if time.time() - kept.stat().st_mtime > _KEEP_FAILED_SECONDS:
+            if (kept / "log.txt").exists() and time.time() - kept.stat().st_mtime > _KEEP_FAILED_SECONDS:
                 shutil.rmtree(kept)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import csv
 import json
 import os
@@ -9,9 +10,12 @@ import stat
 from collections.abc import Iterator
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
+
 from wheelyard.files import sha256_of
 
 CONTENTS_FILE = ".wheelyard-contents.json"
+NO_RECORD = "it has no record of its files"
 
 
 def walk(folder: str | Path) -> Iterator[os.DirEntry[str]]:
@@ -45,8 +49,7 @@ def damage_to_entry(folder: Path, *, thorough: bool = False) -> str | None:
     try:
         contents = json.loads((folder / CONTENTS_FILE).read_bytes())
     except FileNotFoundError:
-        # Version 0.1.0 kept no record.
-        return None
+        return NO_RECORD
     except ValueError:
         return f"{CONTENTS_FILE} has changed"
     for name, expected in contents.items():
@@ -59,27 +62,43 @@ def damage_to_entry(folder: Path, *, thorough: bool = False) -> str | None:
     return None
 
 
-def damage_to_uv(folder: Path) -> str | None:
-    """uv installs whatever is left of an unpacked wheel."""
-    for record in folder.glob("archive-v*/*/*.dist-info/RECORD"):
-        rows = csv.reader(record.read_text(encoding="utf-8", errors="replace").splitlines())
-        if damage := _first_missing(folder, record.parents[1], [row[0] for row in rows if row]):
-            return damage
+def unpacked_by_uv(folder: Path) -> dict[Path, str]:
+    """Each wheel in uv's cache, and its project."""
+    found = folder.glob("archive-v*/[!.]*/*.dist-info")
+    return {info.parent: canonicalize_name(info.stem.rpartition("-")[0]) for info in found}
+
+
+def damage_to_wheel(folder: Path, *, thorough: bool = False) -> str | None:
+    """How an unpacked wheel differs from its RECORD. Unless `thorough`, only sizes are compared."""
+    record = next(folder.glob("*.dist-info/RECORD"), None)
+    if not record:
+        return "RECORD is missing"
+    for name, digest, size in (row for row in csv.reader(record.read_text("utf-8").splitlines()) if len(row) == 3):
+        path = f"{folder}{os.sep}{name}"
+        if not os.path.lexists(path):
+            return f"{name} is missing"
+        # uv adds rows of its own, with no hash.
+        if digest and size and size != str(os.lstat(path).st_size):
+            return f"{name} has changed"
+        if thorough and digest.startswith("sha256="):
+            found = base64.urlsafe_b64encode(bytes.fromhex(sha256_of(Path(path)))).decode()
+            if digest.rstrip("=") != f"sha256={found.rstrip('=')}":
+                return f"{name} has changed"
     return None
+
+
+def damage_to_uv(folder: Path) -> str | None:
+    found = ((project, damage_to_wheel(wheel, thorough=True)) for wheel, project in unpacked_by_uv(folder).items())
+    return next((f"{project}'s {damage}" for project, damage in found if damage), None)
 
 
 def damage_to_conan(folder: Path) -> str | None:
     for manifest in (*folder.glob("home/p/*/p/conanmanifest.txt"), *folder.glob("home/p/b/*/p/conanmanifest.txt")):
         # A time, and then lines of `NAME: MD5`.
-        lines = manifest.read_text(encoding="utf-8", errors="replace").splitlines()[1:]
-        if damage := _first_missing(folder, manifest.parent, [line.rpartition(": ")[0] for line in lines]):
-            return damage
+        for line in manifest.read_text(encoding="utf-8", errors="replace").splitlines()[1:]:
+            if not os.path.lexists(path := manifest.parent / line.rpartition(": ")[0]):
+                return f"{path.relative_to(folder)} is missing"
     return None
-
-
-def _first_missing(entry: Path, folder: Path, names: list[str]) -> str | None:
-    missing = next((name for name in names if not os.path.lexists(f"{folder}{os.sep}{name}")), None)
-    return missing and f"{folder.relative_to(entry) / missing} is missing"
 
 
 def _is_as_recorded(path: str, expected: str | list[object], thorough: bool) -> bool:

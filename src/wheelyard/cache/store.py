@@ -9,17 +9,20 @@ import os
 import secrets
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 import filelock
 import platformdirs
 
-from wheelyard.cache.contents import damage_to_entry, record_contents
+from wheelyard.cache.contents import NO_RECORD, damage_to_entry, record_contents
 from wheelyard.cache.leases import LEASES, add_lease
 from wheelyard.disk import naming_full_disk
-from wheelyard.errors import BadInputError, MissingPrerequisiteError
+from wheelyard.errors import BadInputError, MissingPrerequisiteError, WheelyardError
+
+# In `locks`, of a cache that was started in a folder with other things in it.
+SHARED_MARK = "shared-folder"
 
 
 class OfflineError(MissingPrerequisiteError):
@@ -32,10 +35,10 @@ class OfflineError(MissingPrerequisiteError):
 
 
 class DamagedCacheError(MissingPrerequisiteError):
-    def __init__(self, name: str, damage: str, *also_remove: str) -> None:
+    def __init__(self, name: str, damage: str) -> None:
         super().__init__(
             f"The cache entry {name} is damaged: {damage}.",
-            f"Run `wheelyard cache prune {' '.join((name, *also_remove))}`, and then this command again.",
+            f"Run `wheelyard cache prune {name}`, and then this command again.",
         )
 
 
@@ -94,6 +97,9 @@ class Cache:
     @contextmanager
     def lock(self, name: str, while_waiting: Callable[[], None] = lambda: None) -> Iterator[None]:
         """Exclude other threads and processes. The system frees the lock when its holder dies."""
+        # Listed first: another process that starts the cache makes `locks` before anything else.
+        if any(map(_may_be_the_users, self._make(".").iterdir())) and not self.has("locks"):
+            (self._make("locks") / SHARED_MARK).touch()
         lock = filelock.FileLock(self._make("locks") / name.replace("/", "--"))
         while not lock.is_locked:
             with suppress(filelock.Timeout):
@@ -126,29 +132,36 @@ class Cache:
         """The folder `name`. If it is missing or damaged, `fill` makes its content under another name first."""
         path = self.root / name
         self._use(name)
-        if path.is_dir() and (name in self._checked or not damage_to_entry(path)):
-            self._checked.add(name)
-            return path
-        with self.lock(name, while_waiting), self.naming_full_disk():
-            if path.is_dir():
-                if not (damage := damage_to_entry(path)):
-                    return path
-                on_damage(damage)
-            for abandoned in self._make(str(Path(name).parent)).glob(f".{glob.escape(path.name)}.*.partial"):
-                remove_tree(abandoned)
-            partial = _partial_name(path)
-            partial.mkdir()
-            try:
-                # Here too, since the clean-up makes room again.
-                with self.naming_full_disk():
-                    fill(partial)
+        if not path.is_dir() or (name not in self._checked and damage_to_entry(path)):
+            with self.lock(name, while_waiting):
+                self._mend(name, fill, on_damage)
+        self._checked.add(name)
+        return path
+
+    def _mend(self, name: str, fill: Callable[[Path], None], on_damage: Callable[[str], None]) -> None:
+        if not self.has(name):
+            self._fill(name, fill)
+        elif (damage := damage_to_entry(self.root / name)) and not (damage == NO_RECORD and self.offline):
+            on_damage(damage)
+            # One that the first release made is most likely whole, and better than none.
+            with suppress(WheelyardError) if damage == NO_RECORD else nullcontext():
+                self._fill(name, fill)
+
+    def _fill(self, name: str, fill: Callable[[Path], None]) -> None:
+        path = self.root / name
+        for abandoned in self._make(str(Path(name).parent)).glob(f".{glob.escape(path.name)}.*.partial"):
+            remove_tree(abandoned)
+        partial = _partial_name(path)
+        try:
+            # Before the clean-up makes room again.
+            with self.naming_full_disk():
+                partial.mkdir()
+                fill(partial)
                 record_contents(partial)
                 self.discard(name)
                 partial.rename(path)
-            finally:
-                remove_tree(partial)
-        self._checked.add(name)
-        return path
+        finally:
+            remove_tree(partial)
 
     def _use(self, name: str) -> None:
         """Keep it from being pruned until this process ends, and note the time."""
@@ -181,6 +194,10 @@ def remove_tree(path: Path) -> None:
     shutil.rmtree(path, ignore_errors=True)
     with suppress(OSError):
         path.unlink()
+
+
+def _may_be_the_users(path: Path) -> bool:
+    return path.name != "lost+found" and not path.name.startswith(".") and not path.is_symlink()
 
 
 def _partial_name(path: Path) -> Path:

@@ -13,12 +13,12 @@ from typing import Literal
 
 from wheelyard.cache.contents import CONTENTS_FILE, damage_to_conan, damage_to_entry, damage_to_uv, walk
 from wheelyard.cache.leases import LEASES, leased_names
-from wheelyard.cache.store import Cache, remove_tree
+from wheelyard.cache.store import SHARED_MARK, Cache, remove_tree
 from wheelyard.errors import BadInputError, CheckFailedError
 
 DEFAULT_DAYS = 30
 
-# The cache's folders. Nothing else in it is touched, as it may have been put in a folder that holds other things.
+# The cache's folders.
 KINDS = {
     "benchmarks": "packages for wheelyard's own benchmarks",
     "build-environments": "build requirements, installed",
@@ -72,6 +72,8 @@ def list_entries(cache: Cache, names: Sequence[str] = ()) -> list[Entry]:
     """All entries, or those with the given names or kinds; the one that was used longest ago first."""
     # Every cache that a command has written to has this folder.
     paths = list(_entry_paths(cache.root)) if cache.has("locks") else []
+    if is_in_shared_folder(cache):
+        paths = [path for path in paths if (path / CONTENTS_FILE).exists()]
     for name in names:
         if name not in KINDS and cache.root / name not in paths:
             raise BadInputError(f"The cache has no entry {name!r}.", "`wheelyard cache list --all` names them.")
@@ -90,6 +92,12 @@ def list_entries(cache: Cache, names: Sequence[str] = ()) -> list[Entry]:
                     Entry(name=name, kind=kind, size=_size(path), last_used=used, in_use=_is_leased(name, leased))
                 )
     return sorted(entries, key=lambda entry: entry.last_used)
+
+
+def is_in_shared_folder(cache: Cache) -> bool:
+    """Then a folder named `tools` or `uv` may be the user's, and only an entry with a record is surely ours."""
+    others = {path.name for path in cache.root.glob("[!.]*")} - {*KINDS, "locks", LEASES, "lost+found"}
+    return bool(others) or (cache.root / "locks" / SHARED_MARK).exists()
 
 
 def verify_entries(cache: Cache, names: Sequence[str] = ()) -> Iterator[Verdict]:

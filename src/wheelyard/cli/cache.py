@@ -12,6 +12,7 @@ from wheelyard.errors import ExitStatus
 from wheelyard.sizes import format_size
 
 if TYPE_CHECKING:
+    from wheelyard.cache import Cache
     from wheelyard.cache.upkeep import Entry
     from wheelyard.cli.screen import Screen
 
@@ -32,10 +33,9 @@ def command() -> None:
 @common.json_option
 def list_command(screen: Screen, *, names: tuple[str, ...], each_entry: bool, as_json: bool) -> int:
     """Show what fills the cache."""
-    from wheelyard.cache import Cache
     from wheelyard.cache.upkeep import KINDS, list_entries
 
-    cache = Cache.from_environment()
+    cache = _open_cache(screen)
     entries = list_entries(cache, names)
     if as_json:
         common.print_json({"folder": cache.root, "size": _total(entries), "entries": entries})
@@ -58,10 +58,9 @@ def list_command(screen: Screen, *, names: tuple[str, ...], each_entry: bool, as
 @common.json_option
 def verify_command(screen: Screen, *, names: tuple[str, ...], as_json: bool) -> int:
     """Check that each entry still holds what it was made with."""
-    from wheelyard.cache import Cache
     from wheelyard.cache.upkeep import verify_entries
 
-    verdicts = list(verify_entries(Cache.from_environment(), names))
+    verdicts = list(verify_entries(_open_cache(screen), names))
     damaged = [verdict for verdict in verdicts if verdict.state == "damaged"]
     if as_json:
         common.print_json({"entries": verdicts})
@@ -94,10 +93,9 @@ def prune_command(
 
     It is safe beside a running build, whose entries stay.
     """
-    from wheelyard.cache import Cache
     from wheelyard.cache.upkeep import prune_entries
 
-    removed, left = prune_entries(Cache.from_environment(), names, days=older_than, max_size=max_size, dry_run=dry_run)
+    removed, left = prune_entries(_open_cache(screen), names, days=older_than, max_size=max_size, dry_run=dry_run)
     if as_json:
         common.print_json({"removed": removed, "left": left})
         return ExitStatus.DONE
@@ -111,6 +109,19 @@ def prune_command(
 
 for each in (list_command, verify_command, prune_command):
     command.add_command(each)
+
+
+def _open_cache(screen: Screen) -> Cache:
+    from wheelyard.cache import Cache
+    from wheelyard.cache.upkeep import is_in_shared_folder
+
+    cache = Cache.from_environment()
+    if is_in_shared_folder(cache):
+        screen.note(
+            f"{cache.root} holds other things than the cache, so only entries that wheelyard has recorded are seen. "
+            "Give WHEELYARD_CACHE_DIR a folder of its own."
+        )
+    return cache
 
 
 def _total(entries: Sequence[Entry]) -> int:

@@ -4,12 +4,15 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import time
+from pathlib import Path
 
 import pytest
 
 from support.machine import CHECKOUT, WHEELYARD, wheelyard
-from support.projects import CHECK_ANSWER, build, extension_project
+from support.projects import CHECK_ANSWER, build, extension_project, write_files
+from support.wheels import make_wheel
 from wheelyard.cache import Cache
 from wheelyard.cache.upkeep import KINDS
 
@@ -51,18 +54,34 @@ def test_a_deleted_file_is_found_by_verify_and_mended_by_a_build(warm, run, tmp_
     deleted.unlink()
     entry = "/".join(deleted.relative_to(warm).parts[:2])
     assert f"wheelyard cache prune {entry}\n" in run("cache", "verify", status=1).stderr
-    assert f"{entry} is damaged" in run("build", extension_project(tmp_path)).stderr
+    assert f"{entry} must be made again" in run("build", extension_project(tmp_path)).stderr
     assert ", 0 damaged" in run("cache", "verify").stdout
 
 
-def test_damage_inside_uvs_folder_is_named_with_the_command_that_mends_it(warm, run, tmp_path):
-    for path in warm.glob("uv/archive-v*/*/setuptools/build_meta.py"):
-        path.unlink()
-    run("cache", "prune", "build-environments")
-    said = run("build", extension_project(tmp_path), status=1).stderr
-    assert "setuptools/build_meta.py is missing" in said
-    run(*said.partition("Run `wheelyard ")[2].partition("`")[0].split())
-    run("build")
+@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_text("")], ids=["deleted", "emptied"])
+def test_a_package_that_is_damaged_in_uvs_folder_is_fetched_again(tmp_path, damage):
+    wheel = make_wheel(tmp_path, {"private.py": "VALUE = 1"}, name="private", tag="py3-none-any")
+    env = {"WHEELYARD_CACHE_DIR": tmp_path / "cache"}
+    wheelyard("publish", wheel, "--index", tmp_path / "index")
+
+    def installed(name):
+        subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / name], check=True)
+        options = ["--index", tmp_path / "index", "--gpu", "none", "--into", tmp_path / name / "bin/python"]
+        wheelyard("install", "private", *options, env=env)
+        return [path.read_text() for path in (tmp_path / name).glob("lib/*/site-packages/private.py")]
+
+    installed("first")
+    damage(*tmp_path.glob("cache/uv/archive-v*/*/private.py"))
+    assert "uv: private's private.py" in wheelyard("cache", "verify", env=env, status=1).stdout
+    assert installed("second") == ["VALUE = 1"]
+    wheelyard("cache", "verify", env=env)
+
+
+def test_uvs_settings_may_add_to_its_list_of_pins(warm, tmp_path):
+    settings = "[pip]\ngenerate-hashes = true\nemit-index-url = true\nemit-index-annotation = true\n"
+    env = {"WHEELYARD_CACHE_DIR": warm, "UV_CONFIG_FILE": write_files(tmp_path, {"uv.toml": settings}) / "uv.toml"}
+    wheelyard("cache", "prune", "build-environments", env=env)
+    build(extension_project(tmp_path / "project"), tmp_path / "out", "--no-test", env=env)
 
 
 RECIPE = """\
@@ -130,6 +149,12 @@ def test_a_full_cache_is_named(tmp_path, size):
     error = on_a_small_disk(cache, size, "build", TINY, "-o", tmp_path / "out", env={"WHEELYARD_CACHE_DIR": str(cache)})
     assert error["cause"] == f"Cannot write {cache}: no space is left on its disk."
     assert "wheelyard cache prune" in error["mend"]
+
+
+def test_a_kits_full_folder_is_named(tmp_path):
+    wheel, kit = make_wheel(tmp_path, tag="py3-none-any"), tmp_path / "kit"
+    error = on_a_small_disk(kit, "64k", "test", wheel, "--python", "3.11", "--export", kit)
+    assert error["cause"].startswith(f"Cannot write {kit}: no space is left on its disk.")
 
 
 def test_a_full_temporary_folder_is_named(tmp_path):

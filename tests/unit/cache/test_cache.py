@@ -11,7 +11,7 @@ import pytest
 from support.machine import wheelyard
 from support.projects import write_files
 from wheelyard.cache import Cache
-from wheelyard.cache.contents import CONTENTS_FILE
+from wheelyard.cache.contents import CONTENTS_FILE, NO_RECORD
 from wheelyard.errors import MissingPrerequisiteError
 from wheelyard.workspace import open_workspace
 
@@ -58,6 +58,7 @@ DAMAGE = {
     "bin/alias is missing": lambda entry: (entry / "bin/alias").unlink(),
     "bin/tool has changed": lambda entry: (entry / "bin/tool").chmod(0o644),
     "lib/a.h has changed": lambda entry: change_in_place(entry / "lib/a.h", seconds_later=5),
+    NO_RECORD: lambda entry: (entry / CONTENTS_FILE).unlink(),
     f"{CONTENTS_FILE} has changed": lambda entry: (entry / CONTENTS_FILE).write_text(""),
 }
 
@@ -95,7 +96,7 @@ def cache(tmp_path):
     ages = {"tools/old": 40, "uv": 20, "conda/recent": 5, "work/failed": 1, "objects-v1/a": 0, "conda/.a.0f.partial": 0}
     for name, days in ages.items():
         os.utime(write_files(tmp_path / name, {"file": "x" * 1000}), (time.time() - days * 24 * 3600,) * 2)
-    write_files(tmp_path, {"locks/a": "", "not ours/file": ""})
+    write_files(tmp_path, {"locks/a": ""})
 
     def run(*arguments, status=0):
         return json.loads(
@@ -134,10 +135,9 @@ def test_prune(cache, tmp_path, arguments, left):
     assert names(cache("prune", "--dry-run", *arguments)["removed"]) == before - left
     assert names(cache("prune", *arguments)["removed"]) == before - left
     assert {name for name in before if (tmp_path / name).exists()} == left == names(cache("list")["entries"])
-    assert (tmp_path / "not ours/file").exists()
 
 
-@pytest.mark.parametrize("name", ["not ours", "tools/absent", "..", "tools/../not ours", "/"])
+@pytest.mark.parametrize("name", ["locks", "tools/absent", "..", "tools/../locks", "/"])
 def test_prune_takes_only_the_names_of_entries(cache, name):
     assert "has no entry" in cache("prune", name, status=2)["error"]["cause"]
 
@@ -147,8 +147,29 @@ def test_a_folder_that_is_no_cache_is_left_alone(cache, tmp_path):
     assert cache("prune", "--older-than", "0")["removed"] == []
 
 
+@pytest.mark.parametrize("made_by_the_first_release", [False, True])
+def test_the_users_files_in_the_same_folder_are_never_pruned(tmp_path, made_by_the_first_release):
+    own = {"tools/release.sh": "", "downloads/thesis.pdf": "", "uv/file": ""}
+    write_files(tmp_path, own | ({"locks/a": "", "fontconfig/a": ""} if made_by_the_first_release else {}))
+    program = "from wheelyard.cache import Cache; Cache.from_environment().entry('tools/ours', lambda _: None)"
+    subprocess.run([sys.executable, "-c", program], env=os.environ | {"WHEELYARD_CACHE_DIR": str(tmp_path)}, check=True)
+    said = wheelyard("cache", "prune", "--older-than", "0", env={"WHEELYARD_CACHE_DIR": tmp_path}).stderr
+    assert "a folder of its own" in said
+    assert [name for name in [*own, "tools/ours"] if (tmp_path / name).exists()] == [*own]
+
+
+@pytest.mark.parametrize("offline", [False, True])
+def test_an_entry_with_no_record_serves_while_it_cannot_be_made_again(tmp_path, offline):
+    def no_network(_folder):
+        assert not offline
+        raise MissingPrerequisiteError("Cannot download it.")
+
+    write_files(tmp_path, {"tools/a/file": "old"})
+    assert (Cache(root=tmp_path, offline=offline).entry("tools/a", no_network) / "file").read_text() == "old"
+
+
 def test_use_makes_an_entry_recent_and_holds_it_until_its_process_dies(cache, tmp_path):
-    program = "from wheelyard.cache import Cache; Cache.from_environment().entry('tools/old', None); print(); input()"
+    program = "from wheelyard.cache import Cache; Cache.from_environment().folder('tools/old'); print(); input()"
     env = os.environ | {"WHEELYARD_CACHE_DIR": str(tmp_path)}
     with subprocess.Popen(
         [sys.executable, "-uc", program], env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE

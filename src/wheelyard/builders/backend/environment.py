@@ -30,7 +30,8 @@ def provision_build_environment(workspace: Workspace, python: Path, requirements
     versions = "".join(f"{pin}\n" for pin in pins)
 
     def fill(folder: Path) -> None:
-        uv.install(uv.make_environment(python, folder, relocatable=True), pins, compile_bytecode=True)
+        # Copies, as damage to a linked file would reach the cache that mends it.
+        uv.install(uv.make_environment(python, folder, relocatable=True), pins, copy=True, compile_bytecode=True)
 
     # The name reaches compiler calls, which must match between caches for a shared compile cache.
     key = fingerprint(str(python).removeprefix(str(workspace.cache.root)), versions)

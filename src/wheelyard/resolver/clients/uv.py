@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import re
+import subprocess
 import sysconfig
 import tempfile
 from abc import ABC, abstractmethod
@@ -16,6 +17,7 @@ import platformdirs
 from uv import find_uv_bin
 
 from wheelyard.cache import Cache, OfflineError
+from wheelyard.cache.contents import damage_to_wheel, unpacked_by_uv
 from wheelyard.platforms.interpreter import Interpreter
 from wheelyard.platforms.targets import Target
 from wheelyard.process import Command, CommandFailedError
@@ -34,6 +36,7 @@ _UV_NAMES_OF_PIP_SETTINGS = {
 _OWN_VARIABLES = ("CONFIG_FILE", "EXCLUDE_NEWER", "OVERRIDE", "PRERELEASE", "RESOLUTION", "TORCH_BACKEND")
 _WHEELS_ONLY = "--only-binary=:all:"
 _PINNED = re.compile(r"([\w.-]+)==([^\s;]+)")
+_INSTALLED = re.compile(r"(?m)^ [+~] ([\w.-]+)")
 
 # find_uv_bin reads these, and before Python 3.12 a job's thread could see them half filled by another's.
 sysconfig.get_config_vars()
@@ -52,7 +55,8 @@ class Uv(ABC):
     """The operations. A subclass says how the program is run."""
 
     @abstractmethod
-    def run(self, verb: Sequence[str], arguments: Command) -> None: ...
+    def run(self, verb: Sequence[str], arguments: Command) -> str:
+        """Returns what it said."""
 
     def make_environment(self, python: Path, folder: Path, *, relocatable: bool = False) -> Path:
         """Returns the new environment's Python."""
@@ -85,7 +89,9 @@ class Uv(ABC):
                 options += ["--constraint", limits.as_uri()]
             self.run(["pip", "compile"], [*options, "--no-header", "--no-annotate", "--output-file", pins, wanted])
             lines = pins.read_text(encoding="utf-8").replace("\\\n", "").splitlines() if pins.exists() else []
-        return tuple(filter(None, lines))
+        # The user's settings may add options, comments and hashes.
+        lines = [line for line in lines if line.strip() and not line.lstrip().startswith(("-", "#"))]
+        return tuple(line.strip() if with_hashes else line.partition("--hash")[0].strip() for line in lines)
 
     def install(
         self,
@@ -110,7 +116,10 @@ class Uv(ABC):
             options.append(_WHEELS_ONLY)
         if copy:
             options.append("--link-mode=copy")
-        self.run(["pip", "install"], [*options, "--", *requirements])
+        said = self.run(["pip", "install"], [*options, "--", *requirements])
+        if damaged := _discard_damaged_wheels(set(_INSTALLED.findall(said))):
+            again = (f"--reinstall-package={project}" for project in damaged)
+            self.run(["pip", "install"], [*options, *again, "--", *requirements])
 
     def uninstall(self, python: Path, projects: Collection[str]) -> None:
         self.run(["pip", "uninstall"], ["--python", python, "--", *projects])
@@ -124,14 +133,14 @@ class JobUv(Uv):
     # The packages that it fetches, in words, should the cache lack them offline.
     what: str
 
-    def run(self, verb: Sequence[str], arguments: Command) -> None:
+    def run(self, verb: Sequence[str], arguments: Command) -> str:
         cache = self.workspace.cache
         env = uv_environment(cache)
         if cache.offline:
             env["UV_OFFLINE"] = "1"
         command = [find_uv_bin(), *verb, *_switches(no_index=pip_forbids_indexes()), *arguments]
         try:
-            self.workspace.run(command, env=env, cwd=self.workspace.root)
+            return self.workspace.run(command, env=env, cwd=self.workspace.root)
         except CommandFailedError as error:
             if cache.offline and "network" in error.output.lower():
                 raise OfflineError(self.what) from error
@@ -168,6 +177,17 @@ def pinned_versions(pins: Collection[str]) -> dict[str, str]:
 def describe_requirements(requirements: Sequence[str]) -> str:
     names = [f"the dependencies of {text.partition(' @ ')[0]}" if " @ " in text else text for text in requirements]
     return f"packages to test with ({', '.join(names)})"
+
+
+def _discard_damaged_wheels(projects: Collection[str]) -> set[str]:
+    """uv installs whatever is left of a wheel that it has unpacked. Returns the projects that it must fetch again."""
+    cache = Cache.from_environment()
+    unpacked = {folder: project for folder, project in unpacked_by_uv(cache.root / "uv").items() if project in projects}
+    damaged = {project for folder, project in unpacked.items() if damage_to_wheel(folder)}
+    if damaged:
+        clean = [find_uv_bin(), "cache", "clean", "--", *damaged]
+        subprocess.run(clean, env=uv_environment(cache), capture_output=True, check=True)
+    return damaged
 
 
 def _switches(**switches: bool) -> list[str]:

@@ -25,7 +25,7 @@ class UvWithViews(Uv):
     # Their URLs. The first that has a name hides all other indexes.
     views: Sequence[str] = ()
 
-    def run(self, verb: Sequence[str], arguments: Command) -> None:
+    def run(self, verb: Sequence[str], arguments: Command) -> str:
         views = " ".join(self.views)
         cache = Cache.from_environment()
         env = uv_environment(cache)
@@ -50,3 +50,4 @@ class UvWithViews(Uv):
         if done.returncode:
             action = "resolve" if verb[-1] == "compile" else verb[-1]
             raise CheckFailedError("\n".join([f"uv could not {action} this:", *lines]))
+        return done.stderr

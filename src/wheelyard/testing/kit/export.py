@@ -15,7 +15,7 @@ from wheelyard.audit.reporting import require_passing
 from wheelyard.binary import BinaryFacts
 from wheelyard.config import Config
 from wheelyard.errors import BadInputError, MissingPrerequisiteError
-from wheelyard.files import sha256_of
+from wheelyard.files import explaining_write_errors, sha256_of
 from wheelyard.installation import PACKAGE
 from wheelyard.platforms.interpreter import Interpreter, find_python
 from wheelyard.progress import Progress
@@ -76,7 +76,7 @@ def export_kit(
             supply = KitPackages(workspace, target, wheels, configured_indexes(downloads), pool)
             packages, left_out = _download_packages(supply, wheels, config, versions)
             (pip,) = supply.download(["pip"], find_python(next(iter(packages))))
-        with workspace.step("write"):
+        with workspace.step("write"), explaining_write_errors(folder):
             copies = {name: PACKAGE / "testing/standalone" / name for name in _PROGRAMS}
             copies |= {_in_kit(path): path for paths in [*packages.values(), [pip, wheel]] for path in paths}
             if sources and config.test_command:
