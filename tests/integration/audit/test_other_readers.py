@@ -45,7 +45,7 @@ def test_macho_binds_and_exports_are_those_of_the_symbol_table(published_wheel, 
 @pytest.mark.parametrize("platform", ["win_amd64", "win32"])
 def test_pe_imports_and_exports(published_wheel, platform):
     data = member(published_wheel(PILLOW, platform=platform), "/_imaging.cp")
-    facts, other = read_binary(io.BytesIO(data)).pe, pefile.PE(data=data)
+    facts, other = read_binary(io.BytesIO(data)).pe, pefile.PE(data=data, fast_load=False)
     assert list(facts.imports) == [
         (f"#{each.ordinal}" if each.import_by_ordinal else each.name.decode(), entry.dll.decode())
         for entry in other.DIRECTORY_ENTRY_IMPORT

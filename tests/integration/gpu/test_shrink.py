@@ -168,7 +168,7 @@ def test_readelf_strip_and_patchelf_take_the_result(linker, zig, tmp_path):
 
 def signed_with_debug_data(data):
     """With what follows the sections in a released DLL: debug data, then a certificate."""
-    image = pefile.PE(data=data)
+    image = pefile.PE(data=data, fast_load=False)
     image.DIRECTORY_ENTRY_DEBUG[0].struct.PointerToRawData = len(data)
     tail = b"debug data".ljust(64 + -len(data) % 8, b"\0")
     certificate = struct.pack("<IHH", 32, 0x200, 2) + b"certificate".ljust(24)
@@ -188,7 +188,7 @@ def test_dlls_shrink_lose_their_signature_and_load_under_wine(zig, tmp_path):
     assert pefile.PE(data=after["demo/plain.dll"]).OPTIONAL_HEADER.CheckSum == 0
 
     data = after["demo/signed.dll"]
-    image = pefile.PE(data=data)
+    image = pefile.PE(data=data, fast_load=False)
     security = image.OPTIONAL_HEADER.DATA_DIRECTORY[4]
     assert (security.VirtualAddress, security.Size, b"certificate" in data) == (0, 0, False)
     assert image.OPTIONAL_HEADER.CheckSum == image.generate_checksum()
@@ -208,7 +208,7 @@ def test_dlls_shrink_lose_their_signature_and_load_under_wine(zig, tmp_path):
 def test_checksum_is_the_one_that_pefile_computes(shrinking, overlay, zig, tmp_path):
     before = {"demo/a.dll": dll(zig, "-release") + overlay}
     output, _ = split(wheel_of(tmp_path, before, WINDOWS), tmp_path / "out", shrink=shrinking)
-    image = pefile.PE(data=members_of(output)["demo/a.dll"])
+    image = pefile.PE(data=members_of(output)["demo/a.dll"], fast_load=False)
     assert image.OPTIONAL_HEADER.CheckSum == image.generate_checksum()
 
 
