@@ -61,6 +61,7 @@ class WineRunner:
         self.python = python
         self._target = target
         self._wine = wine
+        self._loader = (running_python(), "-I", "-S", Path(__file__).with_name("wine_launcher.py"), wine.loader)
         version = workspace.run([wine.loader, "--version"], env=self._variables(workspace.root)).split("\n")[-2]
         self.description = version.replace("wine-", "Wine ")
         self.tools: Mapping[str, str] = {**python.tools, "wine": self.description}
@@ -74,14 +75,7 @@ class WineRunner:
         install_wheels(self.workspace, running_python(), requirements, folder)
         precompile(self.workspace, site_packages, self.python.interpreter)
         environment = TargetEnvironment(
-            python=(
-                running_python(),
-                "-I",
-                "-S",
-                Path(__file__).with_name("piped.py"),
-                self._wine.loader,
-                root / "python.exe",
-            ),
+            python=(*self._loader, root / "python.exe"),
             variables=dict(self._own_prefix),
             # With --target, scripts and data land beside the packages.
             root=site_packages,
@@ -107,8 +101,8 @@ class WineRunner:
     def _create_prefix(self, prefix: Path) -> None:
         self.workspace.say("making a Wine prefix, once")
         with self._server(prefix) as variables:
-            self.workspace.run([self._wine.loader, "wineboot", "--init"], env=variables)
-            self.workspace.run([self._wine.loader, "winecfg", "-v", "win10"], env=variables)
+            self.workspace.run([*self._loader, "wineboot", "--init"], env=variables)
+            self.workspace.run([*self._loader, "winecfg", "-v", "win10"], env=variables)
 
     @functools.cached_property
     def _own_prefix(self) -> dict[str, str]:
@@ -136,7 +130,7 @@ class WineRunner:
             # Should wheelyard be killed, the server ends by itself after this many idle seconds.
             call(self._wine.server, "--persistent=60")
             if (prefix / "system.reg").exists():
-                call(self._wine.loader, "cmd", "/c", "exit")
+                call(*self._loader, "cmd", "/c", "exit")
             yield variables
         finally:
             call(self._wine.server, "--kill")

@@ -1,8 +1,9 @@
-"""`python piped.py COMMAND...` runs a command with a pipe in place of each standard stream that is a file.
+"""`python wine_launcher.py COMMAND...` starts Wine as it needs to be started.
 
-Under Wine, CPython cannot start with a file as a standard stream.
+Each standard stream that is a file becomes a pipe, as CPython under Wine cannot start with a file there.
 """
 
+import ctypes
 import os
 import select
 import signal
@@ -10,12 +11,17 @@ import stat
 import subprocess
 import sys
 
+_ADDR_NO_RANDOMIZE = 0x40000
+
 
 def is_file(stream: int) -> bool:
     return stat.S_ISREG(os.fstat(stream).st_mode)
 
 
 def main() -> int:
+    # Debian's Wine has no preloader. A heap at a random address sometimes lies on a page that Windows must have, and
+    # the process ends at once. A container may refuse this call.
+    ctypes.CDLL(None).personality(_ADDR_NO_RANDOMIZE)
     # Ctrl-C is the child's to handle.
     signal.signal(signal.SIGINT, lambda *_: None)
     stdin = subprocess.Popen(["cat"], stdout=subprocess.PIPE).stdout if is_file(0) else None
