@@ -14,10 +14,7 @@ from wheelyard.errors import BadInputError, CheckFailedError
 from wheelyard.files import read_text
 from wheelyard.gpu.manifest import read_manifest
 from wheelyard.pipeline.plan import PlannedWheel
-from wheelyard.platforms.interpreter import (
-    PYTHONS,
-    RUNNING_PYTHON,
-)
+from wheelyard.platforms.interpreter import PYTHONS, RUNNING_PYTHON
 from wheelyard.platforms.targets import target_of_wheel
 from wheelyard.records import decode
 from wheelyard.report import read_report

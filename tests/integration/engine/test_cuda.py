@@ -17,9 +17,7 @@ from support.cuda import extracted_codes, listed_codes, needs_host_compiler
 from support.machine import CHECKOUT, needs, wheelyard
 from support.standin_cuda import build_standin_driver, standin_settings
 from wheelyard.gpu.compatibility import KNOWN_GPUS, Code, Fit, fit
-from wheelyard.platforms.interpreter import (
-    Interpreter,
-)
+from wheelyard.platforms.interpreter import Interpreter
 from wheelyard.platforms.targets import find_target
 from wheelyard.toolchain.cuda.toolkits import find_toolkit, provision_toolkit
 from wheelyard.toolchain.runners.provision import provision_runner

@@ -10,9 +10,7 @@ import pytest
 
 from support.machine import needs
 from support.standin_cuda import build_standin_driver, standin_settings
-from wheelyard.platforms.interpreter import (
-    Interpreter,
-)
+from wheelyard.platforms.interpreter import Interpreter
 from wheelyard.platforms.targets import find_target
 from wheelyard.toolchain.runners.provision import provision_runner
 from wheelyard.workspace import open_workspace

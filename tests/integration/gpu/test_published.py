@@ -15,9 +15,7 @@ from support.wheels import findings_of
 from wheelyard import audit_wheel, split_wheels
 from wheelyard.errors import CannotRunError
 from wheelyard.gpu.manifest import read_manifest
-from wheelyard.platforms.interpreter import (
-    Interpreter,
-)
+from wheelyard.platforms.interpreter import Interpreter
 from wheelyard.platforms.targets import target_of_wheel
 from wheelyard.toolchain.runners.provision import provision_runner
 from wheelyard.wheel import WheelReader

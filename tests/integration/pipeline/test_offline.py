@@ -11,9 +11,7 @@ import pytest
 from support.machine import needs, wheelyard
 from support.standin_cuda import build_standin_driver, standin_settings
 from support.wheels import make_wheel
-from wheelyard.platforms.interpreter import (
-    Interpreter,
-)
+from wheelyard.platforms.interpreter import Interpreter
 from wheelyard.platforms.targets import find_target
 from wheelyard.toolchain.runners.provision import provision_runner
 from wheelyard.workspace import open_workspace

@@ -8,9 +8,7 @@ import sys
 from pathlib import Path
 
 from wheelyard.files import write_script
-from wheelyard.platforms.interpreter import (
-    listed,
-)
+from wheelyard.platforms.interpreter import listed
 from wheelyard.platforms.targets import BUILD_MACHINE, Target
 from wheelyard.process import quote_command
 from wheelyard.project.job import Job

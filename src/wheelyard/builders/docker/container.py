@@ -23,11 +23,7 @@ from wheelyard.passwords import hide_logins
 from wheelyard.records import decode
 from wheelyard.report import StepTime
 from wheelyard.toolchain.containers.engine import engine_errors
-from wheelyard.toolchain.containers.settings import (
-    CERTIFICATE_VARIABLES,
-    certificate_bundle,
-    network_variables,
-)
+from wheelyard.toolchain.containers.settings import CERTIFICATE_VARIABLES, certificate_bundle, network_variables
 from wheelyard.toolchain.containers.streams import log_line, until_cancelled
 from wheelyard.workspace import Workspace
 

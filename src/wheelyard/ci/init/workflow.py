@@ -7,11 +7,7 @@ import re
 from pathlib import Path
 
 from wheelyard.errors import BadInputError
-from wheelyard.platforms.interpreter import (
-    find_pythons,
-    listed,
-    supported_pythons,
-)
+from wheelyard.platforms.interpreter import find_pythons, listed, supported_pythons
 from wheelyard.platforms.targets import TARGETS, find_targets
 from wheelyard.project.model import Project
 from wheelyard.toolchain.pythons.provision import pythons_of

@@ -12,15 +12,7 @@ from urllib.parse import urlsplit
 from packaging.utils import is_normalized_name
 
 from wheelyard.errors import BadInputError
-from wheelyard.index.client.answers import (
-    Listing,
-    UnclearError,
-    may_go_on,
-    name_in,
-    read_links,
-    read_listing,
-    retrying,
-)
+from wheelyard.index.client.answers import Listing, UnclearError, may_go_on, name_in, read_links, read_listing, retrying
 from wheelyard.index.client.file import IndexFile, linked_files
 from wheelyard.index.client.transport import Page, RejectedError, Transport
 from wheelyard.index.client.urls import shown

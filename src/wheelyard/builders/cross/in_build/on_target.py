@@ -11,9 +11,7 @@ import sys
 from pathlib import Path
 
 from wheelyard.errors import CannotRunError, WheelyardError
-from wheelyard.platforms.interpreter import (
-    find_pythons,
-)
+from wheelyard.platforms.interpreter import find_pythons
 from wheelyard.platforms.targets import find_target
 from wheelyard.process import run_attached
 from wheelyard.toolchain.compilers.wrapper.main import folders, pairs
