@@ -27,6 +27,8 @@ from wheelyard.sizes import parse_size
 
 BuilderName = Literal["cross", "docker", "cibuildwheel"]
 BUILDERS: tuple[BuilderName, ...] = get_args(BuilderName)
+ToolchainName = Literal["gcc", "zig"]
+TOOLCHAINS: tuple[ToolchainName, ...] = get_args(ToolchainName)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,6 +103,9 @@ class Config:
     builder: BuilderName | None = None
     """How wheels are compiled when there is no `--builder`. The default is `cross` on x86_64 Linux. Elsewhere it is
     `cibuildwheel` for the machine's own platform, and `docker` for other targets."""
+    toolchain: ToolchainName | None = None
+    """The compiler of the cross and docker builders when there is no `--toolchain`. The default is `gcc` for Linux, and
+    `zig` for macOS and Windows, which have no other."""
     targets: tuple[str, ...] = ()
     """The targets to build when there is no `--target`. The default is this machine's own platform."""
     python: tuple[str, ...] = ()

@@ -9,6 +9,7 @@ from wheelyard.platforms.interpreter import find_pythons
 EVERY_KEY = """
 [tool.wheelyard]
 builder = "docker"
+toolchain = "zig"
 targets = ["aarch64", "x86_64"]
 python = "3.10"
 environment = { NAME = "café" }
@@ -34,6 +35,7 @@ architectures = "8.6"
 """
 EXPECTED = Config(
     builder="docker",
+    toolchain="zig",
     targets=("aarch64", "x86_64"),
     python=("3.10",),
     environment={"NAME": "café"},

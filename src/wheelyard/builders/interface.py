@@ -9,11 +9,11 @@ from typing import Protocol
 
 from wheelyard.audit import AuditResult
 from wheelyard.builders.backend.environment import BuildEnvironment
-from wheelyard.deps.package import NativePackage
 from wheelyard.project.job import Job
 from wheelyard.project.model import Project
 from wheelyard.report import Evidence, Inputs, ReportedFinding, Trial
 from wheelyard.testing.trial import TrialResult
+from wheelyard.toolchain.package import NativePackage
 from wheelyard.workspace import Workspace
 
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 @common.pythons_option
 @common.cuda_option
 @common.builder_option
+@common.toolchain_option
 @click.option("--output", "-o", type=common.PATH, default="wheels", show_default=True, help="Where wheels go.")
 @click.option("--no-test", is_flag=True, help="Build and audit only.")
 @click.option("--require-run", is_flag=True, help="Fail a target whose code cannot run on this machine.")
@@ -34,6 +35,7 @@ def command(
     pythons: tuple[str, ...],
     cuda: tuple[str, ...],
     builder: str | None,
+    toolchain: str | None,
     output: Path,
     no_test: bool,
     require_run: bool,
@@ -55,6 +57,7 @@ def command(
         pythons=pythons,
         cuda=cuda,
         builder=builder,
+        toolchain=toolchain,
         output=output,
         test=not no_test,
         require_run=require_run,

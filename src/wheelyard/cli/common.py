@@ -37,6 +37,9 @@ pythons_option = click.option(
 builder_option = click.option(
     "--builder", metavar="NAME", help="cross, docker or cibuildwheel. By default, what suits this machine."
 )
+toolchain_option = click.option(
+    "--toolchain", metavar="NAME", help="gcc or zig. By default, gcc for Linux and zig for macOS and Windows."
+)
 cuda_option = click.option(
     "--cuda", metavar="VARIANT", multiple=True, help="A CUDA variant of the config, or `all`. Repeat it for more."
 )

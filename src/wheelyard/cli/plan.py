@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 @common.pythons_option
 @common.cuda_option
 @common.builder_option
+@common.toolchain_option
 @common.json_option
 def command(
     screen: Screen,
@@ -26,10 +27,13 @@ def command(
     pythons: tuple[str, ...],
     cuda: tuple[str, ...],
     builder: str | None,
+    toolchain: str | None,
     as_json: bool,
 ) -> int:
     """Show the wheels that `build` would make, and how each would be tested."""
-    wheels = wheelyard.plan_wheels(source, targets=targets, pythons=pythons, cuda=cuda, builder=builder)
+    wheels = wheelyard.plan_wheels(
+        source, targets=targets, pythons=pythons, cuda=cuda, builder=builder, toolchain=toolchain
+    )
     if as_json:
         common.print_json({"jobs": wheels})
     else:

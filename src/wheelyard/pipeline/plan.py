@@ -29,6 +29,7 @@ from wheelyard.project.job import Job, JobConfig
 from wheelyard.project.model import Project, open_project
 from wheelyard.project.variants import Variant, choose_variants, require_cuda
 from wheelyard.report import Evidence
+from wheelyard.toolchain.compilers.choice import choose_toolchain, find_toolchain
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +38,8 @@ class PlannedWheel:
     python: str | None
     cuda: str | None = None
     builder: str = "cross"
+    # None where the compiler is not one of wheelyard's.
+    toolchain: str | None = None
     file_name: str
     # The evidence that a passing build on this machine will have.
     evidence: Evidence
@@ -52,10 +55,12 @@ def plan_wheels(
     pythons: Iterable[str] = (),
     cuda: Iterable[str] = (),
     builder: str | None = None,
+    toolchain: str | None = None,
 ) -> list[PlannedWheel]:
     """What `build_wheels` would build with these arguments. Nothing is downloaded or built."""
     with open_project(source) as project:
-        return [wheel for job in plan_jobs(project, targets, pythons, cuda, builder) for wheel in _describe(job)]
+        jobs = plan_jobs(project, targets, pythons, cuda, builder, toolchain)
+        return [wheel for job in jobs for wheel in _describe(job)]
 
 
 def plan_jobs(
@@ -64,6 +69,7 @@ def plan_jobs(
     pythons: Iterable[str],
     cuda: Iterable[str] = (),
     builder: str | None = None,
+    toolchain: str | None = None,
 ) -> list[Job]:
     """The CPU jobs, then those of the variants."""
     names, targets = list(cuda), list(targets)
@@ -86,9 +92,23 @@ def plan_jobs(
     named = [found[0] for word in words if len(found := find_targets([word])) == 1]
     named += [variant.target for variant in fitting]
     bases = _cpu_jobs(project, chosen, named, pythons, builder or project.config.builder)
+    bases = [_with_toolchain(job, toolchain) for job in bases]
     return bases + [
         job for base in bases for each in fitting if each.target == base.target for job in _cuda_jobs(base, each)
     ]
+
+
+def _with_toolchain(job: Job, flag: str | None) -> Job:
+    """The flag comes first, then the project's own compiler for the target, then the key."""
+    config = job.config if flag is None else replace(job.config, toolchain=find_toolchain(flag), compilers={})
+    if job.builder == "cibuildwheel" and flag is not None:
+        raise BadInputError(
+            "--toolchain does not go with the cibuildwheel builder, which uses the platform's own compiler.",
+            "Leave it out, or pass --builder cross or --builder docker.",
+        )
+    if job.builder == "cibuildwheel" or config.compiler_for(job.target):
+        return replace(job, config=replace(config, toolchain=None))
+    return replace(job, config=replace(config, toolchain=choose_toolchain(config.toolchain, job.target)))
 
 
 def _cuda_jobs(base: Job, variant: Variant) -> list[Job]:
@@ -187,6 +207,7 @@ def _describe(job: Job) -> list[PlannedWheel]:
         target=job.target.name,
         python=job.python_version,
         builder=job.builder,
+        toolchain=job.config.toolchain,
         file_name=job.file_name,
         evidence=evidence,
         how_tested=how,

@@ -58,6 +58,7 @@ def build_wheels(
     pythons: Iterable[str] = (),
     cuda: Iterable[str] = (),
     builder: str | None = None,
+    toolchain: str | None = None,
     output: str | Path = "wheels",
     test: bool = True,
     require_run: bool = False,
@@ -71,13 +72,13 @@ def build_wheels(
     Empty `targets` and `pythons` mean those of the project's config. Up to `jobs` run at once, by default one
     for each core. A failed job is a result with an `error`; only what stops all jobs is raised.
     Each variant named in `cuda` adds a result for each of its parts. `builder` is "cross", "docker" or
-    "cibuildwheel"; by default it follows from this machine and the target. Without `cache`, no earlier job is
-    reused, now or later, and no compile cache is used.
+    "cibuildwheel"; by default it follows from this machine and the target. `toolchain` is "gcc" or "zig".
+    Without `cache`, no earlier job is reused, now or later, and no compile cache is used.
     """
     if require_run and not test:
         raise BadInputError("--require-run and --no-test contradict each other.", "Pass one of them.")
     with open_project(source) as project:
-        planned = plan_jobs(project, targets, pythons, cuda, builder)
+        planned = plan_jobs(project, targets, pythons, cuda, builder, toolchain)
         for job in planned:
             load_builder(job.builder).check(project, job)
         if progress and (keys := [key for job in planned for key in job.config.not_honoured]):

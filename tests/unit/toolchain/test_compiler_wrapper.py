@@ -1,7 +1,9 @@
 import pytest
 
-from wheelyard.toolchain.compilers.wrapper.flags import RefusedFlagError, pragma_features, translate
-from wheelyard.toolchain.compilers.wrapper.main import adapt, command
+from wheelyard.toolchain.compilers.wrapper.common import RefusedFlagError
+from wheelyard.toolchain.compilers.wrapper.main import command
+from wheelyard.toolchain.compilers.wrapper.zig.call import adapt
+from wheelyard.toolchain.compilers.wrapper.zig.flags import pragma_features, translate
 
 ARM, X86, POWER = (f"{cpu}-linux-gnu.2.28" for cpu in ("aarch64", "x86_64", "powerpc64le"))
 MAC, WINDOWS = "aarch64-macos.11.0", "x86_64-windows-gnu"

@@ -13,10 +13,10 @@ from typing import Any
 from wheelyard.audit import audit_wheel
 from wheelyard.builders.cibuildwheel.in_build.steps import MARK
 from wheelyard.deps.conan.install import native_package
-from wheelyard.deps.package import NativePackage
 from wheelyard.errors import CheckFailedError
 from wheelyard.report import Evidence, Trial
 from wheelyard.testing.trial import plan_loading
+from wheelyard.toolchain.package import NativePackage
 from wheelyard.workspace import Workspace
 
 

@@ -75,13 +75,13 @@ def build(
     with workspace.step("dependencies"):
         dependencies = install_dependencies(workspace, provisions.toolchain, job.config.conan, project.folder)
     own = ("wheelyard", "build", "uv", *(["conan"] if dependencies.packages else []))
-    libraries = [*dependencies.library_folders, *provisions.toolchain.compiler.runtime_folders]
+    libraries = [*dependencies.library_folders, *provisions.toolchain.runtime_folders]
     with ready_repair(workspace, job.target, libraries) as repair:
         with workspace.step("build"):
             sources = copying.result()
             built = _compile(workspace, project, job, options, provisions, dependencies, sources.folder)
         say_compile_cache_use(workspace)
-        tools = {**provisions.tools, **built.environment.tools, **repair.tools}
+        tools = {**provisions.tools, **provisions.toolchain.on_demand.tools, **built.environment.tools, **repair.tools}
         tools |= {name: installed_version(name) for name in own}
         with workspace.step("repair"):
             with naming_obstacles(job.target, refusals_file(workspace)):
@@ -128,8 +128,11 @@ def _compile(
         env["PATH"] = os.pathsep.join([f"{env['CUDA_HOME']}/bin", env["PATH"]])
         env |= architecture_variables(env, job.variant.archs)
     cross = CrossBuild(toolchain=provisions.toolchain, environment=provisions.environment)
-    with naming_obstacles(job.target, refusals_file(workspace)):
-        return run_backend(workspace, project, job.config, source, provisions.backend_python, env, cross)
+    try:
+        with naming_obstacles(job.target, refusals_file(workspace)):
+            return run_backend(workspace, project, job.config, source, provisions.backend_python, env, cross)
+    finally:
+        provisions.toolchain.on_demand.raise_failure()
 
 
 def _provision(workspace: Workspace, project: Project, job: Job, options: BuildOptions) -> Provisions:
@@ -149,7 +152,9 @@ def _provision(workspace: Workspace, project: Project, job: Job, options: BuildO
                 not_run_because = f"{error.cause} {error.mend}"
                 workspace.say(f"the wheel will be inspected, not run: {not_run_because}")
         with attempt():
-            toolchain = provision_toolchain(workspace, job.target, job.config.compiler_for(job.target))
+            toolchain = provision_toolchain(
+                workspace, job.target, job.config.toolchain, job.config.compiler_for(job.target)
+            )
         with attempt():
             REPAIR_TOOLS[job.target.system.repair_tool].provision(workspace)
         if job.variant:

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from wheelyard.builders.finish.common_wheel import common_members
 from wheelyard.builders.finish.sbom import software_bill
-from wheelyard.deps.package import NativePackage
 from wheelyard.errors import BadInputError
 from wheelyard.platforms.targets import Target
 from wheelyard.project.variants import Variant
+from wheelyard.toolchain.package import NativePackage
 from wheelyard.wheel import WheelName, WheelReader, repack
 
 

@@ -9,9 +9,9 @@ from urllib.parse import quote
 from packaging.licenses import InvalidLicenseExpression, canonicalize_license_expression
 from packaging.utils import canonicalize_name
 
-from wheelyard.deps.package import NativePackage
 from wheelyard.toolchain.cuda.toolkits import TOOLKITS
 from wheelyard.toolchain.cuda.tools import NVCC
+from wheelyard.toolchain.package import NativePackage
 from wheelyard.wheel import WheelName
 
 # The tools that shape the wheel's bytes, and their registry. Those that only test it are left out, or the same

@@ -12,6 +12,7 @@ from wheelyard.workspace import Workspace
 
 LLVM_VERSION = "22"
 LLVM_TOOLS = f"llvm-tools-{LLVM_VERSION}"
+CONDA_ENVIRONMENTS = {LLVM_TOOLS: [conda.Wanted("linux-64", (LLVM_TOOLS,))]}
 
 
 def provision_apple_tools(workspace: Workspace) -> tuple[Path, dict[str, str]]:

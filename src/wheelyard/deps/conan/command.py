@@ -10,23 +10,27 @@ from wheelyard.platforms.interpreter import PYTHONS, preferred_first
 from wheelyard.platforms.targets import find_target
 from wheelyard.process import run_attached
 from wheelyard.progress import Progress
+from wheelyard.toolchain.compilers.choice import find_toolchain
 from wheelyard.toolchain.compilers.provision import provision_toolchain
 from wheelyard.toolchain.host import require_build_support
 from wheelyard.toolchain.runners.provision import provision_runner
 from wheelyard.workspace import open_workspace
 
 
-def run_conan(target: str, arguments: Sequence[str], *, progress: Progress | None = None) -> int:
+def run_conan(
+    target: str, arguments: Sequence[str], *, toolchain: str | None = None, progress: Progress | None = None
+) -> int:
     """Run Conan in wheelyard's private home, with the target as its default profile. Returns its exit status."""
     chosen = find_target(target)
+    asked = None if toolchain is None else find_toolchain(toolchain)
     require_build_support()
     with open_workspace(chosen.name, progress) as workspace:
         emulator = None
         with workspace.step("provision"):
-            toolchain = provision_toolchain(workspace, chosen)
+            provisioned = provision_toolchain(workspace, chosen, asked)
             try:
                 emulator = provision_runner(workspace, chosen, preferred_first(PYTHONS)).emulator()
             except CannotRunError as error:
                 workspace.say(f"test packages will not be run: {error.cause} {error.mend}")
-        with conan_home(workspace, toolchain, bundled_recipes(), emulator=emulator) as env:
+        with conan_home(workspace, provisioned, bundled_recipes(), emulator=emulator) as env:
             return run_attached([*CONAN, *arguments], env=env)

@@ -13,7 +13,7 @@ from wheelyard.cache.contents import damage_to_conan
 from wheelyard.cache.store import DamagedCacheError
 from wheelyard.config import ConanConfig
 from wheelyard.deps.conan.standalone import conan_calls
-from wheelyard.deps.package import NativeDependencies, NativePackage
+from wheelyard.deps.package import NativeDependencies
 from wheelyard.errors import BadInputError
 from wheelyard.installation import packaged_folder
 from wheelyard.platforms.targets import BUILD_MACHINE, Target
@@ -21,6 +21,7 @@ from wheelyard.process import CommandFailedError
 from wheelyard.project.sources.listing import files_sha256, plain_files
 from wheelyard.toolchain.compilers.model import Toolchain
 from wheelyard.toolchain.compilers.provision import provision_toolchain
+from wheelyard.toolchain.package import NativePackage
 from wheelyard.workspace import Workspace
 
 CONAN = (sys.executable, "-I", "-m", "conans.conan")
@@ -85,7 +86,8 @@ def conan_home(
 ) -> Iterator[dict[str, str]]:
     """The environment in which Conan builds for the target. Conan's home bears only one user at a time."""
     home = workspace.cache.folder("conan/home")
-    build_toolchain = provision_toolchain(workspace, BUILD_MACHINE)
+    is_native = toolchain.target.name == BUILD_MACHINE.name
+    build_toolchain = toolchain if is_native else provision_toolchain(workspace, BUILD_MACHINE, toolchain.compiler.name)
     env = {
         **toolchain.environment(workspace),
         "CONAN_HOME": str(home),

@@ -13,6 +13,7 @@ from wheelyard.toolchain.fetch import conda
 from wheelyard.workspace import Workspace
 
 CCACHE = "ccache-linux-64"
+CONDA_ENVIRONMENTS = {CCACHE: [conda.Wanted("linux-64", ("ccache 4.14.*",))]}
 REMOTE_VARIABLE = "WHEELYARD_COMPILE_CACHE_REMOTE"
 
 _SCRIPTS = {

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from wheelyard.config import ToolchainName
 from wheelyard.platforms.targets import Target
 from wheelyard.process import Command
+from wheelyard.toolchain.compilers.on_demand import Offer, OnDemand
 from wheelyard.toolchain.host import neutral_environment
+from wheelyard.toolchain.package import NativePackage
 from wheelyard.workspace import Workspace
 
 _VARIABLES = {"CC": "cc", "CXX": "c++", "FC": "fc", "AR": "ar", "RANLIB": "ranlib", "STRIP": "strip"}
@@ -26,6 +29,8 @@ class Identity:
 
 @dataclass(frozen=True, kw_only=True)
 class Compiler:
+    # None for the user's own.
+    name: ToolchainName | None
     # By their jobs: `cc`, `c++`, `fc`, `ar`, `ranlib`, `rc` and `strip`. The first are the wrapper's arguments.
     wrapped: Mapping[str, Command]
     plain: Mapping[str, Command]
@@ -34,8 +39,12 @@ class Compiler:
     tools: Mapping[str, str]
     # Shell lines that come before each program.
     preamble: str = ""
-    # Where it keeps runtimes like libgomp, for repair.
+    # Libraries like libgomp, which repair copies into the wheels that need them.
+    runtimes: tuple[NativePackage, ...] = ()
+    # Where the user's own compiler keeps those.
     runtime_folders: tuple[Path, ...] = ()
+    # The parts that are fetched when the wrapper asks for them by name.
+    offers: Mapping[str, Offer] = field(default_factory=dict)
     # What names its exact build for the compile cache. Without it, no file goes through that.
     cache_identity: str | None = None
 
@@ -49,6 +58,11 @@ class Toolchain:
     folder: Path
     search_path: tuple[Path, ...]
     tools: Mapping[str, str]
+    on_demand: OnDemand
+
+    @property
+    def runtime_folders(self) -> list[Path]:
+        return [self.on_demand.libraries, *self.compiler.runtime_folders]
 
     @property
     def cmake_toolchain_file(self) -> Path:
@@ -72,6 +86,7 @@ class Toolchain:
             "TMPDIR": str(workspace.folder("tmp")),
             "WHEELYARD_REFUSALS": str(refusals_file(workspace)),
             "WHEELYARD_SCRATCH": str(workspace.folder("compiler")),
+            "WHEELYARD_RUNTIME_FOLDERS": "\n".join(map(str, self.runtime_folders)),
             "WHEELYARD_HIDE_FOLDERS": folder_pairs({workspace.cache.root: "cache", workspace.root: "build"}),
         }
 

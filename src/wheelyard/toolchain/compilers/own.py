@@ -22,6 +22,8 @@ def own_compiler(workspace: Workspace, target: Target, config: CompilerConfig, r
     paths = (Path(workspace.run([*commands["cc"], f"-print-file-name={name}"]).strip()) for name in _RUNTIMES)
     return replace(
         rest,
+        name=None,
+        runtimes=(),
         wrapped={**rest.wrapped, **{job: ["own", str(len(words)), *words] for job, words in commands.items()}},
         tools={"cc": workspace.run([*commands["cc"], "--version"]).strip().partition("\n")[0]},
         runtime_folders=tuple(dict.fromkeys(path.resolve().parent for path in paths if path.is_absolute())),

@@ -6,13 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from wheelyard.cache import fingerprint, gather_lacking
-from wheelyard.config import CompilerConfig
+from wheelyard.config import CompilerConfig, ToolchainName
 from wheelyard.files import write_script
 from wheelyard.installation import PACKAGE
 from wheelyard.platforms.targets import Target
 from wheelyard.process import Command, quote_command
+from wheelyard.toolchain.compilers.choice import choose_toolchain
 from wheelyard.toolchain.compilers.cmake import cmake_files
 from wheelyard.toolchain.compilers.model import Toolchain
+from wheelyard.toolchain.compilers.on_demand import OnDemand
 from wheelyard.toolchain.compilers.own import own_compiler
 from wheelyard.toolchain.compilers.zig import provision_zig
 from wheelyard.toolchain.fetch.pypi import CMAKE, NINJA, provision_wheel
@@ -28,8 +30,11 @@ main()
 """
 
 
-def provision_toolchain(workspace: Workspace, target: Target, own: CompilerConfig | None = None) -> Toolchain:
-    """With `own`, the user's compiler stands in zig's place."""
+def provision_toolchain(
+    workspace: Workspace, target: Target, asked: ToolchainName | None = None, own: CompilerConfig | None = None
+) -> Toolchain:
+    """With `own`, the user's compiler stands in the place of the one that is `asked` for."""
+    choose_toolchain(asked, target)
     build_tools = []
     with gather_lacking() as attempt:
         with attempt():
@@ -40,8 +45,11 @@ def provision_toolchain(workspace: Workspace, target: Target, own: CompilerConfi
     if own:
         compiler = own_compiler(workspace, target, own, compiler)
     tools = {**compiler.tools, **CMAKE.tools, **NINJA.tools}
+    on_demand = OnDemand(workspace, target.name, compiler.offers, compiler.runtimes)
     # Its folder is named for what it holds, which is known but for that name.
-    unplaced = Toolchain(target=target, compiler=compiler, folder=Path(), search_path=(), tools=tools)
+    unplaced = Toolchain(
+        target=target, compiler=compiler, folder=Path(), search_path=(), tools=tools, on_demand=on_demand
+    )
     files = _wrapper_files() | cmake_files(unplaced)
     name = f"toolchains/{target.name}-{fingerprint(files, _scripts(unplaced), compiler.tools)}"
     folder = workspace.cache.root / name
@@ -60,7 +68,7 @@ def provision_toolchain(workspace: Workspace, target: Target, own: CompilerConfi
 
 def _wrapper_files() -> dict[str, str]:
     """A copy, as the cache may outlive this install of wheelyard."""
-    modules = Path(__file__).with_name("wrapper").glob("*.py")
+    modules = Path(__file__).with_name("wrapper").rglob("*.py")
     copies = {f"wrapper/{path.relative_to(PACKAGE.parent)}": path.read_text(encoding="utf-8") for path in modules}
     return copies | {"wrapper/main.py": _WRAPPER_MAIN}
 
@@ -73,4 +81,8 @@ def _scripts(toolchain: Toolchain) -> dict[str, str]:
     # The machine's own would make code for the machine.
     commands |= dict.fromkeys(("gfortran", "flang", "f95"), by_job["fc"])
     commands |= dict.fromkeys(("cargo", "rustc"), (*wrapper, "refuse", "rust", "This cross compiler has no Rust."))
-    return {name: f'{compiler.preamble}exec {quote_command(command)} "$@"' for name, command in commands.items()}
+    # Conan has two toolchains in one environment.
+    requests = f'export WHEELYARD_REQUESTS="$WHEELYARD_SCRATCH/{toolchain.target.name}/requests"\n'
+    return {
+        name: f'{requests}{compiler.preamble}exec {quote_command(command)} "$@"' for name, command in commands.items()
+    }

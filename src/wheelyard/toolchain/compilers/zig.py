@@ -25,6 +25,7 @@ def provision_zig(workspace: Workspace, target: Target) -> Compiler:
     exports = [f"export {variable}={shlex.quote(value)}\n" for variable, value in settings.items()]
     exports.append('export ZIG_LOCAL_CACHE_DIR="${WHEELYARD_SCRATCH:-$ZIG_GLOBAL_CACHE_DIR}"\n')
     return Compiler(
+        name="zig",
         wrapped={
             "cc": ["zig", zig, "cc", target.zig_triple],
             "c++": ["zig", zig, "c++", target.zig_triple],

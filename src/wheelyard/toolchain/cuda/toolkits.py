@@ -9,13 +9,17 @@ from pathlib import Path
 from wheelyard.cache import fingerprint, gather_lacking
 from wheelyard.errors import BadInputError
 from wheelyard.toolchain.cuda.tools import NVCC, provision_nvcc
-from wheelyard.toolchain.fetch.conda import pinned_version, provision_environment
+from wheelyard.toolchain.fetch.conda import Wanted, pinned_version, provision_environment
 from wheelyard.toolchain.fetch.pypi import PinnedWheel, unpack_wheel
 from wheelyard.workspace import Workspace
 
 # nvcc takes neither zig's clang nor its C++ library. This GCC compiles against glibc 2.28.
 HOST_COMPILER = "cuda-host-gcc"
 NVCC_12 = "cuda-nvcc-12.9"
+CONDA_ENVIRONMENTS = {
+    HOST_COMPILER: [Wanted("linux-64", ("gxx_impl_linux-64 13.*", "sysroot_linux-64 2.28.*"))],
+    NVCC_12: [Wanted("linux-64", ("cuda-nvcc-impl 12.9.*",))],
+}
 
 
 @dataclass(frozen=True, kw_only=True)

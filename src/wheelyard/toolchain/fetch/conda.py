@@ -9,13 +9,26 @@ import shutil
 import sys
 import tomllib
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 from wheelyard.cache import fingerprint
 from wheelyard.toolchain.fetch.downloads import download
+from wheelyard.toolchain.package import NativePackage
 from wheelyard.workspace import Workspace
 
 PINS_FILE = Path(__file__).with_name("conda_pins.toml")
+_RECORDS = ".records"
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What tools/pin_conda.py pins. A module's `CONDA_ENVIRONMENTS` has a list of these for each environment."""
+
+    subdir: str
+    specs: tuple[str, ...]
+    # Without the packages that they depend on.
+    alone: bool = False
 
 
 @functools.cache
@@ -65,7 +78,32 @@ def provision_environment(
             [sys.executable, "-P", Path(__file__).with_name("conda_install.py"), request],
             mend="Check the network, or set WHEELYARD_CONDA_CHANNEL to a mirror of conda-forge.",
         )
+        _keep_records(packages, prefix / _RECORDS)
         shutil.rmtree(packages)
         finish(prefix)
 
     return workspace.downloaded(cache_name(environment), what, fill)
+
+
+def installed_package(prefix: Path, name: str, *library_folders: Path) -> NativePackage:
+    """One package of an environment, with its licence."""
+    record = json.loads((prefix / _RECORDS / name / "index.json").read_bytes())
+    return NativePackage(
+        origin="conda",
+        name=name,
+        version=record["version"],
+        qualifiers={"build": record["build"], "channel": "conda-forge", "subdir": record["subdir"]},
+        reference=f"{name}={record['version']}={record['build']}",
+        licenses=(record["license"],),
+        prefix=prefix / _RECORDS / name,
+        library_folders=library_folders,
+    )
+
+
+def _keep_records(packages: Path, records: Path) -> None:
+    for index in packages.glob("*/info/index.json"):
+        folder = records / json.loads(index.read_bytes())["name"]
+        folder.mkdir(parents=True, exist_ok=True)
+        shutil.copy(index, folder)
+        if index.with_name("licenses").is_dir():
+            shutil.copytree(index.with_name("licenses"), folder / "licenses", dirs_exist_ok=True)

@@ -13,7 +13,7 @@ from typing import ClassVar
 from wheelyard.errors import CannotRunError
 from wheelyard.platforms.interpreter import PYTHONS, RUNNING_PYTHON, Interpreter, listed
 from wheelyard.platforms.systems import WINDOWS
-from wheelyard.platforms.targets import BUILD_MACHINE, Target
+from wheelyard.platforms.targets import BUILD_MACHINE, TARGETS, Target
 from wheelyard.toolchain.fetch import conda, debian
 from wheelyard.toolchain.pythons.source import PythonSource
 from wheelyard.workspace import Workspace
@@ -29,6 +29,10 @@ class CondaPythons:
 
     def environment_name(self, python: Interpreter) -> str:
         return f"python-{python}-{self.subdir}"
+
+    def wanted(self, python: Interpreter) -> list[conda.Wanted]:
+        sysroot = [f"sysroot_{self.subdir} 2.28.*"] if self.target.runs_by == "qemu" else []
+        return [conda.Wanted(self.subdir, (f"python {python}.*", *sysroot))]
 
     def describe(self, acceptable: Sequence[Interpreter]) -> str:
         return f"Python {self._choose(acceptable)}"
@@ -117,6 +121,14 @@ class DebianPython:
 
 def pythons_of(target: Target) -> CondaPythons | DebianPython:
     return CondaPythons(target, target.conda_subdir) if target.conda_subdir else DebianPython(target)
+
+
+CONDA_ENVIRONMENTS = {
+    pythons.environment_name(python): pythons.wanted(python)
+    for pythons in map(pythons_of, TARGETS)
+    if isinstance(pythons, CondaPythons)
+    for python in PYTHONS
+}
 
 
 def provision_python(workspace: Workspace, target: Target, acceptable: Sequence[Interpreter]) -> PythonSource:

@@ -14,7 +14,7 @@ from wheelyard.errors import CannotRunError, WheelyardError
 from wheelyard.platforms.interpreter import find_pythons
 from wheelyard.platforms.targets import find_target
 from wheelyard.process import run_attached
-from wheelyard.toolchain.compilers.wrapper.main import folders, pairs
+from wheelyard.toolchain.compilers.wrapper.common import folders, pairs
 from wheelyard.toolchain.runners.provision import provision_runner
 from wheelyard.workspace import open_workspace
 
@@ -24,7 +24,7 @@ def run(target_name: str, versions: str, kind: str, program: str, *arguments: st
         runner = provision_runner(workspace, find_target(target_name), find_pythons([versions]))
         environment = runner.install([])
         variables = dict(environment.variables)
-        if libraries := folders("WHEELYARD_LIBRARY_FOLDERS"):
+        if libraries := [*folders("WHEELYARD_LIBRARY_FOLDERS"), *folders("WHEELYARD_RUNTIME_FOLDERS")]:
             name, separator = ("WINEPATH", ";") if environment.windows else ("LD_LIBRARY_PATH", ":")
             variables[name] = separator.join(environment.spell(Path(folder)) for folder in libraries)
         if kind == "program":

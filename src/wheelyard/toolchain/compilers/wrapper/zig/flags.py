@@ -6,6 +6,8 @@ translated or refused.
 
 import os
 
+from wheelyard.toolchain.compilers.wrapper.common import RefusedFlagError
+
 # GCC's names that LLVM spells otherwise.
 _ARM_FEATURES = {"simd": "neon", "fp": "fp_armv8", "fp16": "fullfp16", "rdma": "rdm", "rng": "rand", "memtag": "mte"}
 _GCC_OPTIMISATIONS = ("tree-", "ipa-", "graphite", "loop-", "sched", "gcse", "peel-", "var-tracking", "fat-lto", "lto")
@@ -39,25 +41,6 @@ _MSVC_DROPPED = (
     *("utf-8", "nologo", "permissive", "ltcg", "opt:", "debug", "incremental", "manifest", "nodefaultlib", "d2"),
 )
 _MSVC_RUNTIMES = ("ucrt.lib", "vcruntime.lib", "msvcrt.lib", "libcmt.lib", "libucrt.lib", "libvcruntime.lib")
-
-
-class RefusedFlagError(Exception):
-    """`obstacle` is the key of an entry in build/obstacles.py, where there is one."""
-
-    def __init__(self, message: str, obstacle: str = "") -> None:
-        super().__init__(message)
-        self.obstacle = obstacle
-
-
-def refuse_native(arguments: list[str]) -> None:
-    for argument in arguments:
-        flag, _, cpu = argument.partition("=")
-        if flag in ("-march", "-mcpu", "-mtune") and cpu.partition("+")[0] == "native":
-            raise RefusedFlagError(
-                f"{argument} is refused: the wheel would run only on CPUs like this machine's. "
-                "Remove the flag, and choose newer instructions at run time.",
-                "native",
-            )
 
 
 def translate(arguments: list[str], triple: str) -> list[str]:

@@ -1,0 +1,23 @@
+"""Which compiler builds for a target."""
+
+from __future__ import annotations
+
+from wheelyard.config import TOOLCHAINS, ToolchainName
+from wheelyard.errors import BadInputError, suggest
+from wheelyard.platforms.targets import Target
+
+
+def find_toolchain(text: str) -> ToolchainName:
+    for name in TOOLCHAINS:
+        if name == text.strip().lower():
+            return name
+    raise BadInputError(f"Unknown toolchain {text!r}.", suggest(text, TOOLCHAINS))
+
+
+def choose_toolchain(asked: ToolchainName | None, target: Target) -> ToolchainName:
+    if asked == "gcc":
+        raise BadInputError(
+            f"wheelyard has no GCC for {target.name}.",
+            "Leave out --toolchain and the key toolchain: Linux then gets GCC, and the other systems zig.",
+        )
+    return "zig"

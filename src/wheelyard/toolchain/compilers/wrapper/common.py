@@ -1,0 +1,109 @@
+"""What the compiler wrapper does for every compiler."""
+
+import os
+
+_STOPS_BEFORE_LINKING = ("-c", "-S", "-E", "-M", "-MM", "-fsyntax-only")
+_QUESTIONS = ("--version", "-dumpversion", "-dumpmachine", "--help", "-print-", "--print-")
+_LIBRARIES = (".a", ".so", ".lib")
+
+
+class RefusedFlagError(Exception):
+    """`obstacle` is the key of an entry in builders/cross/obstacles.py, where there is one."""
+
+    def __init__(self, message: str, obstacle: str = "") -> None:
+        super().__init__(message)
+        self.obstacle = obstacle
+
+
+def refuse_native(arguments: list[str]) -> None:
+    for argument in arguments:
+        flag, _, cpu = argument.partition("=")
+        if flag in ("-march", "-mcpu", "-mtune") and cpu.partition("+")[0] == "native":
+            raise RefusedFlagError(
+                f"{argument} is refused: the wheel would run only on CPUs like this machine's. "
+                "Remove the flag, and choose newer instructions at run time.",
+                "native",
+            )
+
+
+def folders(variable: str) -> list[str]:
+    return os.environ.get(variable, "").splitlines()
+
+
+def pairs(variable: str) -> list[tuple[str, str]]:
+    """Old and new folders, on alternate lines."""
+    lines = folders(variable)
+    return list(zip(lines[::2], lines[1::2], strict=True))
+
+
+def with_target_folders(arguments: list[str]) -> list[str]:
+    """The target's headers and libraries in place of those of the build's Python and packages."""
+    swaps = pairs("WHEELYARD_SWAP_FOLDERS")
+    swapped: list[str] = []
+    for given in arguments:
+        argument = _absolute(given) if "../" in given and "site-packages" in given else given
+        for old, new in swaps:
+            if old not in argument or argument.partition(old)[2][:1] not in ("", "/"):
+                continue
+            if new:
+                argument = argument.replace(old, new)
+            elif argument.startswith("-L") or argument.endswith(_LIBRARIES) or swapped[-1:] == ["-L"]:
+                name = old.rpartition("/")[2]
+                raise RefusedFlagError(f"The build links {name}'s library, and {name} has no wheel for the target.")
+        swapped.append(argument)
+    return swapped
+
+
+def _absolute(argument: str) -> str:
+    flag = next((flag for flag in ("-isystem", "-I", "-L") if argument.startswith(flag)), "")
+    path = argument.removeprefix(flag)
+    return argument if path.startswith("-") else flag + os.path.abspath(path)  # noqa: PTH100
+
+
+def adapt_for_any(arguments: list[str]) -> list[str]:
+    """What the user's own compiler needs too."""
+    refuse_native(arguments)
+    arguments = with_target_folders(arguments)
+    if is_question(arguments):
+        return arguments
+    hidden = [*pairs("WHEELYARD_HIDE_FOLDERS"), (os.getcwd(), ".")]  # noqa: PTH109
+    adapted = [f"-ffile-prefix-map={old}={new}" for old, new in hidden] + arguments
+    adapted += (f"-isystem{folder}" for folder in folders("WHEELYARD_INCLUDE_FOLDERS"))
+    if stops_before_linking(arguments):
+        return adapted
+    # Stripping here comes before repair, and makes the output the same in every folder.
+    return [*adapted, *(f"-L{folder}" for folder in folders("WHEELYARD_LIBRARY_FOLDERS")), *_python(arguments), "-s"]
+
+
+def is_question(arguments: list[str]) -> bool:
+    return arguments == ["-v"] or any(argument.startswith(_QUESTIONS) for argument in arguments)
+
+
+def stops_before_linking(arguments: list[str]) -> bool:
+    return any(argument in _STOPS_BEFORE_LINKING for argument in arguments)
+
+
+def _python(arguments: list[str]) -> list[str]:
+    """On Windows, Python's import libraries, which pyconfig.h asks only Microsoft's compiler to link."""
+    libraries = folders("WHEELYARD_PYTHON_LIBRARIES")
+    if not libraries or "-shared" not in arguments:
+        return []
+    stable, versioned = libraries
+    output = arguments[arguments.index("-o") + 1] if "-o" in arguments[:-1] else ""
+    # A module with no version in its name may be for the stable ABI.
+    return [stable, versioned] if output.endswith(".pyd") and ".cp3" not in output.rpartition("/")[2] else [versioned]
+
+
+def with_response_files(arguments: list[str]) -> list[str]:
+    """Flags may come in a response file. One that holds none is left for the compiler, as it may be long."""
+    expanded = []
+    for argument in arguments:
+        words = [argument]
+        if argument.startswith("@") and os.access(argument[1:], os.R_OK):
+            import shlex
+
+            with open(argument[1:], encoding="utf-8", errors="surrogateescape") as file:  # noqa: PTH123
+                listed = shlex.split(file.read())
+            words = listed if any(word.startswith("-") for word in listed) else words
+        expanded += words
+    return expanded

@@ -1,0 +1,1 @@
+"""What the compiler wrapper does for zig alone."""
