@@ -115,6 +115,14 @@ def test_module_with_a_bare_suffix_and_no_need_of_libc(tmp_path):
     assert loaded(report) == ["demo/_native.so"]
 
 
+def test_a_build_for_this_machine_does_not_look_like_a_cross_build(tmp_path):
+    project = extension_project(tmp_path / "demo")
+    with (project / "setup.py").open("a") as file:
+        file.write('import os\nassert "SETUPTOOLS_EXT_SUFFIX" not in os.environ\n')
+    wheel, _ = build_one(project, tmp_path / "out", "--no-test")
+    assert f"demo/_native.cpython-{RUNNING}-x86_64-linux-gnu.so" in members(wheel)
+
+
 def test_another_python(tmp_path):
     source = c_module(before='_Static_assert(PY_MINOR_VERSION == 12, "the headers of another Python");')
     project = extension_project(tmp_path / "demo", source=source)

@@ -94,12 +94,14 @@ def extension_environment(
     for package in ("Python", "Python3"):
         # Asked for no interpreter, FindPython would take these from the build machine's python-config.
         cmake += [f"-D{package}_SOABI={settings['SOABI']}", f"-D{package}_SOSABI={'' if python.windows else 'abi3'}"]
+    # Scripts take it as the sign of a cross build, and some then fail.
+    if toolchain.target != BUILD_MACHINE:
+        variables["SETUPTOOLS_EXT_SUFFIX"] = str(settings["EXT_SUFFIX"])
     folder = workspace.folder(_FOLDER)
     (folder / f"{_MODULE}.py").write_text(f"build_time_vars = {settings!a}\n")
     return {
         **variables,
         "_PYTHON_SYSCONFIGDATA_NAME": _MODULE,
-        "SETUPTOOLS_EXT_SUFFIX": str(settings["EXT_SUFFIX"]),
         "CMAKE_ARGS": quote_command(cmake),
         # Backends also derive the headers' folder from the running interpreter's.
         "WHEELYARD_SWAP_FOLDERS": folder_pairs({host.include: python.include}),
