@@ -5,7 +5,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import building, comparison, engine, publishing, splitting
+from benchmarks import building, comparison, instructions, publishing, splitting
+from benchmarks.engine import figures as engine
 from benchmarks.measure import CHECKOUT
 from wheelyard.errors import suggest
 
@@ -19,6 +20,8 @@ BENCHMARKS = {
     "split-scale": splitting.scale,
     "publish-scale": publishing.scale,
     "engine": engine.operations,
+    "engine-toolchains": engine.against_zig,
+    "code": instructions.against_published,
     "comparison": comparison.against_cibuildwheel,
 }
 

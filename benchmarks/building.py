@@ -54,4 +54,4 @@ def first_run(scratch: Path) -> Iterator[Figure]:
         "WHEELYARD_CACHE_DIR": str(scratch / "caches/wheelyard"),
     }
     command = partial(run, "sh", "-c", "pip install nox && nox -s build-aarch64", cwd=scratch / "clone", env=env)
-    yield Figure("first run of build-aarch64, with tests", seconds(command), "s", limit=180)
+    yield Figure("first run of build-aarch64, with tests", seconds(command), "s", limit=120)

@@ -13,7 +13,16 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from benchmarks.comparison_page import ALL, CIBUILDWHEEL, FIRST_RUN, OURS, Times, ratio_figures, write_page
+from benchmarks.comparison_page import (
+    ALL,
+    CIBUILDWHEEL,
+    FIRST_RUN,
+    OURS,
+    Times,
+    ratio_figures,
+    seconds_limit,
+    write_page,
+)
 from benchmarks.measure import CHECKOUT, WHEELYARD, Figure, run, seconds
 from benchmarks.plain_cibuildwheel import MACHINES, Cibuildwheel, ready_cibuildwheel
 from benchmarks.sdists import CORPUS
@@ -35,7 +44,7 @@ def against_cibuildwheel(scratch: Path) -> Iterator[Figure]:
     subjects = [_unpack(CPP_PROJECT, scratch / "sdist"), _copy_felloe(scratch / "felloe")]
     with ready_cibuildwheel(scratch) as cibuildwheel:
         for subject in subjects:
-            # Fetches the tools and compiles zig's runtimes, as the images are ready too.
+            # Fetches the tools and compiles zig's runtimes for macOS and Windows, as the images are ready too.
             _wheelyard(subject, ALL, scratch / "warm-up", cached=True)
         yield from compare(subjects, cibuildwheel, scratch, CHECKOUT / "docs")
 
@@ -71,7 +80,7 @@ def compare(subjects: list[Subject], cibuildwheel: Cibuildwheel, scratch: Path, 
             continue
         times[key] = taken
         write_page(docs, projects, times)
-        yield Figure(name, taken, "s")
+        yield Figure(name, taken, "s", seconds_limit(projects[key[0]], key[1]))
     for project, is_cpp in projects.items():
         yield from ratio_figures(project, is_cpp, times)
     if failed:

@@ -29,6 +29,7 @@ _RATIOS = {
     "six targets, against one under QEMU": (ALL, "aarch64"),
 }
 _CPP_SPEED_UP = 8
+_CPP_FIRST_RUN_SECONDS = 60
 _FIGURES = re.compile(r"(?s)(?<=<!-- figures -->\n).*(?=<!-- end of figures -->)")
 _WIDTH, _ROW, _BARS_START, _LONGEST_BAR = 760, 26, 300, 390
 # A background of its own keeps it readable where the page's theme is not the system's.
@@ -39,6 +40,10 @@ text { font: 13px system-ui, sans-serif; fill: #1f2328 } .title { font-weight: 6
   text { fill: #e6edf3 } .paper { fill: #0d1117 } .ours { fill: #58a6ff } .theirs { fill: #f0883e }
 }
 """
+
+
+def seconds_limit(is_cpp: bool, tool: str) -> float | None:
+    return _CPP_FIRST_RUN_SECONDS if is_cpp and tool == FIRST_RUN else None
 
 
 def ratio_figures(project: str, is_cpp: bool, times: Times) -> Iterator[Figure]:
@@ -59,7 +64,8 @@ def write_page(docs: Path, projects: Mapping[str, bool], times: Times) -> None:
     """`projects` says of each whether it is the C++ one."""
     durations = {
         label: [
-            f"{times[project, *build]:.1f} s" if (project, *build) in times else "not measured" for project in projects
+            _duration(times.get((project, *build)), seconds_limit(is_cpp, build[0]))
+            for project, is_cpp in projects.items()
         ]
         for build, label in _BUILDS.items()
     }
@@ -73,6 +79,13 @@ def write_page(docs: Path, projects: Mapping[str, bool], times: Times) -> None:
     page = docs / "performance.md"
     write_text(docs / "comparison.svg", _chart(list(projects), times))
     write_text(page, _FIGURES.sub(lambda _: "\n".join(figures), page.read_text(encoding="utf-8")))
+
+
+def _duration(taken: float | None, limit: float | None) -> str:
+    if taken is None:
+        return "not measured"
+    verdict = f" ({'misses' if taken > limit else 'meets'} the goal of {limit:g})" if limit else ""
+    return f"{taken:.1f} s{verdict}"
 
 
 def _speed(figure: Figure | None) -> str:

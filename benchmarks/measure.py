@@ -8,8 +8,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from wheelyard.platforms.targets import BUILD_MACHINE
+
 CHECKOUT = Path(__file__).resolve().parents[1]
 WHEELYARD = Path(sys.executable).with_name("wheelyard")
+PIP_INSTALL = (sys.executable, "-m", "pip", "install", "--quiet", "--target")
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,13 @@ def run(*command: str | Path, cwd: Path = CHECKOUT, env: Mapping[str, str] | Non
     if result.returncode:
         sys.exit(f"{command} failed:\n{result.stdout}{result.stderr}")
     return result.stdout
+
+
+def build_wheel(source: Path, output: Path, *options: str) -> Path:
+    """For this machine, and not tested."""
+    run(WHEELYARD, "build", source, "--no-test", "--target", BUILD_MACHINE.name, "--output", output, *options)
+    (wheel,) = output.glob("*.whl")
+    return wheel
 
 
 def seconds(action: Callable[[], object]) -> float:

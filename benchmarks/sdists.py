@@ -21,11 +21,15 @@ class Sdist:
     smoke: str
 
     def download(self) -> Path:
-        """From the user's index, into the cache."""
-        for file, index in configured_indexes(Progress()).files(self.name).items():
-            if file.sha256 == self.sha256:
-                return index.download(file)
-        raise CheckFailedError(f"No configured index has the pinned sdist of {self.name} {self.version}.")
+        return download_pinned(self.name, self.version, self.sha256)
+
+
+def download_pinned(name: str, version: str, sha256: str) -> Path:
+    """From the user's index, into the cache."""
+    for file, index in configured_indexes(Progress()).files(name).items():
+        if file.sha256 == sha256:
+            return index.download(file)
+    raise CheckFailedError(f"No configured index has the file of {name} {version} with the SHA-256 {sha256}.")
 
 
 _TABLES = tomllib.loads(Path(__file__).with_name("corpus.toml").read_text(encoding="utf-8"))

@@ -1,0 +1,1 @@
+"""felloe's CPU device. Only `figures` runs where wheelyard is installed."""
