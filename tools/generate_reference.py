@@ -164,15 +164,8 @@ def workflow_steps() -> Iterator[str]:
 
 
 def targets() -> Iterator[str]:
-    rows = [
-        [f"`{each.name}`", f"`{each.platform_tag}`", _python_source(each), each.system.repair_tool, _tests_run(each)]
-        for each in TARGETS
-    ]
-    yield _table(["target", "platform tag", "Python from", "repaired by", "tests run"], rows)
-
-
-def _python_source(target: Target) -> str:
-    return "conda-forge" if target.conda_subdir else "Debian"
+    rows = [[f"`{each.name}`", f"`{each.platform_tag}`", each.system.repair_tool, _tests_run(each)] for each in TARGETS]
+    yield _table(["target", "platform tag", "repaired by", "tests run"], rows)
 
 
 def _tests_run(target: Target) -> str:

@@ -142,8 +142,7 @@ def test_each_project_gets_a_workflow_at_the_git_root(tmp_path):
 def test_the_workflow_follows_the_projects_python_and_targets(tmp_path):
     workflow = init_project(make_project(tmp_path / "a", pyproject=PYPROJECT + 'requires-python = ">=3.13"\n'))[1].path
     assert yaml.safe_load(workflow.read_text())["jobs"]["plan"]["container"] == "python:3.13-bookworm"
-    assert "macos-arm64" in settings(workflow)["WHEELYARD_TARGETS"]
-    assert "ppc64le" not in settings(workflow)["WHEELYARD_TARGETS"]
+    assert settings(workflow)["WHEELYARD_TARGETS"] == "all"
     configured = make_project(tmp_path / "b", pyproject=PYPROJECT + '[tool.wheelyard]\ntargets = ["aarch64"]\n')
     assert settings(init_project(configured)[1].path)["WHEELYARD_TARGETS"] == "linux-aarch64"
 

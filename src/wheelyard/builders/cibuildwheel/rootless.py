@@ -26,7 +26,7 @@ from wheelyard.resolver.clients.uv import JobUv
 from wheelyard.testing.standalone.commands import fill_placeholders
 from wheelyard.testing.trial import wheel_requirement
 from wheelyard.toolchain.fetch import conda
-from wheelyard.toolchain.pythons.provision import CondaPythons, pythons_of
+from wheelyard.toolchain.pythons.provision import pythons_of
 from wheelyard.workspace import Workspace
 
 FRAMEWORK_VERSIONS = Path("/Library/Frameworks/Python.framework/Versions")
@@ -61,7 +61,6 @@ def build(
 ) -> dict[str, str]:
     """The repaired wheel goes to the job's folder `repaired`. Returns the names and versions of what made it."""
     target, version, pythons = job.target, job.test_pythons[0], pythons_of(job.target)
-    assert isinstance(pythons, CondaPythons)
     name, what = pythons.environment_name(version), f"Python {version} for {target.name}"
     base = conda.provision_environment(workspace, name, subdir=pythons.subdir, what=what) / f"bin/python{version}"
     tools = provision_build_environment(workspace, base, _REPAIR_TOOLS[target.system.repair_tool])

@@ -7,10 +7,9 @@ import re
 from pathlib import Path
 
 from wheelyard.errors import BadInputError
-from wheelyard.platforms.interpreter import find_pythons, listed, supported_pythons
-from wheelyard.platforms.targets import TARGETS, find_targets
+from wheelyard.platforms.interpreter import supported_pythons
+from wheelyard.platforms.targets import find_targets
 from wheelyard.project.model import Project
-from wheelyard.toolchain.pythons.provision import pythons_of
 
 # The oldest that wheelyard runs on, and the one in the Debian of the template's image.
 _IMAGE_PYTHON = "3.11"
@@ -29,7 +28,7 @@ def render_workflow(project: Project, root: Path, wheelyard_source: str | None) 
     values = {
         "NAME": _scalar(workflow_path(project.folder, root).stem),
         "PROJECT": _scalar(Path("source", project.folder.relative_to(root)).as_posix()),
-        "TARGETS": _scalar(_targets(project, python)),
+        "TARGETS": _scalar(_targets(project)),
         "CUDA": _scalar("all" if project.variants else ""),
         "SOURCE": variable if wheelyard_source is None else _scalar(_checked_source(wheelyard_source, root)),
         "PYTHON": python,
@@ -38,14 +37,11 @@ def render_workflow(project: Project, root: Path, wheelyard_source: str | None) 
     return re.sub(r"@([A-Z]+)@", lambda match: values[match[1]], template)
 
 
-def _targets(project: Project, python: str) -> str:
+def _targets(project: Project) -> str:
     if project.config.targets:
         chosen = [*find_targets(project.config.targets), *(variant.target for variant in project.variants)]
         return ",".join(dict.fromkeys(target.name for target in chosen))
-    if (listed(find_pythons(project.config.python)) or python) == _IMAGE_PYTHON:
-        return "all"
-    # The others have only Debian's Python.
-    return ",".join(target.name for target in TARGETS if pythons_of(target).has_choice)
+    return "all"
 
 
 def _checked_source(source: str, root: Path) -> str:

@@ -9,7 +9,6 @@ from wheelyard.platforms.interpreter import Interpreter
 from wheelyard.platforms.targets import Target
 from wheelyard.project.cibw.table import read_table, words
 from wheelyard.project.model import Project
-from wheelyard.toolchain.pythons.provision import pythons_of
 
 
 def select_pythons(
@@ -29,10 +28,8 @@ def select_pythons(
             continue
         if asked:
             chosen[target] = [version for version in asked if version in selected]
-        elif not selected or not pythons_of(target).has_choice:
-            # With one Python to be had, `build` has no choice to make.
-            if target in named or not read_table(project, target, default).matches("skip"):
-                chosen[target] = [default]
+        elif not selected:
+            chosen[target] = [default]
         elif read_table(project, target, default).items("build", words):
             chosen[target] = selected
         else:

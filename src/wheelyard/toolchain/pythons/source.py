@@ -20,6 +20,8 @@ class PythonSource:
     # The tree with the target's C library, for an emulator.
     sysroot: Path | None = None
     windows: bool = False
+    # False if it came without the libraries that modules such as ssl and ctypes need.
+    whole: bool = True
     # Names and versions, for the report.
     tools: Mapping[str, str]
 

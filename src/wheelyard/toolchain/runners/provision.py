@@ -19,8 +19,10 @@ from wheelyard.platforms.targets import Target
 from wheelyard.process import Command, CommandFailedError, quote_command
 from wheelyard.report import Evidence
 from wheelyard.resolver.clients.uv import JobUv, describe_requirements
+from wheelyard.toolchain.fetch import debian
 from wheelyard.toolchain.host import neutral_environment
-from wheelyard.toolchain.pythons.provision import precompile, provision_python
+from wheelyard.toolchain.pythons.debian import provision_on_debian
+from wheelyard.toolchain.pythons.provision import precompile, provision_python, pythons_of
 from wheelyard.toolchain.pythons.source import PythonSource
 from wheelyard.toolchain.runners.environment import TargetEnvironment, install_wheels
 from wheelyard.toolchain.runners.qemu import Qemu, describe_emulation, provision_qemu
@@ -121,6 +123,14 @@ def require_runner(target: Target) -> None:
         )
 
 
+def require_python_libraries(target: Target) -> None:
+    if not pythons_of(target).whole and not debian.is_available():
+        raise CannotRunError(
+            f"Python's libraries for {target.name} come from Debian's apt sources, which this machine lacks.",
+            "Run wheelyard on Debian, or pass --builder docker.",
+        )
+
+
 def provision_runner(workspace: Workspace, target: Target, pythons: Sequence[Interpreter]) -> Runner:
     """Raises CannotRunError, which names what is missing, if this machine cannot run the target."""
     require_runner(target)
@@ -128,9 +138,11 @@ def provision_runner(workspace: Workspace, target: Target, pythons: Sequence[Int
         return WineRunner(workspace, target, find_wine(), provision_python(workspace, target, pythons))
     if target.runs_by == "native":
         return NativeRunner(workspace, provision_python(workspace, target, pythons))
+    require_python_libraries(target)
+    provision = provision_python if pythons_of(target).whole else provision_on_debian
     with gather_lacking() as attempt:
         with attempt():
             qemu = provision_qemu(workspace, target.cpu)
         with attempt():
-            python = provision_python(workspace, target, pythons)
+            python = provision(workspace, target, pythons)
     return QemuRunner(workspace, python, qemu, target.cpu)

@@ -9,16 +9,18 @@ from wheelyard.platforms.interpreter import Interpreter
 from wheelyard.platforms.targets import Target
 from wheelyard.report import Evidence
 from wheelyard.toolchain.fetch import debian
+from wheelyard.toolchain.pythons.debian import describe_on_debian, this_release
 from wheelyard.toolchain.pythons.provision import pythons_of
-from wheelyard.toolchain.runners.provision import require_runner
+from wheelyard.toolchain.runners.provision import require_python_libraries, require_runner
 from wheelyard.toolchain.runners.qemu import describe_emulation, qemu_on_path
 from wheelyard.toolchain.runners.wine import find_wine
 
 
-def describe_run(target: Target, pythons: Sequence[Interpreter]) -> tuple[Evidence, str]:
-    """On a build machine that has all it takes: the evidence, and the Python with its emulator, if it has one."""
+def describe_run(target: Target, pythons: Sequence[Interpreter], release: str = "12") -> tuple[Evidence, str]:
+    """On that Debian release, with all it takes: the evidence, and the Python with its emulator, if it has one."""
     require_runner(target)
-    python = pythons_of(target).describe(pythons)
+    offered = pythons_of(target)
+    python = f"Python {offered.choose(pythons)}" if offered.whole else describe_on_debian(target, pythons, release)
     if target.runs_by == "native":
         return "native", python
     return "emulated", f"{python} under {'Wine' if target.runs_by == 'wine' else describe_emulation(target.cpu)}"
@@ -26,8 +28,8 @@ def describe_run(target: Target, pythons: Sequence[Interpreter]) -> tuple[Eviden
 
 def check_can_run(target: Target, pythons: Sequence[Interpreter]) -> tuple[Evidence, str]:
     """The evidence that tests will give here, and how they will run. Raises CannotRunError."""
-    evidence, how = describe_run(target, pythons)
-    pythons_of(target).require_here()
+    evidence, how = describe_run(target, pythons, this_release() or "")
+    require_python_libraries(target)
     if target.runs_by == "wine":
         find_wine()
     elif target.runs_by == "qemu" and not debian.is_available():
