@@ -20,6 +20,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from wheelyard.errors import BadInputError
 from wheelyard.files import read_text
 from wheelyard.passwords import hide_logins
+from wheelyard.platforms.floors import find_glibc, find_macos
 from wheelyard.platforms.interpreter import find_pythons
 from wheelyard.platforms.targets import BUILD_MACHINE, Target, find_target, find_targets
 from wheelyard.records import decode
@@ -111,6 +112,12 @@ class Config:
     python: tuple[str, ...] = ()
     """The Python versions to build for when there is no `--python`, in quotes. The default is the running version. A
     wheel that scikit-build-core's `wheel.py-api` makes `py3` or abi3 is built only once."""
+    glibc: str | None = None
+    """The oldest glibc that Linux wheels run on: `"2.17"` or `"2.28"`. The default is that of cibuildwheel's
+    `manylinux-*-image`, or else 2.28."""
+    macos: str | None = None
+    """The oldest macOS that wheels run on: `"10.13"` to `"10.15"`, or a major version like `"12.0"`. Apple silicon
+    starts at 11.0. The default is that of `MACOSX_DEPLOYMENT_TARGET`, or else 11.0."""
     environment: Mapping[str, str] = field(default_factory=dict)
     """Variables for the build backend. They are taken as they are, with no expansion. `CMAKE_ARGS` is added to
     wheelyard's own."""
@@ -173,6 +180,8 @@ def parse_config(pyproject: Mapping[str, Any], origin: Path) -> Config:
     checks: dict[str, tuple[Callable[[Any], object], Iterable[object]]] = {
         "targets": (find_targets, [config.targets]),
         "python": (find_pythons, [config.python]),
+        "glibc": (find_glibc, [] if config.glibc is None else [config.glibc]),
+        "macos": (find_macos, [] if config.macos is None else [config.macos]),
         "max-size": (parse_size, [] if config.max_size is None else [config.max_size]),
         "test-requires": (_check_requirement, config.test_requires),
         "test-sources": (_check_inside_project, config.test_sources),

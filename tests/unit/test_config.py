@@ -12,6 +12,8 @@ builder = "docker"
 toolchain = "zig"
 targets = ["aarch64", "x86_64"]
 python = "3.10"
+glibc = "2.17"
+macos = "10.13"
 environment = { NAME = "café" }
 config-settings = { "cmake.args" = ["-DA", "-DB"], "wheel.py-api" = "py3" }
 max-size = "1MiB"
@@ -38,6 +40,8 @@ EXPECTED = Config(
     toolchain="zig",
     targets=("aarch64", "x86_64"),
     python=("3.10",),
+    glibc="2.17",
+    macos="10.13",
     environment={"NAME": "café"},
     config_settings={"cmake.args": ("-DA", "-DB"), "wheel.py-api": "py3"},
     max_size="1MiB",

@@ -25,6 +25,7 @@ from wheelyard.platforms.targets import BUILD_MACHINE, Target, find_targets, hos
 from wheelyard.project.cibw.config import inherit_config
 from wheelyard.project.cibw.selection import select_pythons
 from wheelyard.project.cibw.table import read_table
+from wheelyard.project.floor import with_floor
 from wheelyard.project.job import Job, JobConfig
 from wheelyard.project.model import Project, open_project
 from wheelyard.project.variants import Variant, choose_variants, require_cuda
@@ -92,7 +93,7 @@ def plan_jobs(
     named = [found[0] for word in words if len(found := find_targets([word])) == 1]
     named += [variant.target for variant in fitting]
     bases = _cpu_jobs(project, chosen, named, pythons, builder or project.config.builder)
-    bases = [_with_toolchain(job, toolchain) for job in bases]
+    bases = [with_floor(project, _with_toolchain(job, toolchain)) for job in bases]
     return bases + [
         job for base in bases for each in fitting if each.target == base.target for job in _cuda_jobs(base, each)
     ]

@@ -21,8 +21,10 @@ from wheelyard.pipeline.reuse.key import job_key
 from wheelyard.pipeline.reuse.store import forget_jobs, reuse_job, store_job, stored_wheels
 from wheelyard.pipeline.shared_wheel import try_shared
 from wheelyard.platforms.targets import Target
+from wheelyard.process import CommandFailedError
 from wheelyard.progress import Progress
 from wheelyard.project.cibw.config import describe_not_honoured
+from wheelyard.project.floor import way_back
 from wheelyard.project.job import Job
 from wheelyard.project.model import Project, open_project
 from wheelyard.report import Report
@@ -141,12 +143,19 @@ def _attempt(
     except Exception as error:
         keep = True
         workspace.log_failure(error)
-        failure = replace(blank, error=explain(error), failed_step=workspace.failed_step, log=workspace.log)
+        failure = replace(blank, error=_explained(error, job), failed_step=workspace.failed_step, log=workspace.log)
         return [replace(failure, seconds=time.monotonic() - started)]
     finally:
         workspace.close(keep=keep)
     seconds = time.monotonic() - started
     return [replace(blank, seconds=seconds, wheel=wheel, report=report, reused=reused) for wheel, report in outputs]
+
+
+def _explained(error: Exception, job: Job) -> WheelyardError:
+    explained = explain(error)
+    if type(explained) in (CheckFailedError, CommandFailedError) and (mend := way_back(job)):
+        explained.mend = "\n".join(filter(None, [explained.mend, mend]))
+    return explained
 
 
 def _run(

@@ -6,11 +6,12 @@ import difflib
 import platform
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from wheelyard.errors import BadInputError
 from wheelyard.platforms.cpus import AARCH64, PPC64LE, X86_64, Cpu
+from wheelyard.platforms.floors import GLIBC_IMAGES, Floor
 from wheelyard.platforms.systems import GLIBC, LIBSYSTEM, LINUX, MACOS, UCRT, WINDOWS, Libc, System
 
 
@@ -20,7 +21,8 @@ class Target:
     system: System
     libc: Libc
     # The oldest version of its C library, which is the system's on macOS and Windows, that its wheels run on.
-    floor: tuple[int, int]
+    # A job may have another, and its target is still the same one: what is kept for a target must also go by this.
+    floor: Floor = field(compare=False)
     # Where conda-forge has its Pythons.
     conda_subdir: str | None
     # Other spellings than its name and its tags, with spaces between.
@@ -40,6 +42,17 @@ class Target:
         return self._spell(self.libc.platform_tag)
 
     @property
+    def default_floor(self) -> Floor:
+        return find_target(self.name).floor
+
+    @property
+    def platform_tags(self) -> tuple[str, ...]:
+        """Those in a wheel's name. Scripts that look for the default's tag find it beside an older glibc's."""
+        if self.libc != GLIBC or self.floor >= self.default_floor:
+            return (self.platform_tag,)
+        return (f"{GLIBC_IMAGES[self.floor]}_{self.machine}", self.platform_tag, find_target(self.name).platform_tag)
+
+    @property
     def family_tag(self) -> str:
         return self._spell(self.libc.family_tag)
 
@@ -53,7 +66,8 @@ class Target:
 
     @property
     def uv_platform(self) -> str | None:
-        return self._spell(self.libc.uv_platform) if self.cpu.known_to_uv else None
+        """For what only tests a wheel, so at the default floor: many packages have no wheel for an older one."""
+        return find_target(self.name)._spell(self.libc.uv_platform) if self.cpu.known_to_uv else None
 
     @property
     def conan_settings(self) -> tuple[str, ...]:
@@ -70,8 +84,8 @@ class Target:
         return {
             "os_name": self.system.os_name,
             "platform_machine": self.machine,
-            # Darwin 20 is macOS 11. Markers compare it as a version; elsewhere it is not known.
-            "platform_release": f"{self.floor[0] + 9}.0.0" if self.system == MACOS else "",
+            # Markers compare it as a version; elsewhere it is not known.
+            "platform_release": f"{_darwin_of(self.floor)}.0.0" if self.system == MACOS else "",
             "platform_system": self.system.name,
             "platform_version": "",
             "sys_platform": self.system.sys_platform,
@@ -89,6 +103,11 @@ class Target:
     def _spell(self, template: str) -> str:
         cpu = {"cpu": self.cpu.name, "triple": self.cpu.triple, "machine": self.machine, "lower": self.machine.lower()}
         return template.format(**cpu, major=self.floor[0], minor=self.floor[1])
+
+
+def _darwin_of(macos: Floor) -> int:
+    major, minor = macos
+    return minor + 4 if major == 10 else major + 9 if major < 26 else major - 1
 
 
 # The one platform that the cross toolchain itself runs on.

@@ -71,6 +71,8 @@ class Job:
     variant: Variant | None = None
     # The label of the CPU job whose wheel a variant is split on.
     base: str | None = None
+    # The setting that gave the target its floor, in words.
+    floor_origin: str | None = None
 
     @property
     def python_version(self) -> str | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from wheelyard.cache import fingerprint
 from wheelyard.platforms.machine import newer_macos_platforms, oldest_platforms
-from wheelyard.platforms.targets import BUILD_MACHINE, Target
+from wheelyard.platforms.targets import BUILD_MACHINE, Target, find_target
 from wheelyard.resolver.clients import pip
 from wheelyard.workspace import Workspace
 
@@ -49,7 +49,8 @@ def _fetch(workspace: Workspace, pin: str, target: Target, version: str) -> Path
     """An empty folder stands for "no wheel"."""
 
     def fill(folder: Path) -> None:
-        platforms = [*oldest_platforms(target), *newer_macos_platforms(target)]
+        # At the default floor, as few have a wheel for an older one. The audit checks what is linked from them.
+        platforms = [*oldest_platforms(find_target(target.name)), *newer_macos_platforms(target)]
         pip.unpack_if_published(workspace, pin, folder, python_version=version, platforms=platforms)
 
     name = f"target-requirements/{fingerprint(pin, target.name, version)}"

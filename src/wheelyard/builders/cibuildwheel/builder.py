@@ -17,7 +17,7 @@ from wheelyard.errors import BadInputError, MissingPrerequisiteError
 from wheelyard.installation import installed_version, require_build_extra
 from wheelyard.platforms.systems import LINUX
 from wheelyard.platforms.targets import BUILD_MACHINE, Target, host_target
-from wheelyard.project.cibw.table import Table, read_table
+from wheelyard.project.cibw.table import Table, image_option, read_table
 from wheelyard.project.job import Job
 from wheelyard.project.model import Project
 from wheelyard.project.sources.copying import copy_sources
@@ -77,7 +77,7 @@ def build(workspace: Workspace, project: Project, job: Job, options: BuildOption
             settings = prepare(project, job, own, root, sources.folder, test=options.test, contained=contained)
             if contained:
                 evidence, ran_on = containers.enter_context(container.use(workspace, job, own, settings))
-                tools["image"] = settings.options[container.image_option(job.target)]
+                tools["image"] = settings.options[image_option(job.target)]
         with workspace.step("build"):
             output = workspace.folder("repaired")
             if direct:

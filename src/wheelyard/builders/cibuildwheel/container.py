@@ -15,8 +15,9 @@ from typing import TYPE_CHECKING
 
 from wheelyard.builders.cibuildwheel.settings import Settings
 from wheelyard.errors import MissingPrerequisiteError
+from wheelyard.platforms.floors import GLIBC_IMAGES
 from wheelyard.platforms.targets import Target
-from wheelyard.project.cibw.table import Table
+from wheelyard.project.cibw.table import Table, image_option
 from wheelyard.project.job import Job
 from wheelyard.report import Evidence
 from wheelyard.toolchain.containers import engine
@@ -64,15 +65,11 @@ def use(workspace: Workspace, job: Job, own: Table, settings: Settings) -> Itera
             _remove_containers(client, label)
 
 
-def image_option(target: Target) -> str:
-    return f"{target.family_tag.replace('_', '-', 1)}-image"
-
-
 def _choose_image(workspace: Workspace, client: docker.DockerClient, job: Job, own: Table) -> tuple[str, bool]:
     """The image, and whether the engine has it already."""
     target = job.target
-    default = target.platform_tag.removesuffix(f"_{target.machine}")
-    name = job.config.docker.base_for(target) or own.value(image_option(target)) or default
+    inherited = None if job.floor_origin else own.value(image_option(target))
+    name = job.config.docker.base_for(target) or inherited or GLIBC_IMAGES[target.floor]
     image = _pinned_images(target).get(name, name)
     if engine.dockerfile_folder(target.machine).is_dir():
         platform, network = engine.docker_platform(target), job.config.docker.chosen_network()

@@ -91,7 +91,8 @@ def prepare(
     windows = job.target.system.label == "windows"
     run_steps = 'python "%WHEELYARD_STEPS%\\steps.py"' if windows else 'python "$WHEELYARD_STEPS/steps.py"'
 
-    for name, value in config.environment.items():
+    floor = job.target.build_variables if job.floor_origin else {}
+    for name, value in {**config.environment, **floor}.items():
         settings.assign(name, value)
     for name, value in architecture_variables({}, job.variant.archs).items() if job.variant else ():
         settings.assign(name, value, joined_by=" " if name == "CMAKE_ARGS" else None)

@@ -8,7 +8,9 @@ import sys
 from pathlib import Path
 
 from wheelyard.files import write_script
+from wheelyard.platforms.floors import dotted
 from wheelyard.platforms.interpreter import listed
+from wheelyard.platforms.systems import GLIBC
 from wheelyard.platforms.targets import BUILD_MACHINE, Target
 from wheelyard.process import quote_command
 from wheelyard.project.job import Job
@@ -36,6 +38,8 @@ def script_environment(
         "machine": target.machine,
         "sys_platform": target.system.sys_platform,
         "macos": target.build_variables.get("MACOSX_DEPLOYMENT_TARGET", ""),
+        "glibc": dotted(target.floor) if target.libc == GLIBC else "",
+        "release": target.markers["platform_release"],
         "compiler": f"{identity.family.title()} {identity.version}.0.0",
         "sources": str(workspace.folder("source")),
         "work": str(workspace.root),

@@ -30,7 +30,7 @@ def finish_wheel(
 ) -> Path:
     """A wheel that is not `cross_built` keeps the tags that its repair gave it. `stored` are earlier results."""
     with WheelReader(wheel) as reader:
-        name = replace(reader.name, platform_tags=(target.platform_tag,)) if cross_built else reader.name
+        name = replace(reader.name, platform_tags=target.platform_tags if cross_built else _kept(reader.name, target))
         compiler_target = target.zig_triple if cross_built else target.name
         added = {
             f"{reader.dist_info}/WHEEL": _retagged(reader, name),
@@ -46,6 +46,11 @@ def finish_wheel(
             earlier = stack.enter_context(WheelReader(next(path for path in stored if path.name == finished.name)))
         repack(wheel, finished, epoch=epoch, add=added, earlier=earlier)
     return finished
+
+
+def _kept(name: WheelName, target: Target) -> tuple[str, ...]:
+    has_older_glibc = len(target.platform_tags) > 1
+    return tuple(sorted({*name.platform_tags, *target.platform_tags})) if has_older_glibc else name.platform_tags
 
 
 def _retagged(reader: WheelReader, name: WheelName) -> bytes:

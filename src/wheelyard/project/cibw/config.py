@@ -27,7 +27,7 @@ _HONOURED = {
 }
 # The table's values are for the target's own machine, and would undo the cross toolchain.
 _TOOLCHAIN_VARIABLES = {
-    *("CC", "CXX", "FC", "AR", "RANLIB", "LDSHARED", "MACOSX_DEPLOYMENT_TARGET"),
+    *("CC", "CXX", "FC", "AR", "RANLIB", "LDSHARED"),
     *("CMAKE_GENERATOR", "CMAKE_GENERATOR_PLATFORM", "CMAKE_GENERATOR_TOOLSET"),
 }
 

@@ -87,6 +87,10 @@ def build_identifier(target: Target, python: Interpreter) -> str:
     return f"{python.abi}-{target.family_tag}"
 
 
+def image_option(target: Target) -> str:
+    return f"{target.family_tag.replace('_', '-', 1)}-image"
+
+
 def read_table(project: Project, target: Target, python: Interpreter) -> Table:
     identifier, platform = build_identifier(target, python), target.system.label
     files = (project.folder / name for name in ("cibuildwheel.toml", ".cibuildwheel.toml"))

@@ -30,7 +30,7 @@ def _returning(value: object) -> Callable[..., object]:
 
 def replacements(target: dict[str, Any]) -> dict[str, dict[str, object]]:
     system, machine = target["system"], target["machine"]
-    release = {"Linux": "4.18.0", "Darwin": "20.1.0", "Windows": "10"}[system]
+    release = {"Linux": "4.18.0", "Darwin": target["release"], "Windows": "10"}[system]
     compiler = target["compiler"] + (" 64 bit (AMD64)" if system == "Windows" else "")
     answers = {
         "system": system,
@@ -41,7 +41,7 @@ def replacements(target: dict[str, Any]) -> dict[str, dict[str, object]]:
         "uname": _PlatformUname(system, "wheelyard", release, "", machine, machine),
         "python_compiler": compiler,
         "architecture": ("64bit", {"Linux": "ELF", "Darwin": "Mach-O", "Windows": "WindowsPE"}[system]),
-        "libc_ver": ("glibc", "2.28") if system == "Linux" else ("", ""),
+        "libc_ver": ("glibc", target["glibc"]) if target["glibc"] else ("", ""),
         "mac_ver": (target["macos"], ("", "", ""), machine if target["macos"] else ""),
         "win32_ver": ("10", "10.0.19041", "SP0", "") if system == "Windows" else ("", "", "", ""),
     }
