@@ -28,6 +28,8 @@ class BuildOptions:
     cache: bool = False
     # Results of this very wheelyard, whose unchanged members need not be compressed again.
     earlier_wheels: Sequence[Path] = ()
+    # The folder for debug symbols, if they are wanted.
+    debug_symbols: Path | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +50,8 @@ class Product:
     not_run_because: str | None = None
     # Warnings for the user and the report.
     findings: tuple[ReportedFinding, ...] = ()
+    # An archive of what goes into the folder for debug symbols.
+    symbols: Path | None = None
 
 
 class Builder(Protocol):

@@ -21,6 +21,12 @@ if TYPE_CHECKING:
 @common.builder_option
 @common.toolchain_option
 @click.option("--output", "-o", type=common.PATH, default="wheels", show_default=True, help="Where wheels go.")
+@click.option(
+    "--debug-symbols",
+    type=common.PATH,
+    metavar="DIR",
+    help="Write the symbols of the stripped binaries to this folder.",
+)
 @click.option("--no-test", is_flag=True, help="Build and audit only.")
 @click.option("--require-run", is_flag=True, help="Fail a target whose code cannot run on this machine.")
 @click.option("--no-cache", is_flag=True, help="Reuse no earlier job, and use no compile cache.")
@@ -37,6 +43,7 @@ def command(
     builder: str | None,
     toolchain: str | None,
     output: Path,
+    debug_symbols: Path | None,
     no_test: bool,
     require_run: bool,
     no_cache: bool,
@@ -59,6 +66,7 @@ def command(
         builder=builder,
         toolchain=toolchain,
         output=output,
+        debug_symbols=debug_symbols,
         test=not no_test,
         require_run=require_run,
         cache=not no_cache,

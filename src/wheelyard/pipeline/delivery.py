@@ -11,9 +11,11 @@ from wheelyard.audit.reporting import describe_wheel, require_passing
 from wheelyard.builders.backend.environment import BuildEnvironment
 from wheelyard.builders.choice import load_builder
 from wheelyard.builders.interface import BuildOptions, Product
+from wheelyard.builders.symbols.folder import deliver_symbols
 from wheelyard.errors import CannotRunError
 from wheelyard.files import replacing
 from wheelyard.pipeline.built_code import check_built_code
+from wheelyard.pipeline.left_out import extensions_left_out
 from wheelyard.project.cibw.config import NOT_HONOURED_RULE, describe_not_honoured
 from wheelyard.project.job import Job
 from wheelyard.project.model import Project
@@ -41,12 +43,14 @@ class Finished:
     build_environment: BuildEnvironment | None = None
     # NAME==VERSION; None if no test ran.
     test_packages: tuple[str, ...] | None = None
+    symbols: Path | None = None
 
 
 def build_wheel(workspace: Workspace, project: Project, job: Job, options: BuildOptions) -> Built:
     product = load_builder(job.builder).build(workspace, project, job, options)
     with workspace.step("audit"):
         findings = [*product.findings, *(check_built_code(product.wheel, job.variant) if job.variant else [])]
+        findings += extensions_left_out(product.wheel, workspace.log)
         for finding in findings:
             workspace.say(finding.message)
         # The limit is for final outputs, and a variant's are its parts.
@@ -78,10 +82,12 @@ def finish_whole(workspace: Workspace, built: Built, options: BuildOptions) -> F
         workspace.say(f"the wheel is inspected, not run: {report.not_run_because}")
     if trial := tried.trial if tried else product.passed:
         report = with_trial(report, trial)
+    deliver_symbols(product.symbols, options.debug_symbols)
     return Finished(
         outputs=[deliver(product.wheel, replace(report, steps=tuple(workspace.steps)), options.output)],
         build_environment=product.build_environment,
         test_packages=tried.packages if tried else None,
+        symbols=product.symbols,
     )
 
 

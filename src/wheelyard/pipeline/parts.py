@@ -9,6 +9,7 @@ from pathlib import Path
 from wheelyard.audit import AuditResult, audit_wheel
 from wheelyard.audit.reporting import describe_wheel, require_passing
 from wheelyard.builders.interface import BuildOptions
+from wheelyard.builders.symbols.folder import deliver_symbols
 from wheelyard.errors import BadInputError, CheckFailedError
 from wheelyard.files import replacing
 from wheelyard.gpu.split.run import split_wheels
@@ -17,6 +18,8 @@ from wheelyard.project.variants import Variant
 from wheelyard.report import Report, SplitOrigin, Trial, with_trial
 from wheelyard.wheel import WheelName
 from wheelyard.workspace import Workspace
+
+_INHERITED_RULES = ("built-code", "left-out", "no-symbols")
 
 
 def finish_parts(workspace: Workspace, fat: Built, variant: Variant, common: Path, options: BuildOptions) -> Finished:
@@ -34,9 +37,15 @@ def finish_parts(workspace: Workspace, fat: Built, variant: Variant, common: Pat
             packages = tried.packages
             for audit in group:
                 reports[audit.path] = with_trial(reports[audit.path], own_share(tried.trial, audit))
+    deliver_symbols(fat.product.symbols, options.debug_symbols)
     steps = tuple(workspace.steps)
     outputs = [deliver(path, replace(report, steps=steps), options.output) for path, report in reports.items()]
-    return Finished(outputs=outputs, build_environment=fat.product.build_environment, test_packages=packages)
+    return Finished(
+        outputs=outputs,
+        build_environment=fat.product.build_environment,
+        test_packages=packages,
+        symbols=fat.product.symbols,
+    )
 
 
 def _keep(workspace: Workspace, wheel: Path) -> None:
@@ -70,7 +79,7 @@ def _describe(audit: AuditResult, fat: Built) -> Report:
     report = describe_wheel(audit, fat.report.target)
     return replace(
         report,
-        findings=(*report.findings, *(each for each in fat.report.findings if each.rule in ("built-code", "left-out"))),
+        findings=(*report.findings, *(each for each in fat.report.findings if each.rule in _INHERITED_RULES)),
         not_run_because=fat.report.not_run_because,
         gpu_evidence="inspected",
         inputs=fat.report.inputs,

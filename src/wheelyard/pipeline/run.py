@@ -11,6 +11,7 @@ from pathlib import Path
 
 from wheelyard.builders.choice import load_builder
 from wheelyard.builders.interface import BuildOptions
+from wheelyard.builders.symbols.folder import written_in
 from wheelyard.errors import BadInputError, CheckFailedError, WheelyardError, explain
 from wheelyard.files import make_output_folder
 from wheelyard.gpu.workers import core_count
@@ -62,6 +63,7 @@ def build_wheels(
     builder: str | None = None,
     toolchain: str | None = None,
     output: str | Path = "wheels",
+    debug_symbols: str | Path | None = None,
     test: bool = True,
     require_run: bool = False,
     cache: bool = True,
@@ -76,11 +78,17 @@ def build_wheels(
     Each variant named in `cuda` adds a result for each of its parts. `builder` is "cross", "docker" or
     "cibuildwheel"; by default it follows from this machine and the target. `toolchain` is "gcc" or "zig".
     Without `cache`, no earlier job is reused, now or later, and no compile cache is used.
+    The folder `debug_symbols` gets the symbols of the wheels' binaries, which stay stripped.
     """
     if require_run and not test:
         raise BadInputError("--require-run and --no-test contradict each other.", "Pass one of them.")
     with open_project(source) as project:
         planned = plan_jobs(project, targets, pythons, cuda, builder, toolchain)
+        if debug_symbols is not None and any(job.builder == "cibuildwheel" for job in planned):
+            raise BadInputError(
+                "--debug-symbols does not go with the cibuildwheel builder, whose compiler wheelyard does not call.",
+                "Leave it out, or pass --builder cross or --builder docker.",
+            )
         for job in planned:
             load_builder(job.builder).check(project, job)
         if progress and (keys := [key for job in planned for key in job.config.not_honoured]):
@@ -92,12 +100,14 @@ def build_wheels(
         options = BuildOptions(
             epoch=source_date_epoch(),
             output=make_output_folder(output),
+            debug_symbols=None if debug_symbols is None else make_output_folder(debug_symbols),
             test=test,
             require_run=require_run,
             max_size=max_size,
             cache=cache,
             earlier_wheels=stored_wheels() if cache and any(job.builder == "cross" for job in planned) else (),
         )
+        sources = replace(project, written=written_in(options.debug_symbols)) if options.debug_symbols else project
         cancelled = threading.Event()
         with ThreadPoolExecutor(jobs or core_count()) as pool:
             try:
@@ -109,7 +119,7 @@ def build_wheels(
                     # Only its wheel tells whether the job for an older Python has done this one's build.
                     kind = (job.target, job.label.removeprefix(job.base) if job.base else None)
                     older = latest.get(kind) if job.builder == "cross" else None
-                    future = pool.submit(_attempt, project, job, options, progress, cancelled, base=base, older=older)
+                    future = pool.submit(_attempt, sources, job, options, progress, cancelled, base=base, older=older)
                     futures[job.label] = latest[kind] = future
                 return [result for job in planned for result in futures[job.label].result()]
             finally:

@@ -27,6 +27,8 @@ class Project:
     pyproject: Mapping[str, Any]
     config: Config
     variants: tuple[Variant, ...]
+    # What builds write besides wheels. It is no source, even in the project's folder.
+    written: tuple[Path, ...] = ()
 
     @property
     def build_requirements(self) -> set[str]:
@@ -38,8 +40,8 @@ class Project:
         return self.setting("build-system", "build-backend") == "scikit_build_core.build"
 
     def list_sources(self, output: Path) -> SourceTree:
-        cache = Cache.from_environment().root
-        return list_sources(self.folder, is_sdist=self.source != self.folder, output=output, leave_out=[cache])
+        leave_out = [Cache.from_environment().root, *self.written]
+        return list_sources(self.folder, is_sdist=self.source != self.folder, output=output, leave_out=leave_out)
 
     def declared(self, key: str) -> str | None:
         """The `name` or `version`, where it is known without building."""

@@ -11,12 +11,13 @@ from pathlib import Path
 
 from wheelyard.builders.backend.before_build import provision_own_environment, run_before_build
 from wheelyard.builders.backend.environment import BuildEnvironment, provision_build_environment
+from wheelyard.builders.backend.markers import Provision, for_target
 from wheelyard.builders.backend.meson import with_cross_file
 from wheelyard.builders.backend.target_copies import target_copies
 from wheelyard.deps.package import NativeDependencies
 from wheelyard.errors import BadInputError, CheckFailedError, WheelyardError
 from wheelyard.gpu.arch import Arch, cmake_spelling, pytorch_spelling
-from wheelyard.project.job import JobConfig
+from wheelyard.project.job import Job, JobConfig
 from wheelyard.project.model import Project
 from wheelyard.toolchain.compilers.model import Toolchain, folder_pairs
 from wheelyard.workspace import Workspace
@@ -78,6 +79,7 @@ def _project_variables(
 class CrossBuild:
     """What the cross builder adds to a call of the backend."""
 
+    job: Job
     toolchain: Toolchain
     # With the requirements in [build-system].
     environment: BuildEnvironment
@@ -108,7 +110,9 @@ def run_backend(
     warnings.filterwarnings("ignore", category=pyproject_hooks.BuildBackendWarning)
     requirements = project.build_requirements
     settings = _config_settings(workspace, project, config, source, env, cross)
-    provision = provision_own_environment if config.before_build else provision_build_environment
+    provision: Provision = provision_own_environment if config.before_build else provision_build_environment
+    if cross:
+        provision = for_target(cross.job, provision)
     environment = cross.environment if cross and not config.before_build else provision(workspace, python, requirements)
     if config.before_build:
         # The target's answers come by PYTHONPATH, and are for the backend.

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wheelyard.cache import fingerprint
+from wheelyard.passwords import hide_logins
+from wheelyard.report import ReportedFinding
 from wheelyard.resolver.clients.uv import JobUv, pinned_versions
 from wheelyard.workspace import Workspace
 
@@ -17,10 +19,20 @@ class BuildEnvironment:
     requirements: tuple[str, ...] = ()
     # What they resolved to, as NAME==VERSION or NAME @ URL.
     pins: tuple[str, ...] = ()
+    # The target's own build requirements that this machine cannot have.
+    lacking: tuple[str, ...] = ()
 
     @property
     def tools(self) -> dict[str, str]:
         return pinned_versions(self.pins)
+
+    @property
+    def findings(self) -> list[ReportedFinding]:
+        text = "The target's build requirement {} cannot be had for this machine, and the build went on without it."
+        return [
+            ReportedFinding(rule="left-out", severity="warning", member=None, message=text.format(hide_logins(each)))
+            for each in self.lacking
+        ]
 
 
 def provision_build_environment(workspace: Workspace, python: Path, requirements: Collection[str]) -> BuildEnvironment:

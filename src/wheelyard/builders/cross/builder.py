@@ -16,11 +16,13 @@ from wheelyard.builders.backend.call import (
     run_backend,
 )
 from wheelyard.builders.backend.environment import BuildEnvironment, provision_build_environment
+from wheelyard.builders.backend.markers import for_target
 from wheelyard.builders.cross.obstacles import features_left_out, naming_obstacles, refuse_rust
 from wheelyard.builders.cross.python import extension_environment, script_environment
 from wheelyard.builders.finish.run import finish_wheel
 from wheelyard.builders.interface import BuildOptions, Product, describe_inputs
 from wheelyard.builders.repair.run import REPAIR_TOOLS, ready_repair
+from wheelyard.builders.symbols.keeper import SymbolKeeper
 from wheelyard.cache import gather_lacking
 from wheelyard.deps.conan.install import install_dependencies, require_cached_dependencies
 from wheelyard.deps.package import NativeDependencies
@@ -50,6 +52,7 @@ class Provisions:
     environment: BuildEnvironment
     python_variables: dict[str, str]
     toolkit: InstalledToolkit
+    symbols: SymbolKeeper | None
     runner: Runner | None
     not_run_because: str | None
     tools: dict[str, str]
@@ -79,11 +82,13 @@ def build(
     with ready_repair(workspace, job.target, libraries) as repair:
         with workspace.step("build"):
             sources = copying.result()
-            built = _compile(workspace, project, job, options, provisions, dependencies, sources.folder)
+            built = _compile(workspace, project, job, options, provisions, dependencies, sources)
         say_compile_cache_use(workspace)
         tools = {**provisions.tools, **provisions.toolchain.on_demand.tools, **built.environment.tools, **repair.tools}
         tools |= {name: installed_version(name) for name in own}
         with workspace.step("repair"):
+            if provisions.symbols:
+                provisions.symbols.strip_the_rest(built.wheel, project.folder)
             with naming_obstacles(job.target, refusals_file(workspace)):
                 repaired = repair.run(built.wheel)
             wheel = finish_wheel(
@@ -96,6 +101,7 @@ def build(
                 offered=() if job.variant else project.variants,
                 stored=options.earlier_wheels,
             )
+    symbols, without_symbols = provisions.symbols.pack(wheel) if provisions.symbols else (None, [])
     runner = provisions.runner
     return Product(
         wheel=wheel,
@@ -106,7 +112,12 @@ def build(
         if runner
         else None,
         not_run_because=provisions.not_run_because,
-        findings=tuple(features_left_out(job.target, refusals_file(workspace))),
+        findings=(
+            *features_left_out(job.target, refusals_file(workspace)),
+            *built.environment.findings,
+            *without_symbols,
+        ),
+        symbols=symbols,
     )
 
 
@@ -117,7 +128,7 @@ def _compile(
     options: BuildOptions,
     provisions: Provisions,
     dependencies: NativeDependencies,
-    source: Path,
+    sources: SourceCopy,
 ) -> BackendResult:
     env = backend_environment(workspace, provisions.toolchain, dependencies, options.epoch)
     env |= {**provisions.python_variables, **provisions.toolkit.variables}
@@ -127,10 +138,12 @@ def _compile(
     if job.variant:
         env["PATH"] = os.pathsep.join([f"{env['CUDA_HOME']}/bin", env["PATH"]])
         env |= architecture_variables(env, job.variant.archs)
-    cross = CrossBuild(toolchain=provisions.toolchain, environment=provisions.environment)
+    if provisions.symbols:
+        env |= provisions.symbols.variables(job.target, sources.sha256)
+    cross = CrossBuild(job=job, toolchain=provisions.toolchain, environment=provisions.environment)
     try:
         with naming_obstacles(job.target, refusals_file(workspace)):
-            return run_backend(workspace, project, job.config, source, provisions.backend_python, env, cross)
+            return run_backend(workspace, project, job.config, sources.folder, provisions.backend_python, env, cross)
     finally:
         provisions.toolchain.on_demand.raise_failure()
 
@@ -168,7 +181,10 @@ def _provision(workspace: Workspace, project: Project, job: Job, options: BuildO
                 host = provision_python(workspace, BUILD_MACHINE, [job.python])
                 backend_python = host.executable
         with attempt():
-            environment = provision_build_environment(workspace, backend_python, project.build_requirements)
+            symbols = SymbolKeeper(workspace) if options.debug_symbols else None
+        with attempt():
+            provision = for_target(job, provision_build_environment)
+            environment = provision(workspace, backend_python, project.build_requirements)
         if workspace.cache.offline:
             # Later steps fetch these, and would name them one run at a time.
             with attempt():
@@ -177,12 +193,14 @@ def _provision(workspace: Workspace, project: Project, job: Job, options: BuildO
                 if not not_run_because:
                     require_cached_requirements(workspace, job.config.test_requires)
     tools = {**(runner.tools if runner else {}), **toolchain.tools, **toolkit.tools, **environment.tools}
+    tools |= symbols.tools if symbols else {}
     return Provisions(
         toolchain=toolchain,
         backend_python=backend_python,
         environment=environment,
         python_variables=extension_environment(workspace, toolchain, host=host, python=python) if job.python else {},
         toolkit=toolkit,
+        symbols=symbols,
         runner=runner,
         not_run_because=not_run_because,
         tools={**tools, **python.tools, **host.tools} if job.python else tools,

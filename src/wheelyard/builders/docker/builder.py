@@ -80,6 +80,7 @@ def build(workspace: Workspace, project: Project, job: Job, options: BuildOption
         test=options.test,
         require_run=options.require_run,
         epoch=options.epoch,
+        debug_symbols=options.debug_symbols is not None,
     )
     answer = container.ask(request, BuildAnswer)
     return Product(
@@ -89,6 +90,7 @@ def build(workspace: Workspace, project: Project, job: Job, options: BuildOption
         try_wheels=partial(_try_wheels, container, emulated=emulated) if answer.can_try else None,
         not_run_because=answer.not_run_because,
         findings=answer.findings,
+        symbols=container.fetch(PurePosixPath(answer.symbols), workspace.folder("symbols")) if answer.symbols else None,
     )
 
 

@@ -29,6 +29,7 @@ class BuildRequest:
     test: bool
     require_run: bool
     epoch: int
+    debug_symbols: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +40,7 @@ class BuildAnswer:
     can_try: bool
     not_run_because: str | None
     findings: tuple[ReportedFinding, ...]
+    symbols: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -102,6 +102,7 @@ def _serve(request: BuildRequest, trials: queue.SimpleQueue[Any], host_gone: thr
                 can_try=product.try_wheels is not None,
                 not_run_because=product.not_run_because,
                 findings=product.findings,
+                symbols=str(product.symbols) if product.symbols else None,
             )
             _tell("answer", answer=asdict(answer))
             while (wanted := trials.get()) and product.try_wheels:
@@ -117,7 +118,12 @@ def _build(workspace: Workspace, request: BuildRequest) -> Product:
     # Where the cross builder has them, as compilers are told to hide that folder's name.
     folder = Path(shutil.move(SOURCE, workspace.root / "source"), request.project_folder)
     options = BuildOptions(
-        output=Path(WHEELS), test=request.test, require_run=request.require_run, max_size=None, epoch=request.epoch
+        output=Path(WHEELS),
+        test=request.test,
+        require_run=request.require_run,
+        max_size=None,
+        epoch=request.epoch,
+        debug_symbols=Path(WHEELS) if request.debug_symbols else None,
     )
     with open_project(folder) as project:
         sources = SourceCopy(folder=folder, sha256=request.source_sha256)

@@ -15,13 +15,19 @@ LLVM_TOOLS = f"llvm-tools-{LLVM_VERSION}"
 CONDA_ENVIRONMENTS = {LLVM_TOOLS: [conda.Wanted("linux-64", (LLVM_TOOLS,))]}
 
 
-def provision_apple_tools(workspace: Workspace) -> tuple[Path, dict[str, str]]:
-    """The folder of otool, install_name_tool, lipo and codesign, and the version of what plays them."""
+def provision_llvm_tools(workspace: Workspace) -> tuple[Path, dict[str, str]]:
+    """The folder of the programs, and their version."""
     version = conda.pinned_version(LLVM_TOOLS, LLVM_TOOLS)
     prefix = conda.provision_environment(workspace, LLVM_TOOLS, subdir="linux-64", what=f"LLVM's tools {version}")
+    return prefix / "bin", {"llvm-tools": version}
+
+
+def provision_apple_tools(workspace: Workspace) -> tuple[Path, dict[str, str]]:
+    """The folder of otool, install_name_tool, lipo and codesign, and the version of what plays them."""
+    programs, tools = provision_llvm_tools(workspace)
 
     def call(program: str) -> str:
-        path = prefix / f"bin/llvm-{program}-{LLVM_VERSION}"
+        path = programs / f"llvm-{program}-{LLVM_VERSION}"
         return f'exec {shlex.quote(str(path))} "$@"'
 
     scripts = {
@@ -39,4 +45,4 @@ def provision_apple_tools(workspace: Workspace) -> tuple[Path, dict[str, str]]:
         for name, body in scripts.items():
             write_script(folder / name, body)
 
-    return workspace.cached(f"tools/apple-{fingerprint(scripts)}", fill), {"llvm-tools": version}
+    return workspace.cached(f"tools/apple-{fingerprint(scripts)}", fill), tools

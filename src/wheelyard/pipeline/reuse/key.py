@@ -49,6 +49,7 @@ def job_key(
         "compiler": list(_own_compiler(workspace, job)),
         "recipes": [_content_digest(each, plain_files(each)) for each in recipes],
         "epoch": options.epoch,
+        "symbols": options.debug_symbols is not None,
         "test": options.test and [load_builder(job.builder).forecast(job), _emulators(job)],
         "given": [common and sha256_of(common), *map(asdict, shared)],
     }

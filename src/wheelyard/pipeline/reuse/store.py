@@ -18,6 +18,7 @@ from wheelyard.audit import audit_wheel
 from wheelyard.audit.reporting import require_passing
 from wheelyard.builders.choice import load_builder
 from wheelyard.builders.interface import BuildOptions
+from wheelyard.builders.symbols.folder import deliver_symbols
 from wheelyard.cache import Cache, fingerprint
 from wheelyard.cache.contents import walk
 from wheelyard.errors import BadInputError, DiskFullError, WheelyardError
@@ -38,6 +39,7 @@ STORE = "jobs-v1"
 MAX_STORE_BYTES = 2 * 1000**3
 MAX_ENTRIES = 200
 _RECORD = "job.json"
+_SYMBOLS = "symbols.zip"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +49,7 @@ class StoredJob:
     # NAME==VERSION of what the job installed, to build and to test.
     build_packages: tuple[str, ...]
     test_packages: tuple[str, ...]
+    symbols_sha256: str | None = None
 
 
 def reuse_job(workspace: Workspace, key: str, job: Job, options: BuildOptions, common: Path | None) -> Outputs | None:
@@ -60,6 +63,9 @@ def reuse_job(workspace: Workspace, key: str, job: Job, options: BuildOptions, c
         wheels = [Path(shutil.copy(entry / each.wheel, workspace.folder("stored"))) for each in stored.reports]
         if [*map(sha256_of, wheels)] != [report.sha256 for report in stored.reports]:
             raise BadInputError("A wheel has changed.")
+        symbols = Path(shutil.copy(entry / _SYMBOLS, workspace.folder("stored"))) if stored.symbols_sha256 else None
+        if symbols and sha256_of(symbols) != stored.symbols_sha256:
+            raise BadInputError("The symbols have changed.")
         os.utime(entry)
     except (OSError, ValueError, BadInputError):
         workspace.say("the stored result is damaged: building again")
@@ -76,6 +82,7 @@ def reuse_job(workspace: Workspace, key: str, job: Job, options: BuildOptions, c
     workspace.say("reused with its evidence, as no input has changed (--no-cache builds again)")
     for message in dict.fromkeys(each.message for report in stored.reports for each in report.findings):
         workspace.say(message)
+    deliver_symbols(symbols, options.debug_symbols)
     return [deliver(wheel, report, options.output) for wheel, report in zip(wheels, stored.reports, strict=True)]
 
 
@@ -91,11 +98,14 @@ def store_job(workspace: Workspace, key: str, job: Job, options: BuildOptions, f
         build_requirements=environment.requirements if environment else (),
         build_packages=environment.pins if environment else (),
         test_packages=finished.test_packages or (),
+        symbols_sha256=sha256_of(finished.symbols) if finished.symbols else None,
     )
 
     def fill(folder: Path) -> None:
         for wheel, _report in finished.outputs:
             shutil.copyfile(wheel, folder / wheel.name)
+        if finished.symbols:
+            shutil.copyfile(finished.symbols, folder / _SYMBOLS)
         record = asdict(stored)
         (folder / _RECORD).write_text(json.dumps([fingerprint(record), record]), encoding="utf-8")
 

@@ -1,6 +1,7 @@
 """Gives a project's build scripts the target's answers. It is the `sitecustomize` of every Python in a build.
 
-Only code in the project's folder gets them: subprocess, setuptools and the like must know where they really run.
+Only code in the project's folder gets them, and the parts of build tools that choose among the project's branches:
+subprocess, setuptools and the like must know where they really run.
 It needs the standard library of Python 3.10, and reads `answers.json` beside it.
 """
 
@@ -10,6 +11,7 @@ import builtins
 import importlib.machinery
 import json
 import os
+import platform
 import subprocess
 import sys
 from collections import namedtuple
@@ -19,6 +21,8 @@ from types import ModuleType
 from typing import Any
 
 _ABSENT = object()
+# They decide `if.platform-machine` and `if.platform-system`, in newer and in older releases.
+_CHOOSING_MODULES = ("scikit_build_core.settings.skbuild_overrides", "scikit_build_core.settings.skbuild_read_settings")
 _WindowsVersion = namedtuple("_WindowsVersion", "major minor build platform service_pack")
 _OsUname = namedtuple("_OsUname", "sysname nodename release version machine")
 _PlatformUname = namedtuple("_PlatformUname", "system node release version machine processor")
@@ -73,6 +77,8 @@ def answer_for_target(target: dict[str, Any]) -> None:
     real_import, modules = builtins.__import__, replacements(target)
 
     def is_the_projects(importer: dict[str, Any]) -> bool:
+        if importer.get("__name__") in _CHOOSING_MODULES:
+            return True
         if file := importer.get("__file__"):
             return Path(file).resolve().is_relative_to(target["sources"])
         # `python -c` from a CMakeLists.txt, a meson.build or a Makefile.
@@ -85,6 +91,17 @@ def answer_for_target(target: dict[str, Any]) -> None:
         return module
 
     builtins.__import__ = import_for_target  # type: ignore[assignment]
+
+
+def answer_cython(target: dict[str, Any]) -> None:
+    """For UNAME_MACHINE and UNAME_SYSNAME. Cython is compiled, so its imports pass no hook, and it has no frame."""
+    real, answer = platform.uname, replacements(target)["platform"]["uname"]
+
+    def uname() -> Any:
+        caller = sys._getframe(1).f_globals.get("__name__", "")
+        return answer() if callable(answer) and caller.startswith("Cython.Compiler.") else real()
+
+    platform.uname = uname
 
 
 def rerun_for_target_modules(target: dict[str, Any]) -> None:
@@ -147,6 +164,7 @@ def _is_foreign_program(path: Path) -> bool:
 def main() -> None:
     target = json.loads(Path(__file__).with_name("answers.json").read_text(encoding="utf-8"))
     answer_for_target(target)
+    answer_cython(target)
     emulate_target_programs(target)
     if target["suffixes"]:
         # Backends name modules by this list. The import system has its own.

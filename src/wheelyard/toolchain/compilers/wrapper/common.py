@@ -5,6 +5,9 @@ import os
 _STOPS_BEFORE_LINKING = ("-c", "-S", "-E", "-M", "-MM", "-fsyntax-only")
 _QUESTIONS = ("--version", "-dumpversion", "-dumpmachine", "--help", "-print-", "--print-")
 _LIBRARIES = (".a", ".so", ".lib")
+# Set in a build that keeps its debug symbols. symbols/link.py reads its lines.
+SYMBOLS = "WHEELYARD_SYMBOLS"
+_STRIPPING = ("-s", "-S", "-x", "-strip-all", "--strip-all", "-strip-debug", "--strip-debug")
 
 
 class RefusedFlagError(Exception):
@@ -70,9 +73,24 @@ def adapt_for_any(arguments: list[str]) -> list[str]:
     adapted = [f"-ffile-prefix-map={old}={new}" for old, new in hidden] + arguments
     adapted += (f"-isystem{folder}" for folder in folders("WHEELYARD_INCLUDE_FOLDERS"))
     if stops_before_linking(arguments):
-        return adapted
+        # To zig, a plain -g does not undo -g0.
+        return [*adapted, "-g2"] if SYMBOLS in os.environ and "-c" in arguments else adapted
+    adapted += [*(f"-L{folder}" for folder in folders("WHEELYARD_LIBRARY_FOLDERS")), *_python(arguments)]
     # Stripping here comes before repair, and makes the output the same in every folder.
-    return [*adapted, *(f"-L{folder}" for folder in folders("WHEELYARD_LIBRARY_FOLDERS")), *_python(arguments), "-s"]
+    return _keeping_symbols(adapted) if SYMBOLS in os.environ else [*adapted, "-s"]
+
+
+def _keeping_symbols(arguments: list[str]) -> list[str]:
+    kept: list[str] = []
+    for argument in arguments:
+        if kept[-1:] == ["-Xlinker"] and argument in _STRIPPING:
+            kept.pop()
+        elif argument.startswith("-Wl,"):
+            words = [word for word in argument.split(",") if word not in _STRIPPING]
+            kept += [",".join(words)] if words[1:] else []
+        elif argument != "-s":
+            kept.append(argument)
+    return [*kept, "-g2", *folders("WHEELYARD_SYMBOLS_FLAGS")]
 
 
 def is_question(arguments: list[str]) -> bool:

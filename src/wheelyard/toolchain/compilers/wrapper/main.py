@@ -8,7 +8,14 @@ import os
 import sys
 
 from wheelyard.toolchain.compilers.wrapper.ccache import through_ccache
-from wheelyard.toolchain.compilers.wrapper.common import RefusedFlagError, adapt_for_any, pairs, with_response_files
+from wheelyard.toolchain.compilers.wrapper.common import (
+    SYMBOLS,
+    RefusedFlagError,
+    adapt_for_any,
+    pairs,
+    stops_before_linking,
+    with_response_files,
+)
 from wheelyard.toolchain.compilers.wrapper.zig.call import zig_call
 
 
@@ -32,4 +39,8 @@ def main() -> None:
                 print(error.obstacle, file=file)
         sys.exit(f"wheelyard: error: {error}")
     words, env = through_ccache(words, pairs("WHEELYARD_HIDE_FOLDERS"))
+    if SYMBOLS in env and not stops_before_linking(words):
+        from wheelyard.toolchain.compilers.wrapper.symbols.link import link_and_split
+
+        sys.exit(link_and_split(words, env))
     os.execve(words[0], words, env)

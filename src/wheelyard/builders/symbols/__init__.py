@@ -1,0 +1,1 @@
+"""The debug symbols of a wheel's binaries, kept apart from it."""

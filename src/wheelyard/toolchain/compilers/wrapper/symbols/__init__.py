@@ -1,0 +1,1 @@
+"""What the compiler wrapper does for a build that keeps its debug symbols."""
