@@ -30,6 +30,19 @@ MESON = """\
 project('demo', 'c', default_options: ['strip=true'])
 import('python').find_installation(pure: false).extension_module('_native', 'native.c', 'fault.c', install: true, subdir: 'demo')
 """  # noqa: E501
+RECIPE = """\
+from pathlib import Path
+from conan import ConanFile
+
+class Vendored(ConanFile):
+    name, version, license, settings = "vendored", "1.0", "MIT", ("os", "arch", "compiler")
+
+    def package(self):
+        Path(self.package_folder, "lib").mkdir()
+        Path("one.c").write_text("int one(void) { return 1; }")
+        cc = self.conf.get("tools.build:compiler_executables")["c"]
+        self.run(f'{cc} -shared -fPIC one.c -Wl,-soname,libvendored.so -o "{self.package_folder}/lib/libvendored.so"')
+"""
 BACKENDS = {"cmake": ("scikit-build-core", "scikit_build_core.build"), "meson": ("meson-python", "mesonpy")}
 
 
@@ -125,7 +138,7 @@ def test_each_backend_and_compiler_gives_symbols_and_the_same_wheel_again(tmp_pa
 @pytest.mark.parametrize("target", ["macos-arm64", "windows-amd64"])
 def test_a_dsym_and_a_pdb_match_their_binary(tmp_path, target):
     first, module = built(crashing_project(tmp_path / "demo", "setuptools"), tmp_path, "--target", target)
-    assert sorted(path.name for path in module.parent.iterdir()) == ["__init__.py", module.name]
+    assert [path for path in (tmp_path / "site").rglob("*") if path.suffix in (".pdb", ".dSYM")] == []
     if target.startswith("macos"):
         identity = llvm("dwarfdump", "--uuid", module).split()[1]
         symbols = tmp_path / f"symbols/dSYMs/{identity}/{module.name}.dSYM"
@@ -141,3 +154,25 @@ def test_a_dsym_and_a_pdb_match_their_binary(tmp_path, target):
     other = tmp_path / "another folder"
     second, _ = built(crashing_project(other / "demo", "setuptools"), other, "--target", target, "--no-cache")
     assert first["report"]["sha256"] == second["report"]["sha256"]
+
+
+@pytest.mark.slow
+def test_the_symbols_still_match_after_repair_and_a_vendored_library_is_named(tmp_path):
+    project = extension_project(
+        tmp_path / "demo",
+        source=CRASH,
+        options='libraries=["vendored"]',
+        config='conan = { requires = ["vendored/1.0"], recipes = ["recipe"] }\nglibc = "2.17"',
+        files={
+            "fault.c": f"{FAULT}int one(void);\nint two(void) {{ return one() + 1; }}",
+            "recipe/conanfile.py": RECIPE,
+        },
+    )
+    write_files(
+        project, {"setup.py": (project / "setup.py").read_text().replace('"native.c"', '"native.c", "fault.c"')}
+    )
+    result, module = built(project, tmp_path)
+    assert "demo.libs" in run("readelf", "-d", module)
+    assert_gdb_finds_the_lines(tmp_path)
+    (named,) = (each["member"] for each in result["report"]["findings"] if each["rule"] == "no-symbols")
+    assert named.startswith("demo.libs/libvendored-")

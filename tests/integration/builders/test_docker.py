@@ -56,6 +56,14 @@ def test_felloe_has_the_bytes_of_the_cross_build(client, felloe_build, tmp_path)
     assert (report["evidence"], report["trials"][0]["command"]) == ("emulated", "python -m pytest tests")
 
 
+def test_debug_symbols_come_out_of_the_container(client, tmp_path):
+    project, found = extension_project(tmp_path / "demo"), []
+    for builder in ("docker", "cross"):
+        build_one(project, tmp_path / "out", "--builder", builder, "--debug-symbols", tmp_path / builder)
+        found.append([path.name for path in (tmp_path / builder).glob(".build-id/*/*.debug")])
+    assert found[0] == found[1] != []
+
+
 def test_a_variant_is_tested_under_wine(client, tmp_path):
     results = build(CHECKOUT / "engine", tmp_path, *DOCKER, "--target", "windows", "--cuda", "cu13")
     assert [result["cuda"] for result in results] == [None, *["cu13"] * 7]

@@ -81,7 +81,8 @@ def _has_debug_information(data: bytes) -> bool:
         return False
     with suppress(ELFError):
         return ELFFile(io.BytesIO(data)).has_section(".debug_info")
-    return data.startswith(_ARCHIVE)
+    # MinGW's GCC writes DWARF into a DLL, and no PDB.
+    return data.startswith(_ARCHIVE) or (data.startswith(b"MZ") and b"\0.debug_info\0" in data)
 
 
 def _is_prebuilt(member: str, data: bytes, project: Path) -> bool:
