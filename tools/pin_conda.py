@@ -23,10 +23,17 @@ MACHINES = {
     "win": {"__win": "10"},
 }
 
+# For tools/lint_workflows.py, and the tests.
+FOR_DEVELOPERS = {
+    "actionlint-linux-64": [Wanted("linux-64", ("actionlint", "shellcheck"))],
+    "libstdcxx-8-x86_64": [Wanted("linux-64", ("libstdcxx-devel_linux-64 8.5.*", "libstdcxx-ng 8.5.*"), alone=True)],
+    "libstdcxx-8-aarch64": [Wanted("linux-64", ("libstdcxx-devel_linux-aarch64 8.5.*",), alone=True)],
+    "libstdcxx-8-ppc64le": [Wanted("linux-64", ("libstdcxx-devel_linux-ppc64le 8.4.*",), alone=True)],
+}
+
 
 def environments() -> dict[str, list[Wanted]]:
-    # This one is for tools/lint_workflows.py.
-    found = {"actionlint-linux-64": [Wanted("linux-64", ("actionlint", "shellcheck"))]}
+    found = dict(FOR_DEVELOPERS)
     for path in PACKAGE.rglob("*.py"):
         if b"\nCONDA_ENVIRONMENTS" in path.read_bytes():
             module = ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)

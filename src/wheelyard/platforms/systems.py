@@ -63,6 +63,8 @@ LINUX = System(
     repair_tool="auditwheel",
     emulator="qemu",
     conan_settings=(("os", "Linux"),),
+    # As the Pythons of the manylinux images link. Before glibc 2.34, threads are a library of their own.
+    module_link_flags="-pthread -shared",
 )
 MACOS = System(
     name="Darwin",

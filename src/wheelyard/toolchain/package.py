@@ -15,6 +15,8 @@ class NativePackage:
     name: str
     version: str
     qualifiers: Mapping[str, str] = field(default_factory=dict)
+    # The one library of it that this stands for, where a package has several, like libgomp in GCC's.
+    part: str | None = None
     # As its own package manager names it, for the report.
     reference: str
     licenses: tuple[str, ...]

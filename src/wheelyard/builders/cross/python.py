@@ -32,7 +32,6 @@ def script_environment(
     # wheelyard itself must see the machine as it is.
     on_target = ["/usr/bin/env", "-u", "_PYTHON_SYSCONFIGDATA_NAME", "-u", "_PYTHON_HOST_PLATFORM"]
     on_target += [sys.executable, "-I", "-m", "wheelyard.builders.cross.in_build.on_target", target.name, versions]
-    identity = toolchain.compiler.identity
     answers = {
         "system": target.system.name,
         "machine": target.machine,
@@ -40,7 +39,7 @@ def script_environment(
         "macos": target.build_variables.get("MACOSX_DEPLOYMENT_TARGET", ""),
         "glibc": dotted(target.floor) if target.libc == GLIBC else "",
         "release": target.markers["platform_release"],
-        "compiler": f"{identity.family.title()} {identity.version}.0.0",
+        "compiler": toolchain.compiler.identity.banner,
         "sources": str(workspace.folder("source")),
         "work": str(workspace.root),
         "suffixes": [module_suffix, *target.system.module_suffixes]

@@ -31,7 +31,7 @@ def finish_wheel(
     """A wheel that is not `cross_built` keeps the tags that its repair gave it. `stored` are earlier results."""
     with WheelReader(wheel) as reader:
         name = replace(reader.name, platform_tags=target.platform_tags if cross_built else _kept(reader.name, target))
-        compiler_target = target.zig_triple if cross_built else target.name
+        compiler_target = target.zig_triple if "ziglang" in tools else target.name
         added = {
             f"{reader.dist_info}/WHEEL": _retagged(reader, name),
             f"{reader.dist_info}/sboms/wheelyard.cdx.json": software_bill(name, compiler_target, packages, tools),
@@ -62,4 +62,4 @@ def _licenses(packages: tuple[NativePackage, ...]) -> Iterator[tuple[str, bytes]
     for package in packages:
         folder = package.prefix / "licenses"
         for path in filter(Path.is_file, folder.rglob("*")):
-            yield f"{package.name}/{path.relative_to(folder)}", path.read_bytes()
+            yield f"{package.part or package.name}/{path.relative_to(folder)}", path.read_bytes()

@@ -19,7 +19,7 @@ from wheelyard.wheel import WheelName
 _TOOLCHAIN = {
     **dict.fromkeys(("ziglang", "cmake", "ninja", "auditwheel", "patchelf", "delocate", "delvewheel"), "pypi"),
     **{pin.project: "pypi" for toolkit in TOOLKITS for pin in (*toolkit.libraries, NVCC)},
-    **dict.fromkeys(("llvm-tools", "cuda-nvcc", "gcc"), "conda"),
+    **dict.fromkeys(("llvm-tools", "cuda-nvcc", "gcc", "gcc (for nvcc)", "gfortran"), "conda"),
     "cibuildwheel": "pypi",
     "wheelyard": "generic",
 }
@@ -30,13 +30,14 @@ def software_bill(
 ) -> bytes:
     """It has no time and no serial number, so that builds stay reproducible."""
     wheel = _component("library", "pypi", canonicalize_name(name.distribution), name.version, file_name=str(name))
-    libraries = [
-        _component("library", package.origin, package.name, package.version, **package.qualifiers) | _licenses(package)
-        for package in packages
-    ]
+    libraries = [*map(_library, packages)]
     toolchain = [
-        _component("application", registry, tool, tools[tool]) for tool, registry in _TOOLCHAIN.items() if tool in tools
+        _component("application", registry, tool.partition(" ")[0], tools[tool])
+        for tool, registry in _TOOLCHAIN.items()
+        if tool in tools
     ]
+    if own := tools.get("cc"):
+        toolchain.append({"type": "application", "name": own})
     bill = {
         "bomFormat": "CycloneDX",
         "specVersion": "1.6",
@@ -57,6 +58,14 @@ def _component(kind: str, registry: str, name: str, version: str, **qualifiers: 
     if qualifiers:
         purl += "?" + "&".join(f"{key}={quote(value)}" for key, value in qualifiers.items())
     return {"type": kind, "bom-ref": purl, "name": name, "version": version, "purl": purl}
+
+
+def _library(package: NativePackage) -> dict[str, object]:
+    component = _component("library", package.origin, package.name, package.version, **package.qualifiers)
+    if package.part:
+        purl = f"{component['purl']}#{package.part}"
+        component |= {"bom-ref": purl, "name": package.part, "purl": purl}
+    return component | _licenses(package)
 
 
 def _licenses(package: NativePackage) -> dict[str, object]:

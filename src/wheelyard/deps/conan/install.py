@@ -16,7 +16,6 @@ from wheelyard.deps.conan.standalone import conan_calls
 from wheelyard.deps.package import NativeDependencies
 from wheelyard.errors import BadInputError
 from wheelyard.installation import packaged_folder
-from wheelyard.platforms.systems import GLIBC
 from wheelyard.platforms.targets import BUILD_MACHINE, Target
 from wheelyard.process import CommandFailedError
 from wheelyard.project.sources.listing import files_sha256, plain_files
@@ -126,11 +125,13 @@ def _write_profile(workspace: Workspace, name: str, toolchain: Toolchain, emulat
         "tools.build:compiler_executables": {
             "c": toolchain.program("cc"),
             "cpp": toolchain.program("c++"),
+            "fortran": toolchain.program("fc"),
         },
         "tools.cmake.cmaketoolchain:generator": "Ninja",
         "tools.cmake.cmaketoolchain:user_toolchain": [str(toolchain.cmake_toolchain_file)],
-        # Conan's settings have no glibc, and a package for a newer one must not stand in.
-        **(_glibc_conf(target) if target.libc == GLIBC and target.floor != target.default_floor else {}),
+        # Conan's settings know neither the glibc nor who set the compiler up, and no package must stand for another.
+        "user.wheelyard:built_for": f"{toolchain.compiler.name or 'own'}-{target.platform_tag}",
+        "tools.info.package_id:confs": ["user.wheelyard:built_for"],
         **({"user.wheelyard:emulator": str(emulator)} if emulator else {}),
     }
     lines = [
@@ -138,7 +139,7 @@ def _write_profile(workspace: Workspace, name: str, toolchain: Toolchain, emulat
         *target.conan_settings,
         "build_type=Release",
         f"compiler={identity.family}",
-        f"compiler.version={identity.version}",
+        f"compiler.version={identity.version.partition('.')[0]}",
         f"compiler.libcxx={identity.cxx_library}",
         "compiler.cppstd=gnu17",
         "[conf]",
@@ -149,10 +150,6 @@ def _write_profile(workspace: Workspace, name: str, toolchain: Toolchain, emulat
     path = workspace.root / f"{name}.profile"
     path.write_text("\n".join(lines), encoding="utf-8")
     return path
-
-
-def _glibc_conf(target: Target) -> dict[str, object]:
-    return {"user.wheelyard:glibc": target.platform_tag, "tools.info.package_id:confs": ["user.wheelyard:glibc"]}
 
 
 def native_package(package: conan_calls.Package) -> NativePackage:

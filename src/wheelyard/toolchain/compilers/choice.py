@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from wheelyard.config import TOOLCHAINS, ToolchainName
 from wheelyard.errors import BadInputError, suggest
+from wheelyard.platforms.systems import GLIBC
 from wheelyard.platforms.targets import Target
+from wheelyard.toolchain.compilers.gcc.installed import has_gcc
 
 
 def find_toolchain(text: str) -> ToolchainName:
@@ -15,6 +17,8 @@ def find_toolchain(text: str) -> ToolchainName:
 
 
 def choose_toolchain(asked: ToolchainName | None, target: Target) -> ToolchainName:
+    if target.libc == GLIBC and has_gcc(target.cpu):
+        return asked or "gcc"
     if asked == "gcc":
         raise BadInputError(
             f"wheelyard has no GCC for {target.name}.",

@@ -22,13 +22,14 @@ def cmake_files(toolchain: Toolchain) -> dict[str, str]:
 
 def _toolchain_file(toolchain: Toolchain) -> str:
     target = toolchain.target
-    programs = "${CMAKE_CURRENT_LIST_DIR}/bin/" + toolchain.program("")
+    folder = "${CMAKE_CURRENT_LIST_DIR}/bin/"
+    programs = folder + toolchain.program("")
     return f"""\
 set(CMAKE_SYSTEM_NAME {target.system.name})
 set(CMAKE_SYSTEM_PROCESSOR {target.machine})
-set(CMAKE_C_COMPILER "{programs}cc")
-set(CMAKE_CXX_COMPILER "{programs}c++")
-set(CMAKE_Fortran_COMPILER "{programs}fc")
+set(CMAKE_C_COMPILER "{folder}{toolchain.program("cc")}")
+set(CMAKE_CXX_COMPILER "{folder}{toolchain.program("c++")}")
+set(CMAKE_Fortran_COMPILER "{folder}{toolchain.program("fc")}")
 set(CMAKE_AR "{programs}ar" CACHE FILEPATH "")
 set(CMAKE_RANLIB "{programs}ranlib" CACHE FILEPATH "")
 set(CMAKE_STRIP "{programs}strip" CACHE FILEPATH "")

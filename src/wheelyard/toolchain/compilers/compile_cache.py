@@ -1,4 +1,4 @@
-"""ccache, for what zig compiles."""
+"""ccache, for what GCC and zig compile."""
 
 from __future__ import annotations
 
@@ -17,8 +17,9 @@ CONDA_ENVIRONMENTS = {CCACHE: [conda.Wanted("linux-64", ("ccache 4.14.*",))]}
 REMOTE_VARIABLE = "WHEELYARD_COMPILE_CACHE_REMOTE"
 
 _SCRIPTS = {
-    "zig-cc": 'exec "$WHEELYARD_ZIG" cc "$@"',
-    "zig-c++": 'exec "$WHEELYARD_ZIG" c++ "$@"',
+    "zig-cc": 'exec "$WHEELYARD_COMPILER" cc "$@"',
+    "zig-c++": 'exec "$WHEELYARD_COMPILER" c++ "$@"',
+    "gcc-driver": 'exec "$WHEELYARD_COMPILER" "$@"',
     "wheelyard-as-given": 'eval "exec $WHEELYARD_AS_GIVEN"',
 }
 
@@ -60,7 +61,6 @@ def compile_cache_environment(workspace: Workspace, compiler_identity: str) -> d
         "TEMPDIR": workspace.folder("tmp"),
         "BASEDIR": workspace.cache.root,
         "NOHASHDIR": "1",
-        "COMPILERTYPE": "clang",
         # Going by the headers of an earlier call, it would miss one that has appeared since, or now hides another.
         "NODIRECT": "1",
         # Every file of the job's copy is new, and nothing writes to it meanwhile.

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from wheelyard.config import ToolchainName
-from wheelyard.platforms.targets import Target
+from wheelyard.platforms.targets import BUILD_MACHINE, Target
 from wheelyard.process import Command
 from wheelyard.toolchain.compilers.on_demand import Offer, OnDemand
 from wheelyard.toolchain.host import neutral_environment
@@ -16,15 +17,23 @@ from wheelyard.toolchain.package import NativePackage
 from wheelyard.workspace import Workspace
 
 _VARIABLES = {"CC": "cc", "CXX": "c++", "FC": "fc", "AR": "ar", "RANLIB": "ranlib", "STRIP": "strip"}
+# Build scripts choose their flags by the compiler's name.
+_GCC_NAMES = {"cc": "gcc", "c++": "g++", "fc": "gfortran"}
+NO_FORTRAN = ("refuse", "fortran", "This cross compiler has no Fortran.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Identity:
-    """In Conan's words."""
-
+    # These two in Conan's words.
     family: str
-    version: str
     cxx_library: str
+    version: str
+
+    @property
+    def banner(self) -> str:
+        """As in `platform.python_compiler()`."""
+        major, minor, patch, *_ = (*self.version.split("."), "0", "0")
+        return f"{'GCC' if self.family == 'gcc' else 'Clang'} {major}.{minor}.{patch}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,11 +79,17 @@ class Toolchain:
 
     def program(self, job: str) -> str:
         """A bare name, found on PATH: build systems split a path with spaces into words."""
-        return f"wheelyard-{self.target.name}-{job}"
+        names = _GCC_NAMES if self.compiler.identity.family == "gcc" else {}
+        return f"wheelyard-{self.target.name}-{names.get(job, job)}"
 
     def environment(self, workspace: Workspace) -> dict[str, str]:
         """The caller's environment, with this toolchain in place of the machine's."""
         env = neutral_environment()
+        if self.target == BUILD_MACHINE:
+            # The build runs its own programs, and the machine may lack their runtimes.
+            env["LD_LIBRARY_PATH"] = os.pathsep.join(
+                filter(None, [str(self.on_demand.libraries), env.get("LD_LIBRARY_PATH")])
+            )
         return {
             **env,
             **{variable: self.program(job) for variable, job in _VARIABLES.items()},
@@ -89,6 +104,11 @@ class Toolchain:
             "WHEELYARD_RUNTIME_FOLDERS": "\n".join(map(str, self.runtime_folders)),
             "WHEELYARD_HIDE_FOLDERS": folder_pairs({workspace.cache.root: "cache", workspace.root: "build"}),
         }
+
+
+def exports(variables: Mapping[str, str]) -> str:
+    """For a compiler's `preamble`."""
+    return "".join(f"export {name}={shlex.quote(value)}\n" for name, value in variables.items())
 
 
 def refusals_file(workspace: Workspace) -> Path:

@@ -13,6 +13,7 @@ from wheelyard.platforms.targets import Target
 from wheelyard.process import Command, quote_command
 from wheelyard.toolchain.compilers.choice import choose_toolchain
 from wheelyard.toolchain.compilers.cmake import cmake_files
+from wheelyard.toolchain.compilers.gcc.provision import provision_gcc
 from wheelyard.toolchain.compilers.model import Toolchain
 from wheelyard.toolchain.compilers.on_demand import OnDemand
 from wheelyard.toolchain.compilers.own import own_compiler
@@ -21,6 +22,7 @@ from wheelyard.toolchain.fetch.pypi import CMAKE, NINJA, provision_wheel
 from wheelyard.toolchain.host import running_python
 from wheelyard.workspace import Workspace
 
+_COMPILERS = {"gcc": provision_gcc, "zig": provision_zig}
 # Running the folder itself would import runpy, and double the wrapper's time.
 _WRAPPER_MAIN = """\
 import sys
@@ -34,16 +36,16 @@ def provision_toolchain(
     workspace: Workspace, target: Target, asked: ToolchainName | None = None, own: CompilerConfig | None = None
 ) -> Toolchain:
     """With `own`, the user's compiler stands in the place of the one that is `asked` for."""
-    choose_toolchain(asked, target)
     build_tools = []
     with gather_lacking() as attempt:
         with attempt():
-            compiler = provision_zig(workspace, target)
+            if own:
+                compiler = own_compiler(workspace, target, own)
+            else:
+                compiler = _COMPILERS[choose_toolchain(asked, target)](workspace, target)
         for pin in (CMAKE, NINJA):
             with attempt():
                 build_tools.append(provision_wheel(workspace, pin))
-    if own:
-        compiler = own_compiler(workspace, target, own, compiler)
     tools = {**compiler.tools, **CMAKE.tools, **NINJA.tools}
     on_demand = OnDemand(workspace, target.name, compiler.offers, compiler.runtimes)
     # Its folder is named for what it holds, which is known but for that name.

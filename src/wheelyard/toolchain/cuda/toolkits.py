@@ -13,7 +13,7 @@ from wheelyard.toolchain.fetch.conda import Wanted, pinned_version, provision_en
 from wheelyard.toolchain.fetch.pypi import PinnedWheel, unpack_wheel
 from wheelyard.workspace import Workspace
 
-# nvcc takes neither zig's clang nor its C++ library. This GCC compiles against glibc 2.28.
+# nvcc takes neither zig's clang nor every GCC. This one compiles against glibc 2.28.
 HOST_COMPILER = "cuda-host-gcc"
 NVCC_12 = "cuda-nvcc-12.9"
 CONDA_ENVIRONMENTS = {
@@ -126,7 +126,7 @@ def provision_toolkit(workspace: Workspace, toolkit: Toolkit, compiler: str) -> 
         "CUDACXX": str(nvcc),
     }
     return InstalledToolkit(
-        variables=variables, tools=tools | {"gcc": pinned_version(HOST_COMPILER, "gxx_impl_linux-64")}
+        variables=variables, tools=tools | {"gcc (for nvcc)": pinned_version(HOST_COMPILER, "gxx_impl_linux-64")}
     )
 
 

@@ -100,6 +100,18 @@ def installed_package(prefix: Path, name: str, *library_folders: Path) -> Native
     )
 
 
+def package_with(prefix: Path, file: Path) -> NativePackage:
+    """The one that installed this file."""
+    wanted = json.dumps(str(file.relative_to(prefix))).encode()
+    record = next(path for path in sorted(prefix.glob("conda-meta/*.json")) if wanted in path.read_bytes())
+    return installed_package(prefix, record.stem.rsplit("-", 2)[0])
+
+
+def license_files(prefix: Path, name: str) -> list[Path]:
+    """Those with this name, of all the environment's packages."""
+    return sorted(prefix.glob(f"{_RECORDS}/*/licenses/{name}"))
+
+
 def _keep_records(packages: Path, records: Path) -> None:
     for index in packages.glob("*/info/index.json"):
         folder = records / json.loads(index.read_bytes())["name"]

@@ -1,7 +1,7 @@
 """The `cc` and `c++` of a cross build: it adapts the arguments, then becomes the compiler.
 
-It runs for each compiler call, so it imports little. Its arguments are `zig ZIG cc|c++ TRIPLE`, `own WORDS COMMAND...`
-or `refuse OBSTACLE MESSAGE`, and then the compiler's.
+It runs for each compiler call, so it imports little. Its arguments are `gcc DRIVER`, `gfortran`,
+`zig ZIG cc|c++ TRIPLE`, `own WORDS COMMAND...` or `refuse OBSTACLE MESSAGE`, and then the compiler's.
 """
 
 import os
@@ -16,15 +16,21 @@ from wheelyard.toolchain.compilers.wrapper.common import (
     stops_before_linking,
     with_response_files,
 )
+from wheelyard.toolchain.compilers.wrapper.gcc import gcc_call, gfortran_call
 from wheelyard.toolchain.compilers.wrapper.zig.call import zig_call
 
 
-def command(mode: str, first: str, *rest: str) -> list[str]:
+def command(mode: str, *words: str) -> list[str]:
+    if mode == "gfortran":
+        return gfortran_call(with_response_files(list(words)))
+    first, *rest = words
+    if mode == "gcc":
+        return gcc_call(first, with_response_files(rest))
     if mode == "refuse":
         # pip asks for rustc's version whatever it installs.
         raise RefusedFlagError(rest[0], "" if (first, *rest[1:]) == ("rust", "--version") else first)
     if mode == "own":
-        return [*rest[: int(first)], *adapt_for_any(with_response_files(list(rest[int(first) :])))]
+        return [*rest[: int(first)], *adapt_for_any(with_response_files(rest[int(first) :]))]
     language, triple, *arguments = rest
     return zig_call(first, language, triple, with_response_files(arguments))
 
@@ -38,7 +44,7 @@ def main() -> None:
             with open(notes, "a", encoding="utf-8") as file:  # noqa: PTH123
                 print(error.obstacle, file=file)
         sys.exit(f"wheelyard: error: {error}")
-    words, env = through_ccache(words, pairs("WHEELYARD_HIDE_FOLDERS"))
+    words, env = through_ccache(sys.argv[1], words, pairs("WHEELYARD_HIDE_FOLDERS"))
     if SYMBOLS in env and not stops_before_linking(words):
         from wheelyard.toolchain.compilers.wrapper.symbols.link import link_and_split
 

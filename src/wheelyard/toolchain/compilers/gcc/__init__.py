@@ -1,0 +1,1 @@
+"""GCC for manylinux, set up as the gcc-toolset of the manylinux images is."""
