@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import posixpath
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from wheelyard.binary.read import read_binary
 from wheelyard.toolchain.package import NativePackage
 
 
@@ -17,3 +20,11 @@ class NativeDependencies:
     @property
     def library_folders(self) -> list[Path]:
         return [folder for package in self.packages for folder in package.library_folders]
+
+    def needed_libraries(self) -> Iterator[str]:
+        """The names that their shared libraries link."""
+        for path in (path for folder in self.library_folders for path in folder.iterdir()):
+            if path.is_file() and not path.is_symlink() and {".so", ".dll", ".dylib"} & {*path.suffixes}:
+                with path.open("rb") as file:
+                    facts = read_binary(file)
+                yield from map(posixpath.basename, facts.needed if facts else ())

@@ -34,6 +34,9 @@ from wheelyard.wheel import WheelName
 from wheelyard.wheel.writer import source_date_epoch
 from wheelyard.workspace import Workspace
 
+_COMPILERS_STEPS = ("dependencies", "build", "repair", "audit", "load", "test")
+_WITH_ZIG = 'The compiler was GCC. If the project builds with Clang, set toolchain = "zig" in [tool.wheelyard].'
+
 
 @dataclass(frozen=True, kw_only=True)
 class BuildResult:
@@ -153,7 +156,12 @@ def _attempt(
     except Exception as error:
         keep = True
         workspace.log_failure(error)
-        failure = replace(blank, error=_explained(error, job), failed_step=workspace.failed_step, log=workspace.log)
+        failure = replace(
+            blank,
+            error=_explained(error, job, workspace.failed_step),
+            failed_step=workspace.failed_step,
+            log=workspace.log,
+        )
         return [replace(failure, seconds=time.monotonic() - started)]
     finally:
         workspace.close(keep=keep)
@@ -161,10 +169,11 @@ def _attempt(
     return [replace(blank, seconds=seconds, wheel=wheel, report=report, reused=reused) for wheel, report in outputs]
 
 
-def _explained(error: Exception, job: Job) -> WheelyardError:
+def _explained(error: Exception, job: Job, step: str | None) -> WheelyardError:
     explained = explain(error)
-    if type(explained) in (CheckFailedError, CommandFailedError) and (mend := way_back(job)):
-        explained.mend = "\n".join(filter(None, [explained.mend, mend]))
+    if type(explained) in (CheckFailedError, CommandFailedError):
+        with_zig = _WITH_ZIG if job.config.toolchain == "gcc" and step in _COMPILERS_STEPS else None
+        explained.mend = "\n".join(filter(None, [explained.mend, way_back(job), with_zig])) or None
     return explained
 
 

@@ -78,7 +78,7 @@ def _glibc(project: Project, job: Job) -> tuple[Floor, str | None, str | None]:
         if only_default and floor != target.floor:
             raise BadInputError(
                 f"zig cannot build {target.name} for glibc {dotted(floor)}.",
-                'Set glibc = "2.28" in [tool.wheelyard], or build it with GCC: on Debian, or with --builder docker.',
+                'Set glibc = "2.28" in [tool.wheelyard], or build it with GCC.',
             )
         return floor, "glibc in [tool.wheelyard]", None
     option = image_option(target)

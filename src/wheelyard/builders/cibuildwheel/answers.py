@@ -31,7 +31,7 @@ class Answers:
             self._workspace.failed_step = self._facts.get("step", "build")
 
     def packages(self) -> Iterator[NativePackage]:
-        """Of their files, only the licences are here."""
+        """Of their files, only the licences are here, and empty files that have their libraries' names."""
         for package in self._facts.get("packages", ()):
             folder = self._workspace.folder(f"packages/{package['name']}")
             for name, packed in package["texts"].items():
@@ -39,7 +39,10 @@ class Answers:
                 if path.resolve().is_relative_to(folder.resolve()):
                     path.parent.mkdir(parents=True, exist_ok=True)
                     path.write_bytes(zlib.decompress(base64.b64decode(packed)))
-            yield replace(native_package(package), prefix=folder, library_folders=(), include_folders=())
+            names = self._workspace.folder(f"packages/{package['name']}/lib")
+            for name in package["library_names"]:
+                (names / Path(name).name).touch()
+            yield replace(native_package(package), prefix=folder, library_folders=(names,), include_folders=())
 
     def trial(self, wheel: Path, *, evidence: Evidence, ran_on: str, command: str | None) -> Trial:
         """Raises CheckFailedError unless the tests ended well, and each binary that could load did."""

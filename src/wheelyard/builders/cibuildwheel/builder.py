@@ -11,6 +11,7 @@ from wheelyard.builders.cibuildwheel import container, rootless
 from wheelyard.builders.cibuildwheel.answers import Answers
 from wheelyard.builders.cibuildwheel.settings import prepare
 from wheelyard.builders.finish.run import finish_wheel
+from wheelyard.builders.finish.vendored import account_for_copies
 from wheelyard.builders.interface import BuildOptions, Product, describe_inputs
 from wheelyard.cache import Cache
 from wheelyard.errors import BadInputError, MissingPrerequisiteError
@@ -115,6 +116,7 @@ def build(workspace: Workspace, project: Project, job: Job, options: BuildOption
         inputs=describe_inputs(project, job, options, sources.sha256, packages),
         tools=tools,
         passed=passed,
+        findings=account_for_copies(repaired, (), packages, ()).findings,
         not_run_because="Tests were turned off." if not options.test else _PARTS_NOT_RUN if job.variant else None,
     )
 

@@ -1,4 +1,4 @@
-"""The cross builder: zig on an x86_64 Linux machine, with QEMU and Wine to test."""
+"""The cross builder: GCC or zig on an x86_64 Linux machine, with QEMU and Wine to test."""
 
 from __future__ import annotations
 
@@ -20,6 +20,7 @@ from wheelyard.builders.backend.markers import for_target
 from wheelyard.builders.cross.obstacles import features_left_out, naming_obstacles, refuse_rust
 from wheelyard.builders.cross.python import extension_environment, script_environment
 from wheelyard.builders.finish.run import finish_wheel
+from wheelyard.builders.finish.vendored import account_for_copies
 from wheelyard.builders.interface import BuildOptions, Product, describe_inputs
 from wheelyard.builders.repair.run import REPAIR_TOOLS, ready_repair
 from wheelyard.builders.symbols.keeper import SymbolKeeper
@@ -42,6 +43,7 @@ from wheelyard.toolchain.host import require_build_support, running_python
 from wheelyard.toolchain.pythons.provision import provision_python
 from wheelyard.toolchain.runners.provision import Runner, provision_runner, require_cached_requirements
 from wheelyard.toolchain.runners.readiness import forecast_run
+from wheelyard.wheel import WheelReader
 from wheelyard.workspace import Workspace
 
 
@@ -77,6 +79,8 @@ def build(
         provisions = _provision(workspace, project, job, options)
     with workspace.step("dependencies"):
         dependencies = install_dependencies(workspace, provisions.toolchain, job.config.conan, project.folder)
+        on_demand = provisions.toolchain.on_demand
+        on_demand.fetch_for(dependencies.needed_libraries())
     own = ("wheelyard", "build", "uv", *(["conan"] if dependencies.packages else []))
     libraries = [*dependencies.library_folders, *provisions.toolchain.runtime_folders]
     with ready_repair(workspace, job.target, libraries) as repair:
@@ -84,18 +88,21 @@ def build(
             sources = copying.result()
             built = _compile(workspace, project, job, options, provisions, dependencies, sources)
         say_compile_cache_use(workspace)
-        tools = {**provisions.tools, **provisions.toolchain.on_demand.tools, **built.environment.tools, **repair.tools}
+        tools = {**provisions.tools, **on_demand.tools, **built.environment.tools, **repair.tools}
         tools |= {name: installed_version(name) for name in own}
         with workspace.step("repair"):
             if provisions.symbols:
                 provisions.symbols.strip_the_rest(built.wheel, project.folder)
+            with WheelReader(built.wheel) as reader:
+                made = set(reader.members)
             with naming_obstacles(job.target, refusals_file(workspace)):
                 repaired = repair.run(built.wheel)
+            vendored = account_for_copies(repaired, made, dependencies.packages, on_demand.runtimes)
             wheel = finish_wheel(
                 repaired,
                 workspace.folder("finished"),
                 target=job.target,
-                packages=dependencies.packages,
+                packages=vendored.packages,
                 tools=tools,
                 epoch=options.epoch,
                 offered=() if job.variant else project.variants,
@@ -115,6 +122,7 @@ def build(
         findings=(
             *features_left_out(job.target, refusals_file(workspace)),
             *built.environment.findings,
+            *vendored.findings,
             *without_symbols,
         ),
         symbols=symbols,

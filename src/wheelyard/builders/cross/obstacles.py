@@ -15,7 +15,7 @@ from wheelyard.process import CommandFailedError
 from wheelyard.report import ReportedFinding
 
 _LAST_LINES = 200
-_MISSING_HEADER = re.compile(r"fatal error: '([^']+)' file not found")
+_MISSING_HEADER = re.compile(r"fatal error: '?([^':\n]+)(?:' file not found|: No such file)")
 _COMPILE_ERROR = re.compile(r":\d+:\d+: error: ")
 _OWN_COMPILERS = {WINDOWS: "Microsoft's compiler", MACOS: "Apple's compiler"}
 _RUST_BACKENDS = ("maturin", "setuptools-rust", "setuptools_rust")

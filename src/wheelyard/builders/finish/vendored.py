@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,11 +25,11 @@ class Vendored:
 
 
 def account_for_copies(
-    repaired: Path, before: Iterable[str], dependencies: Sequence[NativePackage], runtimes: Sequence[NativePackage]
+    repaired: Path, before: Container[str], dependencies: Sequence[NativePackage], runtimes: Sequence[NativePackage]
 ) -> Vendored:
     """`before` has the members that the backend made: their licences are the project's to state."""
     with WheelReader(repaired) as reader:
-        copies = sorted(filter(_COPY.fullmatch, {*reader.names} - {*before}))
+        copies = [member for member in reader.members if _COPY.fullmatch(member) and member not in before]
     owners = {
         _plain(path.name): package
         for package in (*runtimes, *dependencies)

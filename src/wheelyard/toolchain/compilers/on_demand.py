@@ -6,7 +6,7 @@ wrapper/requests.py is the other side. They share a folder, which needs no port 
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -56,9 +56,10 @@ class OnDemand:
         workspace.at_end.callback(thread.join)
         workspace.at_end.callback(ended.set)
 
-    def fetch_for(self, libraries: Collection[str]) -> None:
+    def fetch_for(self, libraries: Iterable[str]) -> None:
+        names = set(libraries)
         for offer in self._offers.values():
-            if not set(libraries).isdisjoint(offer.libraries):
+            if not names.isdisjoint(offer.libraries):
                 self._fetch(offer)
 
     def raise_failure(self) -> None:

@@ -102,7 +102,7 @@ def installed_package(prefix: Path, name: str, *library_folders: Path) -> Native
 
 def package_with(prefix: Path, file: Path) -> NativePackage:
     """The one that installed this file."""
-    wanted = json.dumps(str(file.relative_to(prefix))).encode()
+    wanted = json.dumps(str(file.resolve().relative_to(prefix.resolve()))).encode()
     record = next(path for path in sorted(prefix.glob("conda-meta/*.json")) if wanted in path.read_bytes())
     return installed_package(prefix, record.stem.rsplit("-", 2)[0])
 

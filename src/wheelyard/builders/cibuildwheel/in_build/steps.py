@@ -84,7 +84,8 @@ def _gather(package: conan_calls.Package) -> dict[str, object]:
         path.relative_to(licenses).as_posix(): base64.b64encode(zlib.compress(path.read_bytes())).decode()
         for path in filter(Path.is_file, licenses.rglob("*"))
     }
-    return {**package, "texts": texts}
+    names = [path.name for folder in libraries for path in Path(folder).glob("*")]
+    return {**package, "texts": texts, "library_names": names}
 
 
 def test(request: dict[str, Any], wheel: Path) -> None:
