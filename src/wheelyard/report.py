@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Literal
@@ -86,11 +86,12 @@ class Report:
     steps: tuple[StepTime, ...] = ()
 
 
-def with_trial(report: Report, trial: Trial) -> Report:
-    """The report with one more passing run, and the best evidence of them all."""
+def with_trial(report: Report, trial: Trial, findings: Iterable[ReportedFinding] = ()) -> Report:
+    """The report with one more passing run and what it found, and the best evidence of them all."""
     trials = (*(earlier for earlier in report.trials if earlier != trial), trial)
     evidence = max(report.evidence, *(each.evidence for each in trials), key=_WEAKEST_FIRST.index)
-    return replace(report, trials=trials, evidence=evidence, not_run_because=None)
+    found = (*report.findings, *(finding for finding in findings if finding not in report.findings))
+    return replace(report, trials=trials, findings=found, evidence=evidence, not_run_because=None)
 
 
 def report_path(wheel: Path) -> Path:

@@ -31,6 +31,10 @@ class BuildOptions:
     # The folder for debug symbols, if they are wanted.
     debug_symbols: Path | None = None
 
+    def loading_will_do(self, job: Job) -> bool:
+        """Whether the job may pass with its binaries loaded, on a machine that cannot run its test command."""
+        return not (self.require_run and job.config.test_command)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Product:

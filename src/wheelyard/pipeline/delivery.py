@@ -16,10 +16,12 @@ from wheelyard.errors import CannotRunError
 from wheelyard.files import replacing
 from wheelyard.pipeline.built_code import check_built_code
 from wheelyard.pipeline.left_out import extensions_left_out
+from wheelyard.platforms.targets import find_target
 from wheelyard.project.cibw.config import NOT_HONOURED_RULE, describe_not_honoured
 from wheelyard.project.job import Job
 from wheelyard.project.model import Project
 from wheelyard.report import Report, ReportedFinding, with_trial, write_report
+from wheelyard.testing.least.promises import not_tried_at_all
 from wheelyard.workspace import Workspace
 
 # A job's delivered wheels.
@@ -80,8 +82,12 @@ def finish_whole(workspace: Workspace, built: Built, options: BuildOptions) -> F
             raise
         report = replace(report, not_run_because=f"{error.cause} {error.mend}")
         workspace.say(f"the wheel is inspected, not run: {report.not_run_because}")
-    if trial := tried.trial if tried else product.passed:
-        report = with_trial(report, trial)
+    if tried:
+        report = with_trial(report, tried.trial, tried.findings)
+    elif product.passed:
+        why = "cibuildwheel ran the tests; `wheelyard test` tries what it can of these."
+        untried = not_tried_at_all(product.wheel, find_target(report.target), why)
+        report = with_trial(report, product.passed, [untried] if built.audit.binaries else [])
     deliver_symbols(product.symbols, options.debug_symbols)
     return Finished(
         outputs=[deliver(product.wheel, replace(report, steps=tuple(workspace.steps)), options.output)],

@@ -36,7 +36,7 @@ def finish_parts(workspace: Workspace, fat: Built, variant: Variant, common: Pat
             tried = try_wheels([common_audit, *group])
             packages = tried.packages
             for audit in group:
-                reports[audit.path] = with_trial(reports[audit.path], own_share(tried.trial, audit))
+                reports[audit.path] = with_trial(reports[audit.path], own_share(tried.trial, audit), tried.findings)
     deliver_symbols(fat.product.symbols, options.debug_symbols)
     steps = tuple(workspace.steps)
     outputs = [deliver(path, replace(report, steps=steps), options.output) for path, report in reports.items()]

@@ -34,7 +34,9 @@ def try_shared(
     reports, packages = dict(shared), None
     try:
         with workspace.step("provision"):
-            runner = provision_runner(workspace, job.target, job.test_pythons)
+            runner = provision_runner(
+                workspace, job.target, job.test_pythons, loading_will_do=options.loading_will_do(job)
+            )
             sources = copy_sources(workspace, project.list_sources(options.output))
         audits = [audit_wheel(wheel) for wheel in reports]
         first = [audit_wheel(common)] if common else []
@@ -42,7 +44,7 @@ def try_shared(
             tried = try_wheels(workspace, runner, [*first, *group], config=job.config, project=sources.folder)
             packages = tried.packages
             for audit in group:
-                reports[audit.path] = with_trial(reports[audit.path], own_share(tried.trial, audit))
+                reports[audit.path] = with_trial(reports[audit.path], own_share(tried.trial, audit), tried.findings)
     except CannotRunError as error:
         if options.require_run:
             raise

@@ -21,6 +21,10 @@ class Cpu:
     elf_machine: int
     # For QEMU: the oldest model that a Linux tag promises, so that newer instructions fail here and not for users.
     baseline: str | None = None
+    # The name and the model of a level that some projects ask for on purpose.
+    next_level: tuple[str, str] | None = None
+    # Whether common Linux kernels for it have 64 KiB pages.
+    has_large_pages: bool = False
     # Whether QEMU must play that model in a container too.
     baseline_in_containers: bool = False
     known_to_uv: bool = True
@@ -35,6 +39,9 @@ X86_64 = Cpu(
     debian="amd64",
     docker="amd64",
     elf_machine=62,
+    # It has SSE3 too, which conda-forge's Python needs.
+    baseline="qemu64,-cx16,-lahf-lm",
+    next_level=("x86-64-v2", "Nehalem"),
 )
 AARCH64 = Cpu(
     name="aarch64",
@@ -45,6 +52,7 @@ AARCH64 = Cpu(
     docker="arm64",
     elf_machine=183,
     baseline="cortex-a53",
+    has_large_pages=True,
     # On QEMU 7.2's default CPU, OpenBLAS picks SME code and gets wrong answers.
     baseline_in_containers=True,
 )
@@ -58,6 +66,7 @@ PPC64LE = Cpu(
     elf_machine=21,
     # Newer container images need more than this.
     baseline="power8",
+    has_large_pages=True,
     known_to_uv=False,
     no_cuda_because="NVIDIA dropped POWER in CUDA 12.5",
 )

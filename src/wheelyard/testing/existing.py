@@ -28,11 +28,15 @@ from wheelyard.project.cibw.config import NOT_HONOURED_RULE, inherit_config
 from wheelyard.project.job import JobConfig
 from wheelyard.project.model import open_project
 from wheelyard.report import Report, read_report, with_trial, write_report
+from wheelyard.testing.least.promises import LEAST_MACHINE_RULE
 from wheelyard.testing.trial import try_wheels, wheel_requirement
 from wheelyard.toolchain.host import require_build_support
 from wheelyard.toolchain.runners.provision import provision_runner
 from wheelyard.wheel import WheelName, WheelReader
 from wheelyard.workspace import open_workspace
+
+# What a build or an earlier run found, and a new audit cannot find again.
+_LASTING_RULES = (NOT_HONOURED_RULE, LEAST_MACHINE_RULE, "built-code", "left-out", "no-symbols")
 
 
 def check_wheel(
@@ -59,9 +63,9 @@ def check_wheel(
         with workspace.step("audit"):
             audits = [require_passing(audit_wheel(each)) for each in wheels]
         with workspace.step("provision"):
-            runner = provision_runner(workspace, target, versions)
-        trial = try_wheels(workspace, runner, audits, config=config, project=folder).trial
-    report = with_trial(with_audit(stored, audits[-1], target.name), trial)
+            runner = provision_runner(workspace, target, versions, loading_will_do=not config.test_command)
+        tried = try_wheels(workspace, runner, audits, config=config, project=folder)
+    report = with_trial(with_audit(stored, audits[-1], target.name), tried.trial, tried.findings)
     if stored:
         write_report(wheel, report)
     return report
@@ -150,5 +154,5 @@ def with_audit(stored: Report | None, audit: AuditResult, target: str) -> Report
     fresh = describe_wheel(audit, target)
     if not stored:
         return fresh
-    kept = (finding for finding in stored.findings if finding.rule == NOT_HONOURED_RULE)
+    kept = (finding for finding in stored.findings if finding.rule in _LASTING_RULES)
     return replace(stored, audited=True, findings=(*fresh.findings, *kept))

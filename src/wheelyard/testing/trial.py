@@ -2,21 +2,30 @@
 
 from __future__ import annotations
 
+import re
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from wheelyard.audit import AuditResult, is_driver_library
 from wheelyard.binary import BinaryFacts
+from wheelyard.errors import CannotRunError
+from wheelyard.platforms.floors import dotted
 from wheelyard.process import CommandFailedError
 from wheelyard.project.job import JobConfig
-from wheelyard.report import Trial
+from wheelyard.report import ReportedFinding, Trial
+from wheelyard.testing.least.promises import not_tried
+from wheelyard.testing.least.run import LeastMachine
 from wheelyard.testing.standalone import loading
 from wheelyard.testing.standalone.commands import copy_test_sources, fill_test_command
-from wheelyard.toolchain.runners.provision import Runner
+from wheelyard.toolchain.runners.provision import Runner, lacking_python_libraries, only_loads
 from wheelyard.wheel import WheelName, installed_path
 from wheelyard.workspace import Workspace
+
+# How a module of the standard library fails when it runs on other libraries than it was built for.
+_LACKING_MODULE = re.compile(r"ImportError: .*(?:/lib-dynload/|libtinfow).*")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +42,8 @@ class TrialResult:
     trial: Trial
     # NAME==VERSION of all that was installed for it.
     packages: tuple[str, ...]
+    # On the least machine of the wheel's tag.
+    findings: tuple[ReportedFinding, ...] = ()
 
 
 def wheel_requirement(wheel: Path, extras: tuple[str, ...] = ()) -> str:
@@ -63,12 +74,18 @@ def try_wheels(
     config: JobConfig,
     project: Path | None,
 ) -> TrialResult:
-    """Load every binary, then run the test command. Raises CheckFailedError if either fails.
+    """Load every binary, here and on the least machine, then run the tests. A failure raises CheckFailedError.
 
     The first of the audited wheels is the project's own, and the rest are its parts.
     """
     wheel, *parts = (audit.path for audit in audits)
     binaries = {member: facts for audit in audits for member, facts in audit.binaries.items()}
+    plan = plan_loading(binaries)
+    to_load = {**plan.modules, **dict.fromkeys(plan.libraries)}
+    least = LeastMachine(workspace, runner, audits, to_load, config.test_timeout)
+    if only_loads(runner.target):
+        with workspace.step("load"):
+            return _only_load(workspace, runner, least, plan, config)
     with workspace.step("install"):
         for earlier in ("environment", "test"):
             shutil.rmtree(workspace.root / earlier, ignore_errors=True)
@@ -76,8 +93,7 @@ def try_wheels(
         environment = runner.install([*own, *config.test_requires])
         packages = environment.packages()
     folder = workspace.folder("test")
-    plan = plan_loading(binaries)
-    with workspace.step("load"):
+    with workspace.step("load"), _blaming_the_python(runner):
         libraries = {member: environment.locate(path) for member, path in plan.libraries.items()}
         plan_file = loading.write_plan(workspace.root / "load.json", plan.modules, libraries)
         script = map(environment.spell, (Path(loading.__file__), plan_file))
@@ -88,8 +104,10 @@ def try_wheels(
             if "\nModuleNotFoundError: " in error.output:
                 error.mend = "If that is another package's module, add it to dependencies, or to test-requires."
             raise
+        if to_load:
+            least.load_again(environment.python)
     if config.test_command:
-        with workspace.step("test"):
+        with workspace.step("test"), _blaming_the_python(runner):
             if project:
                 copy_test_sources(project, config.test_sources, folder)
             filled = fill_test_command(
@@ -110,10 +128,50 @@ def try_wheels(
             )
     trial = Trial(
         evidence=runner.evidence,
-        runner=runner.description,
+        runner=runner.description + (f"; loaded again with {' and '.join(least.passed)}" if least.passed else ""),
         python=runner.python.full_version,
         loaded=(*plan.modules, *plan.libraries),
         not_loaded=plan.not_loaded,
         command=config.test_command,
     )
-    return TrialResult(trial=trial, packages=packages)
+    return TrialResult(trial=trial, packages=packages, findings=tuple(least.findings))
+
+
+def _only_load(
+    workspace: Workspace, runner: Runner, least: LeastMachine, plan: LoadPlan, config: JobConfig
+) -> TrialResult:
+    lack = lacking_python_libraries(runner.target)
+    outcomes = least.load_first() if plan.modules or plan.libraries else {}
+    lacking = {member: outcome.why for member, outcome in outcomes.items() if outcome.state != "loaded"}
+    if len(lacking) == len(outcomes):
+        reasons = (finding.message for finding in least.findings[:1])
+        raise CannotRunError(" ".join([*reasons, lack.cause]), lack.mend)
+    findings = least.findings
+    if lacking:
+        workspace.say(findings[0].message)
+    if config.test_command:
+        findings.append(not_tried("the test command", f"{lack.cause} {lack.mend}"))
+        workspace.say(findings[-1].message)
+    trial = Trial(
+        evidence=runner.evidence,
+        runner=f"{runner.description}, with glibc {dotted(least.glibc)}",
+        python=runner.python.full_version,
+        loaded=tuple(member for member in outcomes if member not in lacking),
+        not_loaded={**plan.not_loaded, **lacking},
+        command=None,
+    )
+    return TrialResult(trial=trial, packages=(), findings=tuple(findings))
+
+
+@contextmanager
+def _blaming_the_python(runner: Runner) -> Iterator[None]:
+    try:
+        yield
+    except CommandFailedError as error:
+        if runner.python.whole or not (lacking := _LACKING_MODULE.search(error.output)):
+            raise
+        raise CannotRunError(
+            f"Python {runner.python.interpreter} for {runner.target.name} lacks a module that the tests need: "
+            f"{lacking[0]}.",
+            "Test with the version of Python that this Debian release has.",
+        ) from error

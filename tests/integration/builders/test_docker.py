@@ -75,7 +75,7 @@ def test_a_variant_is_tested_under_wine(client, tmp_path):
 def test_output_is_the_callers_and_the_volume_serves_offline(client, tmp_path):
     project = extension_project(tmp_path / "my projé")
     first, report = build_one(project, tmp_path / "first", *DOCKER)
-    assert (report["evidence"], report["trials"][0]["runner"]) == ("native", "a container")
+    assert (report["evidence"], report["trials"][0]["runner"].partition(";")[0]) == ("native", "a container")
     assert list(cache_folder(client).glob("tools/ziglang-*"))
 
     # Root in the container is 0:0, so a caller of another group shows whose the files are.

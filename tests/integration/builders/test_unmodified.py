@@ -247,7 +247,8 @@ install(TARGETS inner outer LIBRARY DESTINATION demo/lib RUNTIME DESTINATION dem
     # With no interpreter to ask, too, CMake names the module for the target.
     files["CMakeLists.txt"] = CMAKE_MODULE.replace("Interpreter ", "") + more
     wheel, report = build_one(cmake_project(tmp_path, "", files, source), tmp_path / "out", "-t", target)
-    assert (report["findings"], report["evidence"]) == ([], "inspected" if "macos" in target else "emulated")
+    warnings = [finding for finding in report["findings"] if finding["severity"] != "note"]
+    assert (warnings, report["evidence"]) == ([], "inspected" if "macos" in target else "emulated")
     assert len([name for name in members(wheel) if "inner" in name and not name.endswith(".a")]) == 1
 
 
@@ -268,7 +269,7 @@ def test_a_probe_that_setup_py_runs_is_answered_or_reported(tmp_path, target):
     files = {"setup.py": PROBING, "probe.c": "int main(int count, char **words) { return 40 + count; }"}
     project = extension_project(tmp_path / "project", source=c_module("return PyLong_FromLong(ANSWER);"), files=files)
     _, report = build_one(project, tmp_path / "out", "-t", target)
-    expected = ("inspected", ["left-out"]) if "macos" in target else ("emulated", [])
+    expected = ("inspected", ["left-out"]) if "macos" in target else ("emulated", ["not-tried"])
     assert (report["evidence"], [finding["rule"] for finding in report["findings"]]) == expected
 
 

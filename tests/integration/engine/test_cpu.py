@@ -9,7 +9,9 @@ import zipfile
 import pytest
 
 from support.machine import CHECKOUT, needs, wheelyard
+from wheelyard.platforms.cpus import X86_64
 from wheelyard.toolchain.fetch import debian
+from wheelyard.toolchain.runners.qemu import provision_qemu
 from wheelyard.workspace import open_workspace
 
 BASELINE, V3 = "x86-64 baseline (SSE2)", "x86-64-v3 (AVX2)"
@@ -49,20 +51,9 @@ def python(felloe_build, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def qemu():
-    """wheelyard keeps only the emulators of other processors."""
-    if found := shutil.which("qemu-x86_64-static") or shutil.which("qemu-x86_64"):
-        return found
-    needs(debian.is_available(), "qemu-user-static")
-
-    def keep_one(root):
-        (root / "usr/bin/qemu-x86_64-static").resolve().rename(root / "qemu-x86_64")
-        shutil.rmtree(root / "usr")
-
+    needs(debian.is_available() or shutil.which("qemu-x86_64-static"), "qemu-user-static")
     with open_workspace("tests") as workspace:
-        unpacked = debian.provision_packages(
-            workspace, "test-qemu-x86_64", ["qemu-user-static"], architecture="amd64", what="QEMU", finish=keep_one
-        )
-    return unpacked.root / "qemu-x86_64"
+        return provision_qemu(workspace, X86_64).program
 
 
 @pytest.mark.parametrize(

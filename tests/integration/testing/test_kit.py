@@ -155,6 +155,8 @@ def test_wine_gives_emulated(felloe_build, tmp_path):
     wheelyard("test", "--import", kit / "results.json", wheel)
     (trial,) = report_of(wheel)["trials"]
     assert (trial["evidence"], trial["runner"].split()[0]) == ("emulated", "Wine")
+    (note,) = (each["message"] for each in report_of(wheel)["findings"] if each["rule"] == "not-tried")
+    assert note.startswith("Not tried with Windows 10 or a baseline x86_64 CPU. A kit")
     assert set(trial["loaded"]) == set(report["trials"][0]["loaded"])
 
 

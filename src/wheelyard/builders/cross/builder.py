@@ -166,7 +166,9 @@ def _provision(workspace: Workspace, project: Project, job: Job, options: BuildO
         with attempt():
             try:
                 if options.test:
-                    runner = provision_runner(workspace, job.target, job.test_pythons)
+                    runner = provision_runner(
+                        workspace, job.target, job.test_pythons, loading_will_do=options.loading_will_do(job)
+                    )
             except CannotRunError as error:
                 if options.require_run:
                     raise

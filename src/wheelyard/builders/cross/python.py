@@ -16,6 +16,7 @@ from wheelyard.process import quote_command
 from wheelyard.project.job import Job
 from wheelyard.toolchain.compilers.model import Toolchain, folder_pairs
 from wheelyard.toolchain.pythons.source import PythonSource
+from wheelyard.toolchain.runners.provision import only_loads
 from wheelyard.toolchain.runners.readiness import forecast_run
 from wheelyard.workspace import Workspace
 
@@ -49,7 +50,7 @@ def script_environment(
     }
     (folder / "answers.json").write_text(json.dumps(answers), encoding="utf-8")
     shutil.copyfile(Path(__file__).with_name("in_build") / "sitecustomize.py", folder / "sitecustomize.py")
-    if forecast_run(target, job.test_pythons)[0] == "inspected":
+    if forecast_run(target, job.test_pythons)[0] == "inspected" or only_loads(target):
         return {"PYTHONPATH": str(folder)}
     command = ["env"] if target == BUILD_MACHINE else [*on_target, "program"]
     write_script(folder / "emulator", f'exec {quote_command(command)} "$@"')

@@ -36,6 +36,7 @@ from wheelyard.toolchain.containers.engine import (
     require_binfmt,
 )
 from wheelyard.toolchain.cuda.toolkits import TOOLKITS
+from wheelyard.toolchain.runners.provision import NativeRunner
 from wheelyard.toolchain.runners.readiness import describe_run
 from wheelyard.workspace import Workspace
 
@@ -133,5 +134,5 @@ def _try_wheels(container: JobContainer, audits: Sequence[AuditResult], *, emula
     if trial.evidence == "native" and emulated:
         trial = replace(trial, evidence="emulated", runner="a container that the engine emulates")
     elif trial.evidence == "native":
-        trial = replace(trial, runner="a container")
+        trial = replace(trial, runner=trial.runner.replace(NativeRunner.description, "a container"))
     return replace(tried, trial=trial)

@@ -72,6 +72,8 @@ def reuse_job(workspace: Workspace, key: str, job: Job, options: BuildOptions, c
         return None
     if options.require_run and not all(report.trials for report in stored.reports):
         return None
+    if not options.loading_will_do(job) and not any(trial.command for trial in stored.reports[0].trials):
+        return None
     if changed := _changed_dependencies(workspace, stored, job, common or wheels[0]):
         workspace.say(f"building again: {changed}")
         return None
@@ -80,7 +82,8 @@ def reuse_job(workspace: Workspace, key: str, job: Job, options: BuildOptions, c
             with workspace.step("audit"):
                 require_passing(audit_wheel(wheel, max_size=options.max_size, own_build=True))
     workspace.say("reused with its evidence, as no input has changed (--no-cache builds again)")
-    for message in dict.fromkeys(each.message for report in stored.reports for each in report.findings):
+    findings = (each for report in stored.reports for each in report.findings if each.severity != "note")
+    for message in dict.fromkeys(each.message for each in findings):
         workspace.say(message)
     deliver_symbols(symbols, options.debug_symbols)
     return [deliver(wheel, report, options.output) for wheel, report in zip(wheels, stored.reports, strict=True)]

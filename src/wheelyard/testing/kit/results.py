@@ -13,6 +13,7 @@ from wheelyard.files import sha256_of
 from wheelyard.platforms.targets import Target, target_of_wheel
 from wheelyard.report import Report, Trial, read_report, with_trial, write_report
 from wheelyard.testing.kit.format import Results, read_results
+from wheelyard.testing.least.promises import not_tried_at_all
 from wheelyard.wheel import WheelName
 
 
@@ -49,7 +50,9 @@ def import_results(results: str | Path, wheels: Iterable[str | Path] = ()) -> Im
     )
     report = read_report(wheel) or describe_wheel(require_passing(audit_wheel(wheel)), target.name)
     if trial not in report.trials:
-        report = with_trial(report, trial)
+        first = trial.loaded and not report.trials
+        untried = [not_tried_at_all(wheel, target, "A kit runs on its machine as that is.")] if first else []
+        report = with_trial(report, trial, untried)
         write_report(wheel, report)
     return ImportedResults(wheel=wheel, trial=trial, report=report)
 

@@ -10,10 +10,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
-from wheelyard.cache import gather_lacking
+from wheelyard.cache import OfflineError, gather_lacking
 from wheelyard.errors import CannotRunError
 from wheelyard.files import write_script
-from wheelyard.platforms.cpus import Cpu
 from wheelyard.platforms.interpreter import Interpreter
 from wheelyard.platforms.targets import Target
 from wheelyard.process import Command, CommandFailedError, quote_command
@@ -33,6 +32,7 @@ from wheelyard.workspace import Workspace
 class Runner(Protocol):
     evidence: Evidence
     description: str
+    target: Target
     python: PythonSource
     # Names and versions, for the report.
     tools: Mapping[str, str]
@@ -48,8 +48,9 @@ class NativeRunner:
     evidence: Evidence = "native"
     description = "this machine"
 
-    def __init__(self, workspace: Workspace, python: PythonSource) -> None:
+    def __init__(self, workspace: Workspace, target: Target, python: PythonSource) -> None:
         self.workspace = workspace
+        self.target = target
         self.python = python
         self.tools = python.tools
 
@@ -87,12 +88,12 @@ class NativeRunner:
 class QemuRunner(NativeRunner):
     evidence: Evidence = "emulated"
 
-    def __init__(self, workspace: Workspace, python: PythonSource, qemu: Qemu, cpu: Cpu) -> None:
-        super().__init__(workspace, python)
-        self.description = describe_emulation(cpu)
+    def __init__(self, workspace: Workspace, target: Target, python: PythonSource, qemu: Qemu) -> None:
+        super().__init__(workspace, target, python)
+        self.description = describe_emulation(target.cpu)
         self.tools = {**python.tools, **qemu.tools}
         self._qemu: Command = [qemu.program, "-L", str(python.sysroot)]
-        self._baseline_cpu = cpu.baseline
+        self._baseline_cpu = target.cpu.baseline
 
     def emulator(self) -> Path | None:
         path = self.workspace.root / "emulator"
@@ -123,26 +124,44 @@ def require_runner(target: Target) -> None:
         )
 
 
-def require_python_libraries(target: Target) -> None:
-    if not pythons_of(target).whole and not debian.is_available():
-        raise CannotRunError(
-            f"Python's libraries for {target.name} come from Debian's apt sources, which this machine lacks.",
-            "Run wheelyard on Debian, or pass --builder docker.",
-        )
+def only_loads(target: Target) -> bool:
+    """Whether its Python has no more than an old glibc here: enough to load binaries, but not to run tests."""
+    return not pythons_of(target).whole and not debian.is_available()
 
 
-def provision_runner(workspace: Workspace, target: Target, pythons: Sequence[Interpreter]) -> Runner:
+def lacking_python_libraries(target: Target) -> CannotRunError:
+    return CannotRunError(
+        f"Python's libraries for {target.name} come from Debian's apt sources, which this machine lacks.",
+        "Run wheelyard on Debian, or pass --builder docker.",
+    )
+
+
+def provision_runner(
+    workspace: Workspace, target: Target, pythons: Sequence[Interpreter], *, loading_will_do: bool = False
+) -> Runner:
     """Raises CannotRunError, which names what is missing, if this machine cannot run the target."""
     require_runner(target)
     if target.runs_by == "wine":
         return WineRunner(workspace, target, find_wine(), provision_python(workspace, target, pythons))
     if target.runs_by == "native":
-        return NativeRunner(workspace, provision_python(workspace, target, pythons))
-    require_python_libraries(target)
+        return NativeRunner(workspace, target, provision_python(workspace, target, pythons))
+    if only_loads(target):
+        return _provision_to_load(workspace, target, pythons, loading_will_do)
     provision = provision_python if pythons_of(target).whole else provision_on_debian
     with gather_lacking() as attempt:
         with attempt():
             qemu = provision_qemu(workspace, target.cpu)
         with attempt():
             python = provision(workspace, target, pythons)
-    return QemuRunner(workspace, python, qemu, target.cpu)
+    return QemuRunner(workspace, target, python, qemu)
+
+
+def _provision_to_load(workspace: Workspace, target: Target, pythons: Sequence[Interpreter], will_do: bool) -> Runner:
+    if not will_do:
+        raise lacking_python_libraries(target)
+    qemu = provision_qemu(workspace, target.cpu)
+    try:
+        return QemuRunner(workspace, target, provision_python(workspace, target, pythons), qemu)
+    except OfflineError as error:
+        # A wheel with no extension module is built without that Python.
+        raise CannotRunError(error.cause, error.mend) from error

@@ -40,7 +40,7 @@ def provision_qemu(workspace: Workspace, cpu: Cpu) -> Qemu:
         return Qemu(program=program, tools={"qemu": workspace.run([program, "--version"]).partition("\n")[0]})
     unpacked = debian.provision_packages(
         workspace,
-        f"qemu-{fingerprint(_needed_emulators())[:8]}",
+        _entry_name(workspace, cpu),
         ["qemu-user-static"],
         architecture="amd64",
         what="QEMU (Debian's qemu-user-static)",
@@ -51,12 +51,18 @@ def provision_qemu(workspace: Workspace, cpu: Cpu) -> Qemu:
     )
 
 
+def _entry_name(workspace: Workspace, cpu: Cpu) -> str:
+    """An earlier release kept fewer emulators, and its entry will do if it has this one."""
+    kept = max(workspace.cache.root.glob(f"{debian.cache_name('qemu-????????')}/{_program(cpu)}"), default=None)
+    return kept.parent.name[: len("qemu-????????")] if kept else f"qemu-{fingerprint(_needed_emulators())[:8]}"
+
+
 def _program(cpu: Cpu) -> str:
     return f"qemu-{cpu.name}"
 
 
 def _needed_emulators() -> list[str]:
-    return list(dict.fromkeys(_program(target.cpu) for target in TARGETS if target.runs_by == "qemu"))
+    return list(dict.fromkeys(_program(target.cpu) for target in TARGETS if target.system.emulator == "qemu"))
 
 
 def _keep_needed_emulators(root: Path) -> None:

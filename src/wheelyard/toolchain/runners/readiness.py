@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from wheelyard.errors import CannotRunError
+from wheelyard.platforms.floors import dotted
 from wheelyard.platforms.interpreter import Interpreter
 from wheelyard.platforms.targets import Target
 from wheelyard.report import Evidence
 from wheelyard.toolchain.fetch import debian
 from wheelyard.toolchain.pythons.debian import describe_on_debian, this_release
 from wheelyard.toolchain.pythons.provision import pythons_of
-from wheelyard.toolchain.runners.provision import require_python_libraries, require_runner
+from wheelyard.toolchain.runners.glibc import nearest_glibc
+from wheelyard.toolchain.runners.provision import only_loads, require_runner
 from wheelyard.toolchain.runners.qemu import describe_emulation, qemu_on_path
 from wheelyard.toolchain.runners.wine import find_wine
 
@@ -29,11 +31,16 @@ def describe_run(target: Target, pythons: Sequence[Interpreter], release: str = 
 def check_can_run(target: Target, pythons: Sequence[Interpreter]) -> tuple[Evidence, str]:
     """The evidence that tests will give here, and how they will run. Raises CannotRunError."""
     evidence, how = describe_run(target, pythons, this_release() or "")
-    require_python_libraries(target)
     if target.runs_by == "wine":
         find_wine()
     elif target.runs_by == "qemu" and not debian.is_available():
         qemu_on_path(target.cpu)
+    if only_loads(target):
+        how = (
+            f"Python {pythons_of(target).choose(pythons)} under {describe_emulation(target.cpu)} only loads the "
+            f"binaries, if they need no more than glibc {dotted(nearest_glibc(target.cpu, target.floor))}; "
+            "a test command needs Debian"
+        )
     return evidence, f"{how} on this machine" if evidence == "native" else how
 
 

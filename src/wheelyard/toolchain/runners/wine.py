@@ -59,7 +59,7 @@ class WineRunner:
     def __init__(self, workspace: Workspace, target: Target, wine: Wine, python: PythonSource) -> None:
         self.workspace = workspace
         self.python = python
-        self._target = target
+        self.target = target
         self._wine = wine
         self._loader = (running_python(), "-I", "-S", Path(__file__).with_name("wine_launcher.py"), wine.loader)
         version = workspace.run([wine.loader, "--version"], env=self._variables(workspace.root)).split("\n")[-2]
@@ -71,7 +71,7 @@ class WineRunner:
         root = self.workspace.root / "environment"
         shutil.copytree(self.python.prefix, root, symlinks=True, copy_function=os.link)
         site_packages = root / "Lib/site-packages"
-        folder = ForeignFolder(site_packages, self._target, self.python.interpreter)
+        folder = ForeignFolder(site_packages, self.target, self.python.interpreter)
         install_wheels(self.workspace, running_python(), requirements, folder)
         precompile(self.workspace, site_packages, self.python.interpreter)
         environment = TargetEnvironment(
