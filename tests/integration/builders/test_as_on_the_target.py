@@ -114,8 +114,7 @@ def test_a_build_that_needs_a_newer_glibc_is_told_the_way_back(tmp_path):
     table = '[tool.cibuildwheel]\nmanylinux-x86_64-image = "manylinux2014"\n'
     project = extension_project(tmp_path / "demo", source=source, config=table)
     _, error = failed_build(project, tmp_path / "out")
-    assert "because of manylinux-x86_64-image" in error
-    (setting,) = re.findall(r"set (.*) in \[tool\.wheelyard\]", error)
+    (setting,) = re.findall(r"because of manylinux-x86_64-image .* set (.*) in \[tool\.wheelyard\]", error)
     wheel, _ = build_one(extension_project(project, source=source, config=f"{setting}\n{table}"), tmp_path / "out")
     assert wheel.name.endswith("-manylinux_2_28_x86_64.whl")
 

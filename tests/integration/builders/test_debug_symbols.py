@@ -59,7 +59,8 @@ def crashing_project(folder, backend):
     if backend == "setuptools":
         # Many projects strip for themselves.
         options = 'extra_compile_args=["-g0"], extra_link_args=["-s", "-Wl,--strip-all"]'
-        extension_project(folder, source=CRASH, options=options, config="", files={"fault.c": FAULT})
+        config = """before-build = 'echo "int fault();" > fault.h && $CC fault.h -o fault.h.gch'"""
+        extension_project(folder, source=CRASH, options=options, config=config, files={"fault.c": FAULT})
         setup = (folder / "setup.py").read_text().replace('"native.c"', '"native.c", "fault.c"')
         return write_files(folder, {"setup.py": setup})
     system = '[build-system]\nrequires = ["{}"]\nbuild-backend = "{}"\n'.format(*BACKENDS[backend])

@@ -16,7 +16,7 @@ from wheelyard.binary import MAGIC_SIZE, may_be_binary, read_binary
 from wheelyard.builders.repair.apple_tools import LLVM_VERSION, provision_llvm_tools
 from wheelyard.platforms.targets import Target
 from wheelyard.report import ReportedFinding
-from wheelyard.toolchain.compilers.wrapper.common import SYMBOLS
+from wheelyard.toolchain.compilers.wrapper.common import SYMBOLS, SYMBOLS_FLAGS
 from wheelyard.toolchain.compilers.wrapper.symbols.identity import find_identity
 from wheelyard.wheel import WheelReader, repack
 from wheelyard.wheel.writer import source_date_epoch
@@ -35,7 +35,7 @@ class SymbolKeeper:
     def variables(self, target: Target, source_sha256: str) -> dict[str, str]:
         return {
             SYMBOLS: "\n".join(map(str, [self._store, source_sha256, self._objcopy, self._dsymutil])),
-            "WHEELYARD_SYMBOLS_FLAGS": "-Wl,--build-id=sha1" if target.system.binary_format == "elf" else "",
+            SYMBOLS_FLAGS: "-Wl,--build-id=sha1" if target.system.binary_format == "elf" else "",
         }
 
     def strip_the_rest(self, wheel: Path, project: Path) -> None:

@@ -7,6 +7,8 @@ _QUESTIONS = ("--version", "-dumpversion", "-dumpmachine", "--help", "-print-", 
 _LIBRARIES = (".a", ".so", ".lib")
 # Set in a build that keeps its debug symbols. symbols/link.py reads its lines.
 SYMBOLS = "WHEELYARD_SYMBOLS"
+# What a link then needs for its file to have an identity.
+SYMBOLS_FLAGS = "WHEELYARD_SYMBOLS_FLAGS"
 _STRIPPING = ("-s", "-S", "-x", "-strip-all", "--strip-all", "-strip-debug", "--strip-debug")
 
 
@@ -90,7 +92,7 @@ def _keeping_symbols(arguments: list[str]) -> list[str]:
             kept += [",".join(words)] if words[1:] else []
         elif argument != "-s":
             kept.append(argument)
-    return [*kept, "-g2", *folders("WHEELYARD_SYMBOLS_FLAGS")]
+    return [*kept, "-g2", *folders(SYMBOLS_FLAGS)]
 
 
 def is_question(arguments: list[str]) -> bool:

@@ -2,7 +2,13 @@
 
 import os
 
-from wheelyard.toolchain.compilers.wrapper.common import adapt_for_any, folders, is_question, stops_before_linking
+from wheelyard.toolchain.compilers.wrapper.common import (
+    SYMBOLS_FLAGS,
+    adapt_for_any,
+    folders,
+    is_question,
+    stops_before_linking,
+)
 from wheelyard.toolchain.compilers.wrapper.requests import fetched
 
 _FORTRAN_SOURCES = (".f", ".for", ".ftn", ".fpp", ".f77", ".f90", ".f95", ".f03", ".f08")
@@ -37,7 +43,7 @@ def _call(start: list[str], arguments: list[str]) -> list[str]:
     if any((links and each == "-lgfortran") or "-print-file-name=libgfortran" in each for each in arguments):
         start.append(f"-B{fetched('fortran')}/")
     if not links:
-        return [*start, *adapt_for_any(arguments)]
+        return [*start, *(each for each in adapt_for_any(arguments) if each not in folders(SYMBOLS_FLAGS))]
     # On x86_64 the machine's libm and libstdc++ would link, and need its glibc.
     last = [*folders("WHEELYARD_GCC_LIBRARIES"), *machine_libraries] if machine_libraries else []
     return [*start, *folders("WHEELYARD_GCC_LINK_FLAGS"), *adapt_for_any(arguments), *(f"-L{each}" for each in last)]
