@@ -119,6 +119,13 @@ def extension(module="m", *flags, **options):
     return library(*flags, source=f"void *PyInit_{module}(void) {{ return 0; }}", **options)
 
 
+def importing(*names, flags=(), **options):
+    """The extension module `m`, which calls these functions."""
+    calls = " + ".join(f"{name}()" for name in names)
+    source = "".join(f"int {name}(void);" for name in names) + f"int PyInit_m(void) {{ return {calls}; }}"
+    return library("-fno-builtin", *flags, source=source, **options)
+
+
 def library_needing_version(soname, version, *flags, compiler=None):
     """A library linked to a stand-in for `soname` whose one function has that symbol version."""
     shared = ("-shared", "-fPIC", "-nostdlib")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -10,6 +10,8 @@ from typing import Literal
 from wheelyard.binary import BinaryFacts
 
 Severity = Literal["error", "warning"]
+
+_SHOWN = 5
 
 
 @dataclass(frozen=True)
@@ -34,3 +36,9 @@ class AuditResult:
     @property
     def passed(self) -> bool:
         return all(finding.severity != "error" for finding in self.findings)
+
+
+def some_of(names: Collection[str]) -> str:
+    """For a message: the first few, and how many more there are."""
+    more = f" and {len(names) - _SHOWN} more" if len(names) > _SHOWN else ""
+    return ", ".join(sorted(names)[:_SHOWN]) + more

@@ -7,6 +7,7 @@ import re
 from collections import deque
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from wheelyard.binary import BinaryFacts, ElfFacts
 from wheelyard.wheel import installed_path
@@ -52,6 +53,22 @@ class Links:
             group |= new
             pending += new
         return group
+
+    def outside(self, member: str) -> set[str]:
+        """The libraries from outside the wheel that may be loaded with the member, also by what loads it."""
+        return self._outside.get(member, set())
+
+    @cached_property
+    def _outside(self) -> dict[str, set[str]]:
+        own: dict[str, set[str]] = {}
+        for member, library in self.unresolved:
+            own.setdefault(member, set()).add(library)
+        outside: dict[str, set[str]] = {}
+        for group in map(self.closure, own.keys() | self.found.keys()):
+            libraries = {library for member in group for library in own.get(member, ())}
+            for member in group:
+                outside.setdefault(member, set()).update(libraries)
+        return outside
 
 
 def resolve_links(binaries: Mapping[str, BinaryFacts], elf: Mapping[str, ElfFacts], *, musl: bool) -> Links:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -22,7 +23,14 @@ STRONG_HASHES = frozenset({"sha256", "sha384", "sha512", "sha3_256", "sha3_384",
 
 # How Python code makes Windows find a DLL in another folder: it adds the folder, or loads the DLL first.
 _DLL_SEARCH_WORDS = (b"add_dll_directory", b"AddDllDirectory", b"SetDllDirectory", b"LoadLibrary", b"WinDLL", b"CDLL")
-_LONGEST_WORD = max(map(len, _DLL_SEARCH_WORDS))
+# How it makes a library's symbols visible to those that are loaded later, on other systems.
+_GLOBAL_LOADING_WORDS = (b"RTLD_GLOBAL", b"setdlopenflags")
+_LONGEST_WORD = max(map(len, _DLL_SEARCH_WORDS + _GLOBAL_LOADING_WORDS))
+
+_LFS_POINTER = re.compile(
+    rb"version https://(?:git-lfs|hawser)\.github\.com/spec/v1\s+(?:ext-.*\n)*oid \w+:[0-9a-f]+\s+size (\d{1,20})\s*"
+)
+_LARGEST_LFS_POINTER = 1024
 
 _MAX_THREADS = 4
 _THREADED_FROM = 2**18
@@ -36,7 +44,9 @@ class Scan:
     hash: str | None
     binary: BinaryFacts | None = None
     damage: Finding | None = None
-    steers_dll_search: bool = False
+    steers_loading: bool = False
+    # If the member is a Git LFS pointer, the size of the file that it stands for.
+    lfs_size: int | None = None
 
 
 def damage_finding(error: BadWheelError) -> Finding:
@@ -62,17 +72,20 @@ def scan_members(reader: WheelReader, recorded_hashes: dict[str, str]) -> dict[s
 
 def _scan(reader: WheelReader, member: Member, algorithm: str) -> Scan:
     hasher = hashlib.new(algorithm)
-    is_windows_source = member.name.endswith((".py", ".pth")) and reader.name.platform_tags[0].startswith("win")
-    steers = False
+    is_source = member.name.endswith((".py", ".pth"))
+    words = _DLL_SEARCH_WORDS if reader.name.platform_tags[0].startswith("win") else _GLOBAL_LOADING_WORDS
+    steers, small = False, bytearray()
 
     def hashed_chunks() -> Iterator[bytes]:
         nonlocal steers
         text = b""
         for chunk in reader.chunks(member.name):
             hasher.update(chunk)
-            if is_windows_source and not steers:
+            if member.size <= _LARGEST_LFS_POINTER:
+                small.extend(chunk)
+            if is_source and not steers:
                 text = text[-_LONGEST_WORD:] + chunk
-                steers = any(word in text for word in _DLL_SEARCH_WORDS)
+                steers = any(word in text for word in words)
             yield chunk
 
     binary = damage = None
@@ -82,7 +95,8 @@ def _scan(reader: WheelReader, member: Member, algorithm: str) -> Scan:
         return Scan(None, damage=damage_finding(error))
     except CorruptBinaryError as error:
         damage = Finding("corrupt-binary", "error", member.name, f"{member.name}: {error.cause}", error.mend)
-    return Scan(record_hash(algorithm, hasher.digest()), binary, damage, steers)
+    pointer = _LFS_POINTER.fullmatch(small)
+    return Scan(record_hash(algorithm, hasher.digest()), binary, damage, steers, int(pointer[1]) if pointer else None)
 
 
 def _read_if_binary(chunks: Iterator[bytes], member: Member) -> BinaryFacts | None:

@@ -11,6 +11,7 @@ from pathlib import Path
 from wheelyard.audit.companions import Companions
 from wheelyard.audit.findings import Severity
 from wheelyard.audit.platforms import Platform
+from wheelyard.audit.pythons import Pythons
 from wheelyard.audit.scan import Scan
 from wheelyard.audit.split_advice import SplitAdvisor
 from wheelyard.audit.views import LinuxView, MacView, WindowsView
@@ -68,8 +69,19 @@ class Subject:
         return tuple(WindowsView(each, self.binaries) for each in self.platforms if each.system == "windows")
 
     @cached_property
-    def steers_dll_search(self) -> bool:
-        return self.companions.is_part or any(scan.steers_dll_search for scan in self.scans.values())
+    def steers_loading(self) -> bool:
+        """Whether Python code may add to the DLL search path or, on other systems, load a library globally."""
+        return self.companions.is_part or any(scan.steers_loading for scan in self.scans.values())
+
+    @cached_property
+    def pythons(self) -> Pythons:
+        return Pythons(self.name.tags, str(self.metadata.get("Requires-Python", "")) if self.metadata else "")
+
+    @cached_property
+    def has_dependencies(self) -> bool:
+        """Those of extras do not count, as the wheel must load without them."""
+        requirements = self.metadata.get_all("Requires-Dist", []) if self.metadata else []
+        return any("extra" not in str(requirement).partition(";")[2] for requirement in requirements)
 
     @cached_property
     def split_advisor(self) -> SplitAdvisor:

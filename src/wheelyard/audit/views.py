@@ -35,6 +35,10 @@ class LinuxView:
                 links.incomplete.add(member)
         return links
 
+    def defines(self, name: str) -> bool:
+        """The namespace is flat: whatever is loaded first may define a symbol."""
+        return any(name in elf.exports for elf in self.elf.values())
+
     def _is_left_to_companions(self, member: str, library: str) -> bool:
         if not self._companions.binaries:
             return False
@@ -60,6 +64,31 @@ class MacView:
     def links(self) -> Links:
         return resolve_dylibs(self.binaries, self.slices)
 
+    def defines(self, name: str) -> bool:
+        return any(self.may_export(member, name) for member in self.slices)
+
+    def may_export(self, member: str, name: str) -> bool:
+        pending, seen = [(member, name)], set()
+        while pending:
+            member, name = step = pending.pop()
+            if step in seen:
+                continue
+            seen.add(step)
+            each, found = self.slices[member], self.links.found.get(member, {})
+            if each.exports is None:
+                return True
+            if export := each.exports.find(name):
+                if export.library is None:
+                    return True
+                sources, name = [export.library], export.name
+            else:
+                sources = [dylib.name for dylib in each.dylibs if dylib.reexported]
+            # Nothing is known of a library outside the wheel.
+            if any(source not in found for source in sources):
+                return True
+            pending += ((found[source], name) for source in sources)
+        return False
+
 
 class WindowsView:
     """One CPU. Windows has no search path in a binary, so a DLL is known by its file name, in any case."""
@@ -76,6 +105,9 @@ class WindowsView:
         """The copy beside the member, or else every copy in the wheel."""
         copies = self._copies.get(library.lower(), [])
         return [copy for copy in copies if self.are_neighbours(member, copy)] or copies
+
+    def loads(self, member: str) -> list[str]:
+        return [copy for library in self.binaries[member].needed for copy in self.candidates(member, library)]
 
     @staticmethod
     def are_neighbours(one: str, other: str) -> bool:

@@ -55,7 +55,7 @@ class Segment:
 class ElfFacts:
     """What ld.so reads. `version_needs` pairs a library with a symbol version that it must define.
 
-    An import names a library only if it has one of those versions.
+    An import names a library only if it has one of those versions. `executable_stack` is None if no header says.
     """
 
     segments: tuple[Segment, ...]
@@ -65,6 +65,7 @@ class ElfFacts:
     runpath: tuple[str, ...] = ()
     version_needs: tuple[tuple[str, str], ...] = ()
     x86_64_level: int = 1
+    executable_stack: bool | None = False
     versions: frozenset[str] = frozenset()
     imports: tuple[Import, ...] = field(default=(), repr=False)
     exports: frozenset[str] = field(default=frozenset(), repr=False)

@@ -108,3 +108,19 @@ def test_pe_code_is_recognised(build, audit):
     assert findings_of(audit({"a": dll}, "py3-none-win_amd64")) == []
     assert findings_of(audit({"a": dll}, "py3-none-manylinux_2_28_x86_64")) == [("wrong-format", "error", "a")]
     assert not audit({"a": dll}, "py3-none-win_arm64").passed
+
+
+@pytest.mark.parametrize(
+    ("target", "arch", "name", "since"),
+    [
+        (PPC64LE, "ppc64le", "__snprintfieee128", 32),
+        (AARCH64, "aarch64", "gettid", 30),
+        ("arm-linux-gnueabihf.2.28", "armv7l", "__time64", 34),
+    ],
+)
+def test_each_cpu_has_its_own_glibc_symbols(build, audit, target, arch, name, since):
+    files = {"m.so": build(target, source=f"int {name}(void); int PyInit_m(void) {{ return {name}(); }}")}
+    result = audit(files, f"py3-none-manylinux_2_{since - 1}_{arch}")
+    assert findings_of(result) == [("missing-symbol", "error", "m.so")]
+    assert f"imports {name}, which glibc has only from 2.{since} on" in result.findings[0].message
+    assert audit(files, f"py3-none-manylinux_2_{since}_{arch}", own_build=True).findings == ()

@@ -214,6 +214,32 @@ def test_dynamic_lookup_does_not_hide_a_missing_symbol(dylib, audit):
     assert (finding.severity, "imports _g, which" in finding.message) == ("error", True)
 
 
+def looking_up(dylib, *names, **options):
+    calls = " + ".join(f"{name}()" for name in names)
+    source = "".join(f"int {name}(void);" for name in names) + f"int PyInit_m(void) {{ return {calls}; }}"
+    return dylib(source, "-w", "-fno-builtin", "-undefined", "dynamic_lookup", **options)
+
+
+def test_a_module_alone_takes_only_what_python_and_macos_have(dylib, audit):
+    present = ["PyErr_Occurred", "_Py_Dealloc", "mach_absolute_time", "arc4random", "_Znwm"]
+    absent = ["PyLong_AsInt", "__kmpc_fork_call", "forgotten", "memalign"]
+    files = {EXTENSION: looking_up(dylib, *present, *absent)}
+    nowhere, too_new = audit(files, own_build=True).findings
+    assert "imports ___kmpc_fork_call, _forgotten, _memalign, which neither Python, libSystem nor" in nowhere.message
+    assert "imports PyLong_AsInt, which is not in Python 3.11:" in too_new.message
+    assert (nowhere.severity, too_new.severity) == ("error", "error")
+    assert [finding.severity for finding in audit(files, own_build=True, requires=["x"]).findings] == [
+        "error",
+        "warning",
+    ]
+
+
+def test_a_framework_may_bring_others_along(dylib, audit):
+    cocoa = "/System/Library/Frameworks/Cocoa.framework/Versions/A/Cocoa"
+    (finding,) = audit({EXTENSION: looking_up(dylib, "NSBeep", "forgotten", needs=cocoa)}, own_build=True).findings
+    assert (finding.severity, "imports _forgotten, which" in finding.message) == ("warning", True)
+
+
 @pytest.mark.parametrize("name", ["m.cpython-311-x86_64-linux-gnu.so", "m.cpython-312-darwin.so", "m.dylib"])
 def test_a_wrong_suffix_fails(dylib, audit, name):
     result = audit({name: dylib("int PyInit_m;")}, own_build=True)

@@ -122,3 +122,5 @@ def test_driver_libraries_are_allowed_in_our_own_builds_too(tmp_path):
 def test_driver_names():
     assert all(map(is_driver_library, ["libcuda.so", "NVCUDA.DLL", "OpenCL.dll", "libvulkan.so.1"]))
     assert not any(map(is_driver_library, ["libcudart.so.12", "libOpenCL-0123abcd.so.1", "libc.so.6"]))
+    assert is_driver_library("libEGL.so.1")
+    assert not any(map(is_driver_library, ["libEGL.dll", "libGLESv2.dll", "libEGL.dylib"]))

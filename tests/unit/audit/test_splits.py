@@ -107,7 +107,9 @@ def test_a_named_split_of_a_windows_wheel_gains_no_finding(tmp_path):
     common, part = split_wheels([path], tmp_path / "out", layout="named", architectures=["8.0"]).wheels
     # These DLLs export nothing, which shows wherever both ends of an import are in one wheel.
     faults = [("missing-symbol", "error", name) for name in list(files)[1:]]
-    assert [findings_of(audit_wheel(each)) for each in (path, common.path, part.path)] == [faults, [], faults[1:2]]
+    plain = [("dll-name", "warning", "demo.libs/far.dll")]
+    expected = [faults + plain, [], faults[1:2] + plain]
+    assert [findings_of(audit_wheel(each)) for each in (path, common.path, part.path)] == expected
 
 
 @pytest.mark.parametrize(

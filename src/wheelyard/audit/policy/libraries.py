@@ -9,14 +9,23 @@ from wheelyard.audit.platforms import Platform, TaggedLibc
 from wheelyard.audit.policy import manylinux
 
 # Patterns for names without `lib` and the extension.
-# Drivers belong to the machine's hardware, so a copy in a wheel would be wrong. auditwheel needs their real case.
-DRIVERS = (
+# Drivers belong to the machine's hardware, so repair leaves them out. auditwheel needs their real case.
+# These work only with the kernel driver of their own release.
+_TIED_TO_KERNEL = (
     *("cuda", "nvcuda", "cudadebugger", "nvcuvid", "nvidia-*", "nvml", "nvoptix"),
     *("nvapi", "nvapi64", "nvEncodeAPI64", "nvofapi64"),
-    *("OpenCL", "vulkan", "vulkan-1", "ze_loader", "EGL", "GLX", "OpenGL", "GLESv2", "drm", "drm_*", "gbm"),
     *("amdocl64", "atiadlxx", "amfrt64"),
+)
+# The others find the machine's driver at run time, or use a stable interface of the kernel, so a copy can work.
+DRIVERS = (
+    *_TIED_TO_KERNEL,
+    *("OpenCL", "vulkan", "vulkan-1", "ze_loader", "EGL", "GLX", "OpenGL", "GLESv2", "drm", "drm_*", "gbm"),
     *("ibverbs", "rdmacm", "mlx5", "efa"),
 )
+# Windows and macOS have no EGL or OpenGL ES. Applications bring ANGLE's.
+_ANGLE = re.compile(r"(lib)?(egl|glesv2)\.(dll|dylib)")
+# What auditwheel and delvewheel add to a name.
+_HASH = re.compile(r"(-[0-9a-f]{8,})+(?=\.)")
 _VENDOR_RUNTIMES = {
     "OpenMP": "gomp gomp-1 omp omp5 iomp5 iomp5md omp140 vcomp*",
     "CUDA": "cudart* cublas* cudnn* cufft* cufile* cupti* curand* cusolver* cusparse* cutensor* cudss* "
@@ -44,7 +53,18 @@ _GLIBC_ITSELF = re.compile(r"lib(c\.so\.6|m\.so\.6|pthread\.so\.0|dl\.so\.2|rt\.
 
 def is_driver_library(name: str) -> bool:
     """Whether a hardware driver supplies it, like `libcuda.so.1`, `libOpenCL.so.1` or `nvcuda.dll`."""
-    return _matches(name, " ".join(DRIVERS).lower())
+    return _matches(name, " ".join(DRIVERS).lower()) and not _ANGLE.fullmatch(name.lower())
+
+
+def is_tied_to_kernel(name: str) -> bool:
+    """Whether it is a driver's library that no copy can stand in for, also once a repair tool has renamed it."""
+    plain = _HASH.sub("", name.lower())
+    is_driver_file = re.fullmatch(r"lib[\w-]+\.so(\.\d+)*|(?!cuda\.|lib)\w+\.dll", plain)
+    return bool(is_driver_file) and _matches(plain, " ".join(_TIED_TO_KERNEL).lower())
+
+
+def has_hash(name: str) -> bool:
+    return bool(_HASH.search(name))
 
 
 def vendor_runtime(name: str) -> str | None:
@@ -81,7 +101,7 @@ def _stem(name: str) -> str:
 
 def _matches(name: str, patterns: str) -> bool:
     # A path is fixed to the build machine, and a repair tool's hash marks a copy that should be in the wheel.
-    if "/" in name or re.search(r"-[0-9a-f]{8,}\.", name):
+    if "/" in name or has_hash(name):
         return False
     stem = _stem(name)
     # fnmatch compiles each pattern that it is given, and there are hundreds.

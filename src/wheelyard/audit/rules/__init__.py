@@ -14,10 +14,11 @@ from wheelyard.audit.rules import (
     macos,
     platform,
     record,
-    symbol_versions,
-    symbols,
+    shipped,
+    stack,
     windows,
 )
+from wheelyard.audit.rules.symbols import libraries, process, python, versions
 from wheelyard.audit.subject import Subject
 
 RULES: tuple[Callable[[Subject], Iterable[Finding]], ...] = (
@@ -33,15 +34,23 @@ RULES: tuple[Callable[[Subject], Iterable[Finding]], ...] = (
     platform.check_cpu_level,
     extensions.check_suffixes,
     alignment.check_alignment,
+    stack.check_stack,
     dependencies.check_libc,
     dependencies.check_dependencies,
-    symbol_versions.check_symbol_versions,
+    versions.check_symbol_versions,
     macos.check_signatures,
     macos.check_deployment_targets,
     macos.check_dependencies,
     windows.check_sizes,
     windows.check_dependencies,
-    symbols.check_elf_symbols,
-    symbols.check_macho_symbols,
-    symbols.check_pe_symbols,
+    libraries.check_elf,
+    libraries.check_macho,
+    libraries.check_pe,
+    process.check_elf,
+    process.check_macho,
+    python.check_unix,
+    python.check_windows,
+    shipped.check_drivers,
+    shipped.check_dll_names,
+    shipped.check_lfs_pointers,
 )

@@ -32,7 +32,7 @@ def check_suffixes(subject: Subject) -> Iterator[Finding]:
     for member, scan in subject.scans.items():
         if match := _EXTENSION.fullmatch(member):
             modules.setdefault(match["module"], {})[match["suffix"]] = member
-            if not scan.binary and not scan.damage:
+            if not scan.binary and not scan.damage and scan.lfs_size is None:
                 message = f"{member} is named as an extension module, but is not a binary."
                 mend = "Build it again. A wheel cannot hold a symbolic link in its place."
                 yield Finding("corrupt-binary", "error", member, message, mend)

@@ -46,7 +46,7 @@ def _verdict(subject: Subject, view: WindowsView, suppliers: Suppliers, need: Un
     if subject.companions.has_dll(need.library):
         return None
     if copies := view.candidates(need.member, need.library):
-        if view.are_neighbours(need.member, copies[0]) or subject.steers_dll_search:
+        if view.are_neighbours(need.member, copies[0]) or subject.steers_loading:
             return None
         detail = f"but no Python file of the wheel adds the folder of {copies[0]} to the search path"
         mend = f"Put it beside {posixpath.basename(need.member)}, or call os.add_dll_directory before the import."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice, takewhile
@@ -76,7 +77,7 @@ class DynamicSection:
         raise CorruptBinaryError("Corrupt: the table of defined versions has no end.")
 
     def symbols(self) -> tuple[tuple[Import, ...], frozenset[str]]:
-        """The imports that are not weak, and the exports."""
+        """The imports that are neither weak nor unused, and the exports."""
         if not self.values("DT_SYMTAB") or not (self.values("DT_GNU_HASH") or self.values("DT_HASH")):
             return (), frozenset()
         layout = self._order + ("LBxH16x" if self._image.bits == 64 else "L8xBxH")
@@ -84,15 +85,36 @@ class DynamicSection:
         names = Cursor(self._strings.load(), self._strings.name)
         libraries = {index: library for library, _, index in self._needed_versions()}
         versions = self._table("DT_VERSYM", "the file") if libraries and self.values("DT_VERSYM") else None
-        imports, exports = [], set()
+        imports, exports, used = [], set(), self._relocated_symbols()
         for index, (name, info, section) in enumerate(table):
             if section != _UNDEFINED_SECTION:
                 if info >> 4 != _LOCAL_BINDING:
                     exports.add(names.string_at(name))
-            elif info >> 4 == _GLOBAL_BINDING and name:
+            elif info >> 4 == _GLOBAL_BINDING and name and index in used:
                 version = versions.unpack(self._order + "H", 2 * index, "a symbol's version")[0] if versions else 0
                 imports.append(Import(names.string_at(name), libraries.get(version & _VERSION_INDEX_MASK)))
         return tuple(imports), frozenset(exports)
+
+    def _relocated_symbols(self) -> set[int]:
+        """The loader looks a symbol up only for a relocation, and linkers list some that have none."""
+        wide = self._image.bits == 64
+        plt_addend = ENUM_D_TAG_COMMON["DT_RELA"] in self.values("DT_PLTREL")
+        symbols = set()
+        for tag, size_tag, has_addend in [
+            ("DT_RELA", "DT_RELASZ", True),
+            ("DT_REL", "DT_RELSZ", False),
+            ("DT_JMPREL", "DT_PLTRELSZ", plt_addend),
+        ]:
+            if not self.values(tag) or not any(sizes := self.values(size_tag)):
+                continue
+            layout = self._order + ("8xQ" + "8x" * has_addend if wide else "4xL" + "4x" * has_addend)
+            step = struct.calcsize(layout)
+            # Most come first and need no symbol.
+            relative = 0 if tag == "DT_JMPREL" else max(self.values(f"{tag}COUNT"), default=0)
+            start = min(relative * step, sizes[-1])
+            table = self._table(tag, "the relocations").part(start, sizes[-1] - start, "a relocation")
+            symbols |= {info >> (32 if wide else 8) for (info,) in table.records(layout)}
+        return symbols
 
     def _symbol_count(self) -> int:
         """Only the hash tables say where the symbols end."""

@@ -27,6 +27,7 @@ _ARCHITECTURES = {
 # Hexagon, CUDA, Intel graphics, AMD graphics, BPF.
 _DEVICE_MACHINES = frozenset({0, 83, 94, 105, 164, 190, 205, 224, 247})
 
+_EXECUTE = 1
 _PROPERTY_NOTE = (b"GNU\0", 5)
 _X86_ISA_NEEDED = 0xC0008002
 _MAX_NOTE_BYTES = 2**16
@@ -46,6 +47,7 @@ def read_elf(file: Region) -> BinaryFacts | None:
     interpreters = [image.content(header, "the loader's name") for header in image.headers_of("PT_INTERP")]
     interpreter = interpreters[0].string(0) if interpreters else None
     imports, exports = dynamic.symbols()
+    stacks = image.headers_of("PT_GNU_STACK")
     return BinaryFacts(
         format="elf",
         architectures=architectures,
@@ -60,6 +62,7 @@ def read_elf(file: Region) -> BinaryFacts | None:
             runpath=_search_path(dynamic, "DT_RUNPATH"),
             version_needs=tuple(dynamic.version_needs()),
             x86_64_level=_x86_64_level(image) if architectures == ("x86_64",) else 1,
+            executable_stack=bool(stacks[-1].p_flags & _EXECUTE) if stacks else None,
             versions=frozenset(dynamic.defined_versions()),
             imports=imports,
             exports=exports,
