@@ -247,8 +247,9 @@ install(TARGETS inner outer LIBRARY DESTINATION demo/lib RUNTIME DESTINATION dem
     # With no interpreter to ask, too, CMake names the module for the target.
     files["CMakeLists.txt"] = CMAKE_MODULE.replace("Interpreter ", "") + more
     wheel, report = build_one(cmake_project(tmp_path, "", files, source), tmp_path / "out", "-t", target)
-    warnings = [finding for finding in report["findings"] if finding["severity"] != "note"]
-    assert (warnings, report["evidence"]) == ([], "inspected" if "macos" in target else "emulated")
+    warnings = [finding["rule"] for finding in report["findings"] if finding["severity"] != "note"]
+    assert warnings == ["dll-name"] * (target == "windows")
+    assert report["evidence"] == ("inspected" if "macos" in target else "emulated")
     assert len([name for name in members(wheel) if "inner" in name and not name.endswith(".a")]) == 1
 
 
