@@ -17,6 +17,7 @@ KNOWN = {
     "h5py": {("dll-name", "warning")},
     # Tagged 10.9, and built for 12.0.
     "protobuf": {("macos-version", "error")},
+    "pyarrow": {("dll-name", "warning")},
     "pygame": {("dll-name", "warning")},
     "scikit-learn": {("dll-name", "warning")},
 }

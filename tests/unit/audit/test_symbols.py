@@ -73,7 +73,8 @@ def test_a_module_that_links_to_nothing_fails_as_it_does_in_the_loader(audit, tm
 
 
 def test_a_symbol_with_no_relocation_is_never_looked_up(audit, tmp_path):
-    (tmp_path / "m.so").write_bytes(module := importing("getpid", flags=["-Wl,-u,forgotten,--no-gc-sections"]))
+    module = library("-s", source='int PyInit_m(void) { __asm__(".reloc ., R_X86_64_NONE, forgotten"); return 0; }')
+    (tmp_path / "m.so").write_bytes(module)
     assert b"forgotten" in module
     assert ctypes.CDLL(tmp_path / "m.so").PyInit_m
     assert audit({"m.so": module}).findings == ()
