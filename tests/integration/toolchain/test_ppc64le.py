@@ -39,7 +39,8 @@ def untried(report):
 
 
 def test_an_extension_builds_on_another_distribution(standin_ubuntu, tmp_path):
-    project = extension_project(tmp_path / "demo")
+    source = c_module(before="void _ZSt9terminatev(void); void (*from_libstdcxx)(void) = _ZSt9terminatev;")
+    project = extension_project(tmp_path / "demo", source=source, options='libraries=["stdc++"]')
     wheel, report = build_one(project, tmp_path / "out", *PPC64LE, "--python", "3.11", env=standin_ubuntu)
     assert wheel.name == "demo-1.0-cp311-cp311-manylinux_2_28_ppc64le.whl"
     job = planned(project, env=standin_ubuntu)

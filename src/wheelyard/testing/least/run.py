@@ -138,7 +138,7 @@ class LeastMachine:
         needed = {name for audit in self._audits for facts in audit.binaries.values() for name in facts.needed}
         # conda-forge's Pythons need only glibc 2.17, unlike Debian's.
         python = provision_python(workspace, self._target, [self._runner.python.interpreter])
-        command = python_with_glibc(workspace, python, cpu, self.glibc, needed)
+        command = python_with_glibc(workspace, python, self._target, self.glibc, needed)
         if self._target.runs_by == "native":
             return command
         return [provision_qemu(workspace, cpu).program, "-cpu", str(cpu.baseline), *command]

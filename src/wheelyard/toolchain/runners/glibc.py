@@ -9,7 +9,9 @@ from pathlib import Path
 from wheelyard.cache.store import remove_tree
 from wheelyard.platforms.cpus import AARCH64, PPC64LE, X86_64, Cpu
 from wheelyard.platforms.floors import Floor, dotted
+from wheelyard.platforms.targets import Target
 from wheelyard.process import Command
+from wheelyard.toolchain.compilers.gcc.installed import install_gcc
 from wheelyard.toolchain.fetch import conda
 from wheelyard.toolchain.fetch.pypi import PATCHELF, provision_wheel
 from wheelyard.toolchain.pythons.source import PythonSource
@@ -21,7 +23,7 @@ _SYSROOTS: dict[Cpu, dict[Floor, str | None]] = {
     AARCH64: {(2, 17): "sysroot_linux-aarch64", (2, 28): None},
     PPC64LE: {(2, 17): "sysroot_linux-ppc64le"},
 }
-# The machine's own needs a newer glibc. aarch64's Python brings one, and ppc64le has no libgcc_s to go with one.
+# The machine's own needs a newer glibc. aarch64's Python brings one, and so does ppc64le's compiler.
 _LIBSTDCXX = "loader-libstdc++-x86_64"
 
 CONDA_ENVIRONMENTS = {
@@ -47,14 +49,17 @@ def comes_with_python(cpu: Cpu, version: Floor) -> bool:
 
 
 def python_with_glibc(
-    workspace: Workspace, python: PythonSource, cpu: Cpu, version: Floor, needed: Collection[str]
+    workspace: Workspace, python: PythonSource, target: Target, version: Floor, needed: Collection[str]
 ) -> Command:
     """What runs the Python with that glibc. libstdc++ is fetched only if it is among the `needed`."""
+    cpu = target.cpu
     what = f"glibc {dotted(version)} for {cpu.name}"
     glibc = _provision(workspace, f"loader-{dotted(version)}-{cpu.name}", what, "*/sysroot/lib64/*.so.*")
     folders = [glibc]
     if cpu == X86_64 and "libstdc++.so.6" in needed:
         folders.append(_provision(workspace, _LIBSTDCXX, "GCC 8's libstdc++", "lib/libstdc++.so.6"))
+    elif cpu == PPC64LE and not {"libstdc++.so.6", "libgcc_s.so.1", "libatomic.so.1"}.isdisjoint(needed):
+        folders.append(install_gcc(workspace, target).library_folder)
     (loader,) = glibc.glob("ld*.so.*")
     if (cpu, version) == (X86_64, (2, 17)):
         return [_relinked(workspace, python, loader, folders, needed)]
