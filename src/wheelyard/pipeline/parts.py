@@ -19,7 +19,7 @@ from wheelyard.report import Report, SplitOrigin, Trial, with_trial
 from wheelyard.wheel import WheelName
 from wheelyard.workspace import Workspace
 
-_INHERITED_RULES = ("built-code", "left-out", "no-symbols")
+_INHERITED_RULES = ("built-code", "left-out", "long-double", "no-symbols")
 
 
 def finish_parts(workspace: Workspace, fat: Built, variant: Variant, common: Path, options: BuildOptions) -> Finished:

@@ -11,7 +11,7 @@ import pytest
 
 from support.machine import needs, wheelyard
 from support.projects import PROJECT, build, c_module, extension_project, write_files
-from wheelyard.builders.repair.apple_tools import LLVM_VERSION, provision_llvm_tools
+from wheelyard.toolchain.llvm import LLVM_VERSION, provision_llvm_tools
 from wheelyard.workspace import open_workspace
 
 FAULT = "__attribute__((noinline)) int fault(volatile int *place) {\n  return *place + 1;\n}\n"

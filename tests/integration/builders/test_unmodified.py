@@ -167,7 +167,7 @@ def test_a_module_whose_package_needs_more_is_still_loaded(tmp_path):
     ("target", "more", "needed", "builder"),
     [
         ("aarch64", "find_package(OpenMP REQUIRED)", "OpenMP", "[tool.wheelyard.compilers.linux-aarch64]"),
-        ("aarch64", "enable_language(Fortran)", "a Fortran compiler", "--builder cibuildwheel"),
+        ("macos-arm64", "enable_language(Fortran)", "a Fortran compiler", "--builder cibuildwheel on a Mac"),
         ("aarch64", "add_custom_target(crate ALL cargo build)", "Rust", "--builder cibuildwheel"),
         ("macos-arm64", 'target_link_libraries(_native PRIVATE "-framework Metal")', "Apple's frameworks", "on a Mac"),
         ("windows", "target_compile_options(_native PRIVATE /clr)", "Microsoft's compiler", "on Windows"),
@@ -189,7 +189,8 @@ def test_cudart_on_windows_is_named(tmp_path):
 
 
 def test_a_feature_that_the_build_went_without_is_reported(tmp_path):
-    _, report = build_one(cmake_project(tmp_path, "find_package(OpenMP)"), tmp_path / "out", "--no-test")
+    project = cmake_project(tmp_path, "find_package(OpenMP)")
+    _, report = build_one(project, tmp_path / "out", "-t", "aarch64", "--toolchain", "zig", "--no-test")
     assert [each["message"][:26] for each in report["findings"]] == ["The build asked for OpenMP"]
 
 

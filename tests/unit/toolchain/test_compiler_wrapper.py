@@ -30,6 +30,10 @@ def test_native_is_refused(flag):
         (X86, "-mtune=generic", "!__AVX__"),
         (X86, "-mtune=haswell", "!__AVX__"),
         (POWER, "-mcpu=power9", "_ARCH_PWR9"),
+        (POWER, "-O2", "__LDBL_MANT_DIG__ == 106"),
+        (X86, "-O0", "!defined(__OPTIMIZE__) && !defined(_DEBUG) && !defined(__SSP_STRONG__)"),
+        (X86, "-Os", "__OPTIMIZE_SIZE__"),
+        (X86, "-Ofast", "__FAST_MATH__ && __OPTIMIZE__"),
     ],
 )
 def test_flags_mean_what_they_mean_to_gcc(zig, tmp_path, triple, flag, condition):
@@ -53,6 +57,36 @@ def test_only_links_are_stripped_and_get_library_folders(monkeypatch):
     assert not added & set(adapt(["-c", "a.c"], ARM))
 
 
+def assembly(zig, folder, triple, source, *flags):
+    (folder / "a.c").write_text(source)
+    zig("cc", *adapt([*flags, "-S", str(folder / "a.c"), "-o", str(folder / "a.s")], triple))
+    return (folder / "a.s").read_text()
+
+
+def test_each_level_runs_its_own_passes(zig, tmp_path):
+    # LLVM moves a branch with code on both sides out of a loop only at -O3, and vectorises from -O2 on.
+    source = "void a(int), b(int); void f(int c, int n) { for (int i = 0; i < n; i++) { a(i); if (c) b(i); a(i); } }"
+    source += "void g(int *restrict p) { for (int i = 0; i < 4096; i++) p[i] += i; }"
+    one, two, three = (assembly(zig, tmp_path, X86, source, f"-O{level}") for level in (1, 2, 3))
+    assert ("paddd" in one, "paddd" in two) == (False, True)
+    assert three.count("call") > two.count("call")
+
+
+@pytest.mark.parametrize(
+    ("triple", "flags", "kept"),
+    [
+        (X86, "-O2", False),
+        (WINDOWS, "-O3", False),
+        (X86, "-fno-omit-frame-pointer -O2", True),
+        ("x86_64-macos.11.0", "-O3", True),
+    ],
+)
+def test_frame_pointers(zig, tmp_path, triple, flags, kept):
+    assert (
+        "rbp" in assembly(zig, tmp_path, triple, "int g(void); int f(void) { return g() + 1; }", *flags.split())
+    ) == kept
+
+
 def test_the_hosts_headers_are_swapped(monkeypatch):
     monkeypatch.setenv("WHEELYARD_SWAP_FOLDERS", "/host/include\n/target/include")
     assert adapt(["-c", "-I/host/include"], ARM)[-1] == "-I/target/include"
@@ -66,8 +100,21 @@ def test_questions_pass_unchanged():
     ("triple", "given", "translated"),
     [
         (ARM, "-flto=auto -fno-fat-lto-objects -fno-tree-dominator-opts -ffast-math", "-ffast-math"),
-        (ARM, "-Wl,--exclude-libs,ALL,-z,now -Wl,--exclude-libs -Wl,ALL -Wl,--exclude-libs=ALL", "-Wl,-z,now"),
-        (ARM, "-Xlinker --exclude-libs -Xlinker ALL -Xlinker -rpath -Xlinker x", "-Wl,-rpath -Wl,x"),
+        (WINDOWS, "-Wl,--exclude-libs,ALL,-z,now -Wl,--exclude-libs -Wl,ALL -Wl,--exclude-libs=ALL", "-Wl,-z,now"),
+        (MAC, "-Xlinker --exclude-libs -Xlinker ALL -Xlinker -rpath -Xlinker x", "-Wl,-rpath -Wl,x"),
+        (ARM, "-Wl,-strip-all,-soname,-s -Xlinker a,b", "-Wl,-soname,-s -Xlinker a,b"),
+        (
+            WINDOWS,
+            "-Wl,-out-implib,m.lib,-lone-two -DX=a.lib -D /O2",
+            "-Wl,--out-implib,m.lib,-lone-two -DX=a.lib -D /O2",
+        ),
+        (
+            WINDOWS,
+            "/IMPLIB:m.lib /DEF:m.def /DLL /IGNORE:4197 /DEBUG /DEBUGGY",
+            "-Wl,--out-implib,m.lib m.def -shared -DEBUGGY",
+        ),
+        (WINDOWS, "/openmp -openmp:llvm /openmp- /DEFAULTLIB:own", "-fopenmp -fopenmp -fno-openmp -lown"),
+        (MAC, "-Xpreprocessor -fopenmp -Xclang -fopenmp=libomp", "-fopenmp -fopenmp"),
         (ARM, "-fopenmp-simd -o -fopenmp /O2", "-fopenmp-simd -o -fopenmp /O2"),
         (MAC, "-arch arm64 -mmacosx-version-min=10.9 -isysroot /sdk -stdlib=libc++ -bundle", "-shared"),
         (WINDOWS, "/O2 /EHsc /W3 /DX=1 /arch:AVX2 /bigobj", "-O2 -DX=1 -mavx2 -mfma"),
@@ -83,10 +130,13 @@ def test_translations(triple, given, translated):
 @pytest.mark.parametrize(
     ("triple", "given", "obstacle"),
     [
-        (ARM, "-fopenmp", "openmp"),
-        (MAC, "-Xpreprocessor -fopenmp=libomp", "openmp"),
-        (X86, "-lgomp", "openmp"),
-        (WINDOWS, "/openmp:llvm", "openmp"),
+        (ARM, "-c -fopenmp", "openmp"),
+        (ARM, "-shared -lgomp", "openmp"),
+        ("x86_64-macos.10.13", "-c -Xpreprocessor -fopenmp=libomp", "openmp-floor"),
+        (X86, "-c -fopenacc", "openacc"),
+        (MAC, "-c a.f90", "fortran"),
+        (WINDOWS, "/INCLUDE:symbol", "msvc"),
+        (WINDOWS, "/DELAYLOAD:a.dll", "msvc"),
         (MAC, "-framework Accelerate", "frameworks"),
         (MAC, "-Wl,-framework,IOKit", "frameworks"),
         (MAC, "-Wl,-framework -Wl,IOKit", "frameworks"),
@@ -97,12 +147,12 @@ def test_translations(triple, given, translated):
 )
 def test_a_feature_is_refused_and_never_dropped(triple, given, obstacle):
     with pytest.raises(RefusedFlagError) as raised:
-        adapt(given.split(), triple)
+        command("zig", "zig", "cc", triple, *given.split())
     assert raised.value.obstacle == obstacle
 
 
 def test_flags_in_a_response_file_are_seen(tmp_path):
-    (tmp_path / "flags").write_text("-O2 '-fopenmp'\n")
+    (tmp_path / "flags").write_text("-O2 '-march=native'\n")
     with pytest.raises(RefusedFlagError):
         command("zig", "zig", "cc", ARM, f"@{tmp_path / 'flags'}")
 

@@ -28,18 +28,34 @@ class Obstacle:
     sign: str = "(?!)"
     systems: tuple[System, ...] = (LINUX, MACOS, WINDOWS)
     own_compiler_helps: bool = False
+    # Whether only zig lacks it, of the compilers for Linux.
+    gcc_helps: bool = False
+    # What to do, where another builder is not needed.
+    mend: str = ""
 
 
 # The keys are what the compiler wrapper notes when it refuses.
 OBSTACLES = {
-    "openmp": Obstacle(
-        what="OpenMP",
-        sign=r"has no OpenMP|'omp\.h' file not found|Could NOT find OpenMP \(|ERROR: Dependency \"openmp\"",
+    "openmp-floor": Obstacle(
+        what="OpenMP for a macOS before 11",
+        sign=r"OpenMP runtime needs macOS 11",
+        systems=(MACOS,),
+        mend='Set macos = "11.0" in [tool.wheelyard].',
+    ),
+    "two-openmp": Obstacle(
+        what="one OpenMP runtime for C and Fortran",
+        sign=r"OpenMP in both C and Fortran",
+        systems=(WINDOWS,),
         own_compiler_helps=True,
     ),
-    "fortran": Obstacle(
-        what="a Fortran compiler", sign=r"has no Fortran|No CMAKE_Fortran_COMPILER", own_compiler_helps=True
+    "openmp": Obstacle(
+        what="OpenMP",
+        sign=r"has no OpenMP",
+        own_compiler_helps=True,
+        gcc_helps=True,
     ),
+    "openacc": Obstacle(what="OpenACC", sign=r"has no OpenACC", own_compiler_helps=True, gcc_helps=True),
+    "fortran": Obstacle(what="a Fortran compiler", sign=r"has no Fortran", own_compiler_helps=True, gcc_helps=True),
     "rust": Obstacle(what="Rust", sign=r"has no Rust|can't find Rust compiler"),
     "frameworks": Obstacle(
         what="Apple's frameworks",
@@ -49,7 +65,12 @@ OBSTACLES = {
     "sdk": Obstacle(
         what="headers of Apple's SDK", sign=r"'(sys|net\w*|mach|os)/[\w/]+\.h' file not found", systems=(MACOS,)
     ),
-    "newer-macos": Obstacle(what="a newer macOS than 11", sign=r"only available on macOS 1[2-9]", systems=(MACOS,)),
+    "newer-macos": Obstacle(
+        what="a newer macOS",
+        sign=r"only available on macOS \d|is unavailable: introduced in macOS \d|tag promises macOS",
+        systems=(MACOS,),
+        mend="Set macos in [tool.wheelyard] to the version that it needs.",
+    ),
     "cudart": Obstacle(
         what="nvcc's host code or the CUDA runtime for this platform",
         sign=r"cudart|cudadevrt|CMakeTestCUDACompiler|CMakeDetermineCUDACompiler|__cudaRegister",
@@ -69,6 +90,21 @@ OBSTACLES = {
         systems=(WINDOWS,),
     ),
     "running": Obstacle(what="the means to run what it has just compiled", sign=r"runs code that it has just compiled"),
+}
+# How a wheel that was built differs from the one that its platform's compiler makes: a finding's rule and message.
+_DIFFERENCES = {
+    "native": ("left-out", "The build asked for this machine's own instructions, was refused, and went on without."),
+    "export-list": (
+        "left-out",
+        "The linker's -exported_symbols_list or -unexported_symbols_list was refused, and the build went on without: "
+        "every visible symbol is exported. Compile with -fvisibility=hidden, or use --builder cibuildwheel on a Mac.",
+    ),
+    "long-double": (
+        "long-double",
+        "The sources use long double, which takes 16 bytes here and 8 with Microsoft's compiler. Results differ, and "
+        "ctypes, NumPy and other DLLs cannot exchange such values with this wheel. Use double, or --builder "
+        "cibuildwheel on Windows.",
+    ),
 }
 
 
@@ -105,12 +141,12 @@ def naming_obstacles(target: Target, refusals: Path) -> Iterator[None]:
 def features_left_out(target: Target, refusals: Path) -> list[ReportedFinding]:
     """After a build that passed: what it asked for, was refused, and went on without."""
     messages = [
-        f"The build asked for {each.what}, which the cross builder lacks, and went on without. {_mend(each, target)}"
+        f"The build asked for {each.what}, which {_lacker(each)} lacks, and went on without. {_mend(each, target)}"
         for each in _refused(refusals)
     ]
-    if "native" in _keys(refusals):
-        messages.append("The build asked for this machine's own instructions, was refused, and went on without.")
-    return [ReportedFinding(rule="left-out", severity="warning", member=None, message=text) for text in messages]
+    found = [("left-out", text) for text in messages]
+    found += (_DIFFERENCES[key] for key in _keys(refusals) if key in _DIFFERENCES)
+    return [ReportedFinding(rule=rule, severity="warning", member=None, message=text) for rule, text in found]
 
 
 def _keys(refusals: Path) -> list[str]:
@@ -122,10 +158,19 @@ def _refused(refusals: Path) -> list[Obstacle]:
 
 
 def _cause(obstacle: Obstacle) -> str:
-    return f"The build needs {obstacle.what}, which the cross builder lacks."
+    return f"The build needs {obstacle.what}, which {_lacker(obstacle)} lacks."
+
+
+def _lacker(obstacle: Obstacle) -> str:
+    if obstacle.mend:
+        return "this target"
+    return "this target's cross compiler" if obstacle.own_compiler_helps else "the cross builder"
 
 
 def _mend(obstacle: Obstacle, target: Target) -> str:
+    if obstacle.mend:
+        return obstacle.mend
     where = {LINUX: "", MACOS: " on a Mac", WINDOWS: " on Windows"}[target.system]
     own = f", or name a compiler that has it in [tool.wheelyard.compilers.{target.name}]"
-    return f"Use --builder cibuildwheel{where}{own if obstacle.own_compiler_helps else ''}."
+    gcc = "--toolchain gcc or " if obstacle.gcc_helps and target.system == LINUX else ""
+    return f"Use {gcc}--builder cibuildwheel{where}{own if obstacle.own_compiler_helps else ''}."

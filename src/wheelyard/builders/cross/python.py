@@ -68,8 +68,6 @@ def extension_environment(
     cmake = ["-DCMAKE_POLICY_DEFAULT_CMP0190=NEW"]
     variables = {}
     if python.windows:
-        # pyconfig.h defines it only for Microsoft's compiler.
-        flags += " -DMS_WIN64"
         stable, library = (
             python.prefix / f"libs/python{each}.lib" for each in (3, python.interpreter.abi.removeprefix("cp"))
         )

@@ -13,11 +13,11 @@ from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
 from wheelyard.binary import MAGIC_SIZE, may_be_binary, read_binary
-from wheelyard.builders.repair.apple_tools import LLVM_VERSION, provision_llvm_tools
 from wheelyard.platforms.targets import Target
 from wheelyard.report import ReportedFinding
 from wheelyard.toolchain.compilers.wrapper.common import SYMBOLS, SYMBOLS_FLAGS
 from wheelyard.toolchain.compilers.wrapper.symbols.identity import find_identity
+from wheelyard.toolchain.llvm import LLVM_VERSION, provision_llvm_tools
 from wheelyard.wheel import WheelReader, repack
 from wheelyard.wheel.writer import source_date_epoch
 from wheelyard.workspace import Workspace

@@ -73,6 +73,9 @@ def adapt_for_any(arguments: list[str]) -> list[str]:
         return arguments
     hidden = [*pairs("WHEELYARD_HIDE_FOLDERS"), (os.getcwd(), ".")]  # noqa: PTH109
     adapted = [f"-ffile-prefix-map={old}={new}" for old, new in hidden] + arguments
+    if "WHEELYARD_PYTHON_LIBRARIES" in os.environ and not any(word.startswith("-DMS_WIN64") for word in arguments):
+        # Before Python 3.12, pyconfig.h defines it only for Microsoft's compiler.
+        adapted.append("-DMS_WIN64=")
     adapted += (f"-isystem{folder}" for folder in folders("WHEELYARD_INCLUDE_FOLDERS"))
     if stops_before_linking(arguments):
         # To zig, a plain -g does not undo -g0.

@@ -1,7 +1,7 @@
 """The `cc` and `c++` of a cross build: it adapts the arguments, then becomes the compiler.
 
 It runs for each compiler call, so it imports little. Its arguments are `gcc DRIVER`, `gfortran`,
-`zig ZIG cc|c++ TRIPLE`, `own WORDS COMMAND...` or `refuse OBSTACLE MESSAGE`, and then the compiler's.
+`zig ZIG cc|c++|fc TRIPLE`, `own WORDS COMMAND...` or `refuse OBSTACLE MESSAGE`, and then the compiler's.
 """
 
 import os

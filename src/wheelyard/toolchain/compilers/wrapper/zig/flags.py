@@ -4,9 +4,10 @@ A flag is dropped only if it steers optimisation, warnings or the choice of a ru
 translated or refused.
 """
 
-import os
-
 from wheelyard.toolchain.compilers.wrapper.common import RefusedFlagError
+from wheelyard.toolchain.compilers.wrapper.zig.arguments import exists, flat, grouped
+from wheelyard.toolchain.compilers.wrapper.zig.linker_flags import refuse_framework, translate_linker_flags
+from wheelyard.toolchain.compilers.wrapper.zig.msvc import from_msvc
 
 # GCC's names that LLVM spells otherwise.
 _ARM_FEATURES = {"simd": "neon", "fp": "fp_armv8", "fp16": "fullfp16", "rdma": "rdm", "rng": "rand", "memtag": "mte"}
@@ -17,59 +18,32 @@ _DROPPED = (
     *("-fuse-linker-plugin", "-fuse-ld=", "-fno-gnu-unique", "-static-libgcc", "-static-libstdc++", "-stdlib="),
     *("-Wa,-mbig-obj", "-mthreads"),
 )
-_LINKER_HINTS = ("-O1", "-O2", "--sort-common", "--relax", "-Bsymbolic-functions", "-ld_classic", "-no_compact_unwind")
-_LINKER_HINTS_WITH_VALUE = ("--exclude-libs", "-rpath-link", "--rpath-link", "-object_path_lto")
-_OPENMP_LIBRARIES = ("-lgomp", "-lomp", "-liomp5")
-_MSVC = {
-    "o1": ["-Os"],
-    "o2": ["-O2"],
-    "ox": ["-O2"],
-    "od": ["-O0"],
-    "fp:fast": ["-ffast-math"],
-    "gr-": ["-fno-rtti"],
-    "arch:avx": ["-mavx"],
-    "arch:avx2": ["-mavx2", "-mfma"],
-    "arch:sse2": [],
-    "j": ["-funsigned-char"],
-    "std:c++latest": ["-std=c++23"],
-    "tp": ["-xc++"],
-    "tc": ["-xc"],
-    "fp:precise": [],
-}
-_MSVC_DROPPED = (
-    *("eh", "md", "mt", "mp", "w", "ob", "oi", "ot", "oy", "gl", "gs", "gy", "gf", "gw", "zc:", "zi", "z7", "bigobj"),
-    *("utf-8", "nologo", "permissive", "ltcg", "opt:", "debug", "incremental", "manifest", "nodefaultlib", "d2"),
-)
-_MSVC_RUNTIMES = ("ucrt.lib", "vcruntime.lib", "msvcrt.lib", "libcmt.lib", "libucrt.lib", "libvcruntime.lib")
+_LEVELS = {"-O": "-O1", "-Ofast": "-O3", **{f"-O{level}": "-O3" for level in range(4, 10)}}
 
 
 def translate(arguments: list[str], triple: str) -> list[str]:
-    translated: list[str] = []
-    remaining = iter(arguments)
-    for argument in remaining:
-        if argument.startswith(("-I", "-isystem")):
-            words = [argument, next(remaining, "")] if argument in ("-I", "-isystem") else [argument]
-            is_the_machines = "".join(words).rstrip("/") in ("-I/usr/include", "-isystem/usr/include")
-            # GCC too keeps it last. Here it would hide the target's C library.
-            translated += ["-idirafter", "/usr/include"] if is_the_machines else words
-        elif argument in ("-o", "-MF", "-MT", "-MQ", "-L", "-include", "-install_name"):
-            translated += [argument, next(remaining, "")]
-        elif argument == "-Xlinker":
-            translated.append(f"-Wl,{next(remaining, '')}")
-        elif argument in ("-framework", "-weak_framework"):
-            _refuse_framework(next(remaining, ""))
-        elif argument == "-arch":
-            _check_arch(next(remaining, ""), triple)
-        elif argument == "-isysroot" and "-macos" in triple:
-            # It names Apple's SDK. zig has the C library's part of that.
-            next(remaining, "")
-        else:
-            translated += _translate_one(argument, triple)
+    translated = flat([_translate_group(group, triple) for group in grouped(arguments)])
     is_strict = any(argument.startswith("-std=c") for argument in translated)
     if "-windows" in triple and is_strict and not any("_USE_MATH_DEFINES" in argument for argument in translated):
         # Microsoft's math.h gives M_PI whenever this is defined; MinGW's only before it is first included.
         translated.append("-D_USE_MATH_DEFINES=")
-    return _without_linker_hints(translated)
+    return translate_linker_flags(translated, triple)
+
+
+def with_true_optimisation(arguments: list[str], triple: str) -> list[str]:
+    """zig has modes in place of levels, and most bring checks of their own. So Clang is told the level behind it."""
+    groups = grouped(arguments)
+    levels = [word for word, *_ in groups if word.startswith("-O") and not word.startswith("-ObjC")]
+    level = _LEVELS.get(levels[-1], levels[-1]) if levels else "-O0"
+    flags = ["-O2", "-Xclang", level]
+    if level in ("-O1", "-Og", "-Oz"):
+        flags += ["-fno-vectorize", "-fno-slp-vectorize"]
+    if levels[-1:] == ["-Ofast"]:
+        flags.append("-ffast-math")
+    # As GCC and Clang do. Apple's ABI requires frame pointers.
+    if level != "-O0" and "-macos" not in triple:
+        flags.append("-fomit-frame-pointer")
+    return flags + flat([group for group in groups if group[0] not in levels])
 
 
 def zig_cpu(cpu: str) -> str:
@@ -103,12 +77,34 @@ def pragma_features(source: bytes, triple: str) -> list[str]:
     return [flag for name in features for flag in ("-Xclang", "-target-feature", "-Xclang", f"+{name}")]
 
 
+def _translate_group(group: list[str], triple: str) -> list[str]:
+    flag, value = group[0], group[-1]
+    if "".join(group).rstrip("/") in ("-I/usr/include", "-isystem/usr/include"):
+        # GCC too keeps it last. Here it would hide the target's C library.
+        return ["-idirafter", "/usr/include"]
+    if flag == "-Xlinker" and "," not in value:
+        return [f"-Wl,{value}"]
+    if flag in ("-framework", "-weak_framework"):
+        refuse_framework(value)
+    if flag == "-arch":
+        _check_arch(value, triple)
+        return []
+    if flag == "-isysroot" and "-macos" in triple:
+        # It names Apple's SDK. zig has the C library's part of that.
+        return []
+    if flag in ("-Xpreprocessor", "-Xclang") and value.partition("=")[0] == "-fopenmp":
+        return ["-fopenmp"]
+    if flag in ("-exported_symbols_list", "-unexported_symbols_list"):
+        return [f"-Wl,{flag},{value}"]
+    return _translate_one("".join(group), triple) if len(group) == 1 or flag == "-l" else group
+
+
 def _translate_one(argument: str, triple: str) -> list[str]:
     flag, _, value = argument.partition("=")
-    if (flag in ("-fopenmp", "-qopenmp", "-fopenacc") or argument in _OPENMP_LIBRARIES) or (
-        "-windows" in triple and argument.startswith(("/openmp", "-openmp"))
-    ):
-        raise RefusedFlagError(f"{argument} is refused: this cross compiler has no OpenMP.", "openmp")
+    if flag == "-fopenmp" or argument == "-Wp,-fopenmp":
+        return ["-fopenmp"]
+    if flag == "-fopenacc":
+        raise RefusedFlagError(f"{argument} is refused: zig has no OpenACC.", "openacc")
     if flag in ("-march", "-mcpu"):
         return [f"-mcpu={zig_cpu(value)}"]
     if flag in ("-mmacosx-version-min", "-mmacos-version-min"):
@@ -119,29 +115,7 @@ def _translate_one(argument: str, triple: str) -> list[str]:
         return []
     if "-macos" in triple:
         return _from_apple(argument)
-    return _from_msvc(argument) if "-windows" in triple else [argument]
-
-
-def _without_linker_hints(arguments: list[str]) -> list[str]:
-    """A value may be in the next -Wl, argument."""
-    kept, is_value, previous = [], False, ""
-    for argument in arguments:
-        if not argument.startswith("-Wl,"):
-            kept.append(argument)
-            continue
-        words = []
-        for word in argument.split(",")[1:]:
-            if previous in ("-framework", "-weak_framework"):
-                _refuse_framework(word)
-            if not (is_value or word in _LINKER_HINTS or word.partition("=")[0] in _LINKER_HINTS_WITH_VALUE):
-                words.append(word)
-            is_value, previous = word in _LINKER_HINTS_WITH_VALUE, word
-        kept += [",".join(["-Wl", *words])] if words else []
-    return kept
-
-
-def _refuse_framework(name: str) -> None:
-    raise RefusedFlagError(f"-framework {name} is refused: Apple's frameworks are only on a Mac.", "frameworks")
+    return from_msvc(argument) if "-windows" in triple else [argument]
 
 
 def _check_arch(name: str, triple: str) -> None:
@@ -161,43 +135,8 @@ def _from_apple(argument: str) -> list[str]:
         # zig has no bundles, and dyld loads a dylib just as well.
         return ["-shared"]
     words = argument.split(",")[1:] if argument.startswith("-Wl,") else []
-    if len(words) == 1 and words[0].startswith("@") and _exists(words[0][1:]):
+    if len(words) == 1 and words[0].startswith("@") and exists(words[0][1:]):
         with open(words[0][1:], encoding="utf-8") as file:  # noqa: PTH123
             words = file.read().split()
     # zig cannot allow undefined symbols one by one.
     return ["-undefined", "dynamic_lookup"] if set(words[::2]) == {"-U"} else [argument]
-
-
-def _from_msvc(argument: str) -> list[str]:
-    """A build script that sees Windows takes the compiler to be Microsoft's."""
-    lower = argument.lower()
-    if lower in _MSVC_RUNTIMES:
-        return []
-    if argument.startswith("-l") or (lower.endswith(".lib") and "/" not in argument and not _exists(argument)):
-        name = argument.removeprefix("-l") if argument.startswith("-l") else argument[: -len(".lib")]
-        # Windows ignores letter case, and MinGW's own libraries are in lower case.
-        return [f"-l{name.lower() if _is_system_library(name.lower()) else name}"]
-    if not argument.startswith("/") or _exists(argument):
-        return [argument]
-    if argument.startswith(("/D", "/I", "/U")) and not lower.startswith(("/debug", "/def:", "/incremental")):
-        return [f"-{argument[1:]}"]
-    if lower.startswith("/libpath:"):
-        return [f"-L{argument.partition(':')[2]}"]
-    if "/" in argument[1:]:
-        return [argument]
-    if lower[1:] in _MSVC:
-        return _MSVC[lower[1:]]
-    if lower.startswith("/std:"):
-        return [f"-std={lower.removeprefix('/std:')}"]
-    if lower[1:].startswith(_MSVC_DROPPED) and not lower.startswith("/wholearchive"):
-        return []
-    raise RefusedFlagError(f"{argument} is refused: only MSVC has it.", "msvc")
-
-
-def _exists(path: str) -> bool:
-    return os.access(path, os.F_OK)
-
-
-def _is_system_library(name: str) -> bool:
-    folder = os.environ.get("WHEELYARD_WINDOWS_LIBRARIES", "")
-    return any(_exists(f"{folder}/{kind}/{name}.def{end}") for kind in ("lib-common", "lib64") for end in ("", ".in"))

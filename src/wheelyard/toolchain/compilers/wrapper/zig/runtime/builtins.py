@@ -1,0 +1,85 @@
+"""The functions that compiled code calls unasked, like 128-bit division.
+
+zig's library of them also has its own `memcpy`, `sin` and more, which would win over the platform's, and says that no
+CPU has any feature. So it is built again without those.
+"""
+
+import shutil
+from pathlib import Path
+
+from wheelyard.toolchain.compilers.wrapper.zig.runtime.making import Zig
+
+_STRINGS = ("memcpy", "memmove", "memset", "memcmp", "strlen")
+_MATHS = (
+    "ceil", "cos", "exp", "exp2", "fabs", "floor", "fma", "fmax", "fmin", "fmod", "log", "log10", "log2",
+    "round", "sin", "sqrt", "tan", "trunc",
+)  # fmt: skip
+_CHECKS = (
+    "__stack_chk_fail", "__stack_chk_guard", "__memcpy_chk", "__memmove_chk", "__memset_chk",
+    "__strcpy_chk", "__strncpy_chk", "__strcat_chk", "__strncat_chk",
+)  # fmt: skip
+# MinGW has its own of these, though the Universal C Runtime has them.
+_UCRT = ("asinf", "atan2f", "powf", "sinhf", "hypotf == _hypotf")
+_EXPORT = "if (!builtin.is_test) @export("
+# The last two would bring in the tables of every kind of CPU, which take 500 kB.
+_DETECTION_EDITS = {
+    "\nfn cpuid(": "\npub fn cpuid(",
+    "Target.Cpu.Model.generic(arch)": "&Target.x86.cpu.generic",
+    "cpu.features.populateDependencies(cpu.arch.allFeaturesList());": "",
+}
+_FILTER = """
+fn belongsToPlatform(comptime name: []const u8) bool {{
+    @setEvalBranchQuota(1_000_000);
+    for ([_][]const u8{{ {names} }}) |each| if (std.mem.eql(u8, each, name)) return true;
+    // zig means IEEE's long double by these. IBM's are in libgcc_s.
+    const is_long = std.mem.indexOf(u8, name, "tf") != null or std.mem.endsWith(u8, name, "tc3");
+    return is_long and builtin.cpu.arch.isPowerPC();
+}}
+"""
+
+
+def libraries(zig: Zig) -> list[str]:
+    folder = zig.made_once("builtins", lambda made: _build(zig, made), "its basic runtime, which takes some seconds")
+    return sorted(map(str, folder.glob("*.a")))
+
+
+def _platforms_own(triple: str) -> list[str]:
+    def in_each(endings: str, names: tuple[str, ...] = _MATHS) -> list[str]:
+        return [name + ending for name in names for ending in ("", *endings.split())]
+
+    if "-windows" in triple:
+        in_mingw = ("expl", "exp2l", "logl", "log10l", "log2l", "fmal")
+        return [*_STRINGS, *in_mingw, *(name for name in in_each("f") if name != "fabsf")]
+    if "-macos" in triple:
+        return [*_STRINGS, "bcmp", *_CHECKS, *in_each("f l")]
+    return [*_STRINGS, "bcmp", *_CHECKS, "__chk_fail", *in_each("f l f128", (*_MATHS, "sincos"))]
+
+
+def _build(zig: Zig, made: Path) -> None:
+    copy = made.parent / "sources"
+    shutil.copytree(zig.library / "compiler_rt", copy / "compiler_rt", copy_function=shutil.copyfile)
+    (copy / "compiler_rt/fmv.zig").write_text("")
+    before, after = (zig.library / "compiler_rt.zig").read_text(encoding="utf-8").split(_EXPORT)
+    after += _FILTER.format(names=", ".join(f'"{name}"' for name in _platforms_own(zig.triple)))
+    (copy / "compiler_rt.zig").write_text(f"{before}if (comptime !belongsToPlatform(name)) @export({after}", "utf-8")
+
+    def build_object(source: Path, output: str) -> None:
+        flags = ["-OReleaseFast", "-fPIC", "-fstrip", "-fno-builtin", "-fno-compiler-rt", "-fno-stack-check"]
+        flags += ["-fno-stack-protector", "-ffunction-sections", "-fdata-sections", "-funwind-tables", "-lc"]
+        zig.run(copy, "build-obj", "-target", zig.triple, *flags, source, f"-femit-bin={output}")
+
+    build_object(copy / "compiler_rt.zig", "builtins.o")
+    if zig.triple.startswith("x86_64"):
+        detection = (zig.library / "std/zig/system/x86.zig").read_text(encoding="utf-8")
+        for old, new in _DETECTION_EDITS.items():
+            detection = detection.replace(old, new)
+        (copy / "detection.zig").write_text(detection, encoding="utf-8")
+        build_object(Path(shutil.copyfile(zig.sources / "x86_detection.zig", copy / "x86.zig")), "detection.o")
+        zig.compile_c(copy, zig.sources / "x86_model.c", "model.o")
+    elif zig.triple.startswith("aarch64"):
+        zig.compile_c(copy, zig.sources / "aarch64_features.c", "features.o")
+    # Under this name, a DLL that exports all of its symbols leaves these out.
+    zig.run(copy, "ar", "rcs", made / "libgcc.a", *sorted(path.name for path in copy.glob("*.o")))
+    if "-windows" in zig.triple:
+        (copy / "math.def").write_text("\n".join(["LIBRARY api-ms-win-crt-math-l1-1-0.dll", "EXPORTS", *_UCRT, ""]))
+        zig.run(copy, "dlltool", "-m", "i386:x86-64", "-d", "math.def", "-l", made / "libucrt.a")

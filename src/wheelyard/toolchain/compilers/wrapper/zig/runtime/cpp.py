@@ -1,0 +1,25 @@
+"""What a shared library needs because zig links a C++ runtime of its own into each."""
+
+from pathlib import Path
+
+from wheelyard.toolchain.compilers.wrapper.zig.runtime.making import Zig
+
+
+def typeinfo(zig: Zig) -> str:
+    """The runtime compares types by address, so one library could not catch another's std::exception.
+
+    Its own source is compiled again to compare names, and that object takes the original's place.
+    """
+
+    def fill(made: Path) -> None:
+        sources = zig.library / "libcxxabi"
+        flags = ["-O2", "-g0", "-fPIC", "-w", "-std=c++23", "-DNDEBUG", "-fvisibility=hidden"]
+        flags += ["-D_LIBCPP_TYPEINFO_COMPARISON_IMPLEMENTATION=2", "-D_LIBCXXABI_BUILDING_LIBRARY"]
+        flags += ["-D_LIBCPP_BUILDING_LIBRARY", "-D_LIBCXXABI_DISABLE_VISIBILITY_ANNOTATIONS"]
+        flags += ["-mabi=ibmlongdouble"] if zig.triple.startswith("powerpc64le") else []
+        flags.append(f"-ffile-prefix-map={sources}=.")
+        zig.run(
+            made, "c++", "-target", zig.triple, *flags, "-c", sources / "src/private_typeinfo.cpp", "-o", "typeinfo.o"
+        )
+
+    return str(zig.made_once("typeinfo", fill) / "typeinfo.o")
