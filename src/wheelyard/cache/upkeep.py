@@ -25,7 +25,7 @@ KINDS = {
     "ccache": "compiled files",
     "cibuildwheel": "cibuildwheel's downloads",
     "conan": "Conan's recipes and packages",
-    "conda": "Pythons and tools from conda-forge",
+    "conda": "compilers, Pythons and tools from conda-forge",
     "debian": "Pythons and emulators from Debian",
     "downloads": "wheels from indexes",
     "fat-wheels": "CUDA wheels from before their split",

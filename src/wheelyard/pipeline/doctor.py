@@ -17,7 +17,10 @@ from wheelyard.platforms.interpreter import PYTHONS, preferred_first
 from wheelyard.platforms.systems import LINUX
 from wheelyard.platforms.targets import BUILD_MACHINE, TARGETS, Target, host_target
 from wheelyard.sizes import format_size
+from wheelyard.toolchain.compilers.choice import choose_toolchain
+from wheelyard.toolchain.compilers.gcc import installed as gcc
 from wheelyard.toolchain.containers.engine import connect, engine_errors, require_binfmt
+from wheelyard.toolchain.fetch import conda
 from wheelyard.toolchain.fetch.pypi import CMAKE, NINJA, PATCHELF, ZIG, PinnedWheel
 from wheelyard.toolchain.runners.readiness import check_can_run
 
@@ -28,7 +31,7 @@ _LEAST_FREE_SPACE = 2 * 10**9
 class Diagnosis:
     subject: str
     works: bool
-    # Without it nothing can be built. Without the others, a test or another builder is lost.
+    # Without it nothing can be built. Without the others, a target, a test or another builder is lost.
     required: bool
     detail: str
     mend: str | None = None
@@ -51,7 +54,12 @@ def diagnose() -> list[Diagnosis]:
 
 def _examine_cross(cache: Cache) -> list[Diagnosis]:
     return [
-        *(_examine(pin.project, _tool, cache, pin) for pin in (ZIG, CMAKE, NINJA, PATCHELF)),
+        *(
+            _examine(f"GCC for {target.name}", _gcc, cache, target, required=target == BUILD_MACHINE)
+            for target in TARGETS
+            if choose_toolchain(None, target) == "gcc"
+        ),
+        *(_examine(pin.project, _tool, cache, pin, required=pin != ZIG) for pin in (ZIG, CMAKE, NINJA, PATCHELF)),
         *(_examine(f"tests on {target.name}", _runner, target, required=False) for target in TARGETS if target.runs_by),
     ]
 
@@ -108,11 +116,19 @@ def _cache(cache: Cache) -> str:
 
 
 def _tool(cache: Cache, pin: PinnedWheel) -> str:
-    if cache.has(pin.cache_name):
-        return f"{pin.version}, in the cache"
+    return _download(cache, pin.cache_name, pin.project, pin.version)
+
+
+def _gcc(cache: Cache, target: Target) -> str:
+    return _download(cache, conda.cache_name(gcc.environment_of(target.cpu)), "GCC", gcc.version_for(target.cpu))
+
+
+def _download(cache: Cache, entry: str, name: str, version: str) -> str:
+    if cache.has(entry):
+        return f"{version}, in the cache"
     if cache.offline:
-        raise OfflineError(f"{pin.project} {pin.version}")
-    return f"{pin.version}, fetched on first use"
+        raise OfflineError(f"{name} {version}")
+    return f"{version}, fetched on first use"
 
 
 def _runner(target: Target) -> str:

@@ -76,7 +76,7 @@ def test_output_is_the_callers_and_the_volume_serves_offline(client, tmp_path):
     project = extension_project(tmp_path / "my projé")
     first, report = build_one(project, tmp_path / "first", *DOCKER)
     assert (report["evidence"], report["trials"][0]["runner"].partition(";")[0]) == ("native", "a container")
-    assert list(cache_folder(client).glob("tools/ziglang-*"))
+    assert list(cache_folder(client).glob("conda/gcc-x86_64-*"))
 
     # Root in the container is 0:0, so a caller of another group shows whose the files are.
     command = [*WHEELYARD, "build", project, *DOCKER, "-o", tmp_path / "second"]

@@ -144,7 +144,7 @@ def test_sbom_is_valid_and_names_packages_and_toolchain(felloe_build, target):
     bill = json.loads(text)
     assert [(each["name"], each["version"]) for each in bill["components"]] == [("openblas", "0.3.34")]
     tools = {each["name"]: each["version"] for each in bill["metadata"]["tools"]["components"]}
-    assert {"ziglang", "cmake", "ninja"} <= set(tools)
+    assert {"gcc" if target.startswith("linux") else "ziglang", "cmake", "ninja"} <= set(tools)
     assert tools.items() <= report["tools"].items()
 
 

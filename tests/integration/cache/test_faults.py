@@ -15,6 +15,9 @@ from support.projects import CHECK_ANSWER, build, extension_project, write_files
 from support.wheels import make_wheel
 from wheelyard.cache import Cache
 from wheelyard.cache.upkeep import KINDS
+from wheelyard.platforms.targets import BUILD_MACHINE
+from wheelyard.toolchain.compilers.gcc.installed import install_gcc
+from wheelyard.workspace import open_workspace
 
 SHARED = Cache.from_environment().root
 TINY = CHECKOUT / "tests/samples/tiny"
@@ -22,11 +25,14 @@ TINY = CHECKOUT / "tests/samples/tiny"
 
 @pytest.fixture(scope="module")
 def warm(tmp_path_factory):
-    """A cache that has served one build. It borrows the compiler, which takes minutes to fetch and to warm."""
+    """A cache that has served one build. It borrows the compiler, which is slow to fetch."""
     folder = tmp_path_factory.mktemp("warm")
     (root := folder / "cache").mkdir()
-    for name in ("tools", "zig"):
-        (root / name).symlink_to(Cache.from_environment().folder(name))
+    with open_workspace("tests") as workspace:
+        gcc = install_gcc(workspace, BUILD_MACHINE).root
+    (root / "conda").mkdir()
+    for shared in (Cache.from_environment().folder("tools"), gcc):
+        (root / shared.relative_to(SHARED)).symlink_to(shared)
     build(extension_project(folder / "project"), folder / "out", env={"WHEELYARD_CACHE_DIR": root})
     return root
 

@@ -158,7 +158,7 @@ def test_two_caches_share_a_store(tmp_path):
 
     def run_with(cache):
         cache.mkdir()
-        for name in ("tools", "conda", "zig", "uv"):
+        for name in ("tools", "conda", "uv"):
             (cache / name).symlink_to(Cache.from_environment().folder(name))
         env = {"WHEELYARD_COMPILE_CACHE_REMOTE": store, "WHEELYARD_CACHE_DIR": cache}
         return run(project, tmp_path / "out", "--no-test", env=env)

@@ -2,13 +2,20 @@
 
 import json
 import shutil
+import subprocess
 import zipfile
 
 import pytest
 
-from support.machine import wheelyard
+from support.machine import needs, wheelyard
 from support.projects import PROJECT, build, build_one, c_module, extension_project, failed_build, members, write_files
+from support.wheels import make_wheel
+from wheelyard.builders.finish.vendored import account_for_copies
 from wheelyard.cache import Cache
+from wheelyard.config import CompilerConfig
+from wheelyard.platforms.targets import BUILD_MACHINE
+from wheelyard.toolchain.compilers.provision import provision_toolchain
+from wheelyard.workspace import open_workspace
 
 OPENMP_AND_FORTRAN = {
     "pyproject.toml": f"""\
@@ -173,3 +180,33 @@ def test_the_flag_comes_before_the_own_compiler_and_that_before_the_key(tmp_path
 
     assert planned() == ["zig", None]
     assert planned("--toolchain", "GCC") == ["gcc", "gcc"]
+
+
+def test_the_users_own_compiler_is_named_and_its_runtime_is_a_finding(tmp_path):
+    """This machine's, whose libgomp comes from no package that wheelyard knows."""
+    needs(shutil.which("gcc"), "gcc")
+    with open_workspace("tests") as workspace:
+        own = provision_toolchain(workspace, BUILD_MACHINE, own=CompilerConfig(cc="gcc")).compiler
+    assert (own.identity.family, own.identity.version) == ("gcc", subprocess.getoutput("gcc -dumpfullversion"))
+    assert not any("zig" in str(word) for command in own.plain.values() for word in command)
+    copies = {"demo.libs/libgomp-0123abcd.so.1.0.0": b"", "demo.libs/libmine.so": b""}
+    vendored = account_for_copies(make_wheel(tmp_path, files=copies), ["demo.libs/libmine.so"], [], own.runtimes)
+    assert [(each.rule, each.member) for each in vendored.findings] == [("vendored-licence", min(copies))]
+
+
+def test_conan_is_told_the_compiler_and_keeps_their_packages_apart(tmp_path):
+    recipe = """\
+from conan import ConanFile
+class Demo(ConanFile):
+    name, version, settings = "demo", "1", ("os", "arch", "compiler")
+"""
+    write_files(tmp_path, {"conanfile.py": recipe})
+
+    def node(toolchain):
+        arguments = ("-t", "x86_64", "--toolchain", toolchain, "--", "graph", "info", tmp_path, "-nr", "-f", "json")
+        return json.loads(wheelyard("conan", *arguments).stdout)["graph"]["nodes"]["0"]
+
+    gcc, zig = node("gcc"), node("zig")
+    assert [gcc["settings"][f"compiler{key}"] for key in ("", ".version", ".libcxx")] == ["gcc", "14", "libstdc++11"]
+    assert zig["settings"]["compiler"] == "clang"
+    assert gcc["package_id"] != zig["package_id"]

@@ -54,7 +54,7 @@ def test_offline_cold_cache_names_all_it_lacks(tmp_path):
     # A local index in the user's pip settings would supply the build requirements.
     env |= {"PIP_CONFIG_FILE": os.devnull, "PIP_FIND_LINKS": ""}
     error = build(tmp_path / "out", env=env, status=3)["error"]
-    lacking = ["QEMU", "for linux-aarch64", "ziglang", "cmake", "ninja", "patchelf", "build requirements (packaging)"]
+    lacking = ["QEMU", "for linux-aarch64", "GCC for", "cmake", "ninja", "patchelf", "build requirements (packaging)"]
     assert [name for name in lacking if name not in error["cause"]] == []
     assert "once with a network" in error["mend"]
 

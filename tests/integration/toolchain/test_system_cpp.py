@@ -39,6 +39,8 @@ class Built:
         (config,) = (path for path in old.rglob("bits/c++config.h"))
         headers = [f"-isystem{folder}" for folder in config.parents[1:3]]
         strings = f"-D_GLIBCXX_USE_CXX11_ABI={int(target.floor == (2, 28))}"
+        # The old headers have a name that is now a keyword.
+        headers.append("-D__remove_cv=__without_cv")
         flags = [f"--sysroot={gcc.sysroot}", "-nostdinc++", *headers, strings, "-std=c++17", "-fPIC", "-shared"]
         gcc.run(workspace, "gcc", *flags, "neighbour.cpp", self.old, "-ldl", "-o", "neighbour.so", cwd=self.folder)
         (loader,) = gcc.sysroot.glob("lib64/ld-2.*.so")

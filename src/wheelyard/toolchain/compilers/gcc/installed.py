@@ -41,11 +41,11 @@ class InstalledGcc:
     @property
     def library_folder(self) -> Path:
         """With its start files, and its whole libstdc++ and libgcc_s."""
-        return next((self.root / "lib/gcc" / _triple(self.cpu)).iterdir())
+        return self.root / "lib/gcc" / _triple(self.cpu) / self.version
 
     @property
     def version(self) -> str:
-        return self.library_folder.name
+        return version_for(self.cpu)
 
     @property
     def glibc(self) -> str:
@@ -86,6 +86,11 @@ def install_gcc(workspace: Workspace, target: Target) -> InstalledGcc:
 
 def environment_of(cpu: Cpu) -> str:
     return f"gcc-{cpu.name}"
+
+
+def version_for(cpu: Cpu) -> str:
+    """Each environment is asked for by its compiler first."""
+    return conda.pinned_version(environment_of(cpu), CONDA_ENVIRONMENTS[environment_of(cpu)][0].specs[0].split()[0])
 
 
 def has_gcc(cpu: Cpu) -> bool:
