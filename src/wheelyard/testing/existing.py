@@ -36,7 +36,15 @@ from wheelyard.wheel import WheelName, WheelReader
 from wheelyard.workspace import open_workspace
 
 # What a build or an earlier run found, and a new audit cannot find again.
-_LASTING_RULES = (NOT_HONOURED_RULE, LEAST_MACHINE_RULE, "built-code", "left-out", "no-symbols")
+_LASTING_RULES = (
+    NOT_HONOURED_RULE,
+    LEAST_MACHINE_RULE,
+    "built-code",
+    "left-out",
+    "no-symbols",
+    "vendored-licence",
+    "long-double",
+)
 
 
 def check_wheel(

@@ -25,14 +25,14 @@ TINY = CHECKOUT / "tests/samples/tiny"
 
 @pytest.fixture(scope="module")
 def warm(tmp_path_factory):
-    """A cache that has served one build. It borrows the compiler, which is slow to fetch."""
+    """A cache that has served one build. It borrows the compiler and the emulator, which are slow to fetch."""
     folder = tmp_path_factory.mktemp("warm")
     (root := folder / "cache").mkdir()
     with open_workspace("tests") as workspace:
         gcc = install_gcc(workspace, BUILD_MACHINE).root
-    (root / "conda").mkdir()
-    for shared in (Cache.from_environment().folder("tools"), gcc):
-        (root / shared.relative_to(SHARED)).symlink_to(shared)
+    shutil.copytree(gcc, root / gcc.relative_to(SHARED), symlinks=True)
+    for name in ("tools", "debian"):
+        (root / name).symlink_to(Cache.from_environment().folder(name))
     build(extension_project(folder / "project"), folder / "out", env={"WHEELYARD_CACHE_DIR": root})
     return root
 

@@ -124,7 +124,9 @@ def test_nothing_older_comes_back_after_no_cache(tmp_path, fresh):
 )
 def test_an_edit_reaches_a_file_that_is_included_as_data(tmp_path, embedding):
     source = c_module("return PyUnicode_FromString(data);", embedding)
-    project = extension_project(tmp_path / "project", source=source, config="")
+    # GCC 14 has no #embed.
+    config = 'toolchain = "zig"' if "#embed" in embedding else ""
+    project = extension_project(tmp_path / "project", source=source, config=config)
     for text in (f"/* {uuid.uuid4()} */", f"/* {uuid.uuid4()} */"):
         (project / "data.c").write_text(text)
         with zipfile.ZipFile(run(project, tmp_path / "out", "--no-test").wheel) as wheel:

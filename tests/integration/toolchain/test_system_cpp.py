@@ -83,7 +83,9 @@ def test_alone(built):
 @pytest.mark.parametrize("mode", ["local", "global"])
 def test_beside_a_library_that_was_loaded_first(built, mode):
     assert len(CROSSING) == 7
-    assert built.failing(OWN + CROSSING, mode) == {}
+    # As with the manylinux2014 image: its libstdc++ has no error categories, so each library brings its own.
+    apart = ["its_error_code_is_ours"] if (built.toolchain.target.floor, mode) == ((2, 17), "local") else []
+    assert list(built.failing(OWN + CROSSING, mode)) == apart
 
 
 def test_nothing_of_libstdcxx_is_exported_but_templates(built):
@@ -92,7 +94,7 @@ def test_nothing_of_libstdcxx_is_exported_but_templates(built):
         env=built.env, capture_output=True, text=True, check=True,
     ).stdout  # fmt: skip
     assert " T check_streams" in symbols
-    assert not re.findall(r" [TDB] .*std::.*", symbols)
+    assert not re.findall(r"(?m) [TDB] .*std::.*(?<!_category\(\))$", symbols)
 
 
 def test_the_checks_tell_a_static_libstdcxx(built):

@@ -26,6 +26,8 @@ _SCRIPTS = {
     "libstdc++.so": "INPUT(libstdc++.stub libstdc++_nonshared.a AS_NEEDED(-ldl))\n",
     "libgcc_s.so": "GROUP(libgcc_s.stub -lgcc)\n",
 }
+# Error codes are compared by the address that these give. manylinux2014 lacks them, so the first one loaded must serve.
+_CATEGORIES = ("_ZNSt3_V216generic_categoryEv", "_ZNSt3_V215system_categoryEv")
 
 _SECTION, _SYMBOL = struct.Struct("<IIQQQQIIQQ"), struct.Struct("<IBBHQQ")
 _SYMBOL_TABLE, _GLOBAL, _THREAD_LOCAL, _HIDDEN = 2, 0x10, 6, 2
@@ -123,7 +125,7 @@ def _leave_to_system(member: Path, old: set[str]) -> tuple[set[str], set[str]]:
             _SYMBOL.pack_into(data, offset, name_offset, _GLOBAL | kind, 0, 0, 0, 0)
         else:
             defined.add(name)
-            data[offset + 5] = other & ~3 | _HIDDEN
+            data[offset + 5] = other if name in _CATEGORIES else other & ~3 | _HIDDEN
     member.write_bytes(data)
     return defined, imported
 

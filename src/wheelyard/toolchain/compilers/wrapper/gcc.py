@@ -24,7 +24,9 @@ def gcc_call(driver: str, arguments: list[str]) -> list[str]:
     if any(_is_fortran(argument) for argument in _inputs(arguments)):
         # The C compiler's driver takes Fortran too.
         return gfortran_call(arguments)
-    return _call([driver, *old_strings], arguments)
+    # Assembly that says nothing of the stack makes it executable, and glibc 2.41 then refuses the library.
+    stack = ["-Wa,--noexecstack"] if any(each.endswith((".s", ".S")) for each in _inputs(arguments)) else []
+    return _call([driver, *old_strings, *stack], arguments)
 
 
 def gfortran_call(arguments: list[str]) -> list[str]:

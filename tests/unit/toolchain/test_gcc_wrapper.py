@@ -1,0 +1,47 @@
+"""Calls of the pinned GCC that need more than their own flags."""
+
+import subprocess
+
+import pytest
+from elftools.elf.elffile import ELFFile
+
+from wheelyard.platforms.targets import BUILD_MACHINE
+from wheelyard.toolchain.compilers.provision import provision_toolchain
+from wheelyard.workspace import open_workspace
+
+
+@pytest.fixture(scope="module")
+def toolchain():
+    with open_workspace("tests") as workspace:
+        provisioned = provision_toolchain(workspace, BUILD_MACHINE, "gcc")
+        yield provisioned, provisioned.environment(workspace)
+
+
+@pytest.fixture
+def call(toolchain, tmp_path):
+    provisioned, env = toolchain
+    return lambda job, line: subprocess.run(
+        [provisioned.program(job), *line.split()], env=env, cwd=tmp_path, check=True
+    )
+
+
+def test_assembly_does_not_make_the_stack_executable(call, tmp_path):
+    (tmp_path / "a.S").write_text(".globl f\nf: ret\n")
+    call("cc", "-c a.S -o a.o")
+    call("cc", "-shared a.o -o a.so")
+    with (tmp_path / "a.so").open("rb") as file:
+        assert [segment["p_flags"] for segment in ELFFile(file).iter_segments("PT_GNU_STACK")] == [6]
+
+
+@pytest.mark.parametrize("language", ["", "-x c++-header"])
+def test_a_header_is_precompiled_and_not_linked(call, tmp_path, language):
+    (tmp_path / "a.hpp").write_text("int f();\n")
+    call("c++", f"{language} a.hpp -o a.hpp.gch")
+    assert (tmp_path / "a.hpp.gch").read_bytes().startswith(b"gpch")
+
+
+def test_a_section_that_nothing_names_is_kept(call, tmp_path):
+    source = '#include <filesystem>\n[[gnu::used, gnu::section("mine")]] static const char mark[] = "the mark";\n'
+    (tmp_path / "a.cpp").write_text(f'{source}bool f() {{ return std::filesystem::exists("."); }}\n')
+    call("c++", "-shared -fPIC -fuse-ld=gold a.cpp -o a.so")
+    assert b"the mark" in (tmp_path / "a.so").read_bytes()
