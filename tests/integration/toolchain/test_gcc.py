@@ -101,10 +101,12 @@ def test_each_runtime_is_in_the_sbom_with_its_licence(mixed):
 
 
 @pytest.mark.slow
-def test_fortran_is_reproducible(mixed, tmp_path):
+def test_fortran_and_lto_give_the_same_bytes_from_another_folder_and_cache(mixed, tmp_path):
     wheel, report = mixed
     project = write_files(tmp_path / "else/where", OPENMP_AND_FORTRAN)
-    again, _ = build_one(project, tmp_path / "out", "--target", report["target"], "--no-cache", "--no-test")
+    # GCC splits such a path in two places.
+    env = {"WHEELYARD_CACHE_DIR": tmp_path / "a cache é"}
+    again, _ = build_one(project, tmp_path / "out", "--target", report["target"], "--no-test", env=env)
     assert again.read_bytes() == wheel.read_bytes()
 
 

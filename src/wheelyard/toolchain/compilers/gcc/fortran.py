@@ -34,8 +34,10 @@ def _fetch(workspace: Workspace, gcc: InstalledGcc) -> Addition:
     folders = [*root.glob("libexec/gcc/*/*"), own, *gcc.root.glob("libexec/gcc/*/*"), gcc.library_folder]
     folders += gcc.root.glob("*-linux-gnu/bin")
     command = [str(driver), *(f"-B{folder}/" for folder in dict.fromkeys(folders))]
-    # OpenMP's modules and omp_lib.h.
-    command.append(f"-fintrinsic-modules-path={gcc.library_folder}/finclude")
+    # The driver's own search for these splits a path at its spaces. OpenMP's modules come with the C compiler.
+    command += ["-nostdinc", *(f"-fintrinsic-modules-path={folder}/finclude" for folder in (own, gcc.library_folder))]
+    command += (f"-fpre-include={path}" for path in gcc.sysroot.glob("usr/include/finclude/math-vector-fortran.h"))
+    command += (f"-idirafter{folder}/include" for folder in (gcc.library_folder, gcc.sysroot / "usr"))
     entry = f"tools/gfortran-{fingerprint(command)}"
 
     def fill(folder: Path) -> None:

@@ -46,6 +46,9 @@ def _call(start: list[str], arguments: list[str]) -> list[str]:
         start.append(f"-B{fetched('fortran')}/")
     if not links:
         return [*start, *(each for each in adapt_for_any(arguments) if each not in folders(SYMBOLS_FLAGS))]
+    if "-fno-lto" not in arguments and not set(start[0]).isdisjoint(" '\"$#%&();:"):
+        # For LTO in parallel, GCC writes its own path into a makefile with no quotes. The result is the same.
+        arguments = [*arguments, "-flto=1"]
     # On x86_64 the machine's libm and libstdc++ would link, and need its glibc.
     last = [*folders("WHEELYARD_GCC_LIBRARIES"), *machine_libraries] if machine_libraries else []
     return [*start, *folders("WHEELYARD_GCC_LINK_FLAGS"), *adapt_for_any(arguments), *(f"-L{each}" for each in last)]
