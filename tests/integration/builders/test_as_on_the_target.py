@@ -6,6 +6,7 @@ import zipfile
 
 import pytest
 
+from support.llvm import llvm
 from support.projects import PROJECT, build_one, c_module, extension_project, failed_build, members, write_files
 
 SETUP = """\
@@ -141,3 +142,17 @@ def test_scikit_build_core_and_cython_take_the_targets_branch(tmp_path):
     project = write_files(tmp_path / "demo", {"pyproject.toml": OVERRIDES, "CMakeLists.txt": CMAKE, "m.pyx": source})
     wheel, _ = build_one(project, tmp_path / "out", "--target", "macos-arm64")
     assert [name.partition("/")[0] for name in members(wheel) if name.endswith(".so")] == ["for-apple-silicon"]
+
+
+@pytest.mark.slow
+def test_the_cpp_library_imports_nothing_that_an_old_macos_lacks(tmp_path):
+    source = c_module("return PyLong_FromVoidPtr(new Wide);", "struct alignas(64) Wide { char byte; };")
+    project = extension_project(tmp_path / "demo", config='macos = "10.13"', files={"native.cpp": source})
+    write_files(project, {"setup.py": (project / "setup.py").read_text().replace("native.c", "native.cpp")})
+    wheel, _ = build_one(project, tmp_path / "out", "--target", "macos-x86_64")
+    with zipfile.ZipFile(wheel) as archive:
+        module = archive.extract(next(name for name in members(wheel) if name.endswith(".so")), tmp_path)
+    imports = llvm("nm", "-m", "--undefined-only", module)
+    assert "_posix_memalign" in imports
+    # Apple's headers make an import weak if the floor lacks it.
+    assert "weak" not in imports

@@ -9,10 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from support.llvm import llvm
 from support.machine import needs, wheelyard
 from support.projects import PROJECT, build, c_module, extension_project, write_files
-from wheelyard.toolchain.llvm import LLVM_VERSION, provision_llvm_tools
-from wheelyard.workspace import open_workspace
 
 FAULT = "__attribute__((noinline)) int fault(volatile int *place) {\n  return *place + 1;\n}\n"
 CRASH = c_module("return PyLong_FromLong(fault(NULL));", "int fault(volatile int *place);")
@@ -48,11 +47,6 @@ BACKENDS = {"cmake": ("scikit-build-core", "scikit_build_core.build"), "meson": 
 
 def run(*command, **options):
     return subprocess.run([*map(str, command)], capture_output=True, text=True, check=True, **options).stdout
-
-
-def llvm(program, *arguments):
-    with open_workspace("test") as workspace:
-        return run(provision_llvm_tools(workspace)[0] / f"llvm-{program}-{LLVM_VERSION}", *arguments)
 
 
 def crashing_project(folder, backend):

@@ -34,6 +34,7 @@ def link_call(program: str, language: str, triple: str, arguments: list[str], *,
         mix.append("-Wl,-headerpad_max_install_names")
         mix += ["-Wl,--no-gc-sections"] if has_own_sections(linking) else []
         additions += [cpp.typeinfo(zig)] if is_cpp and "-shared" in linking else []
+        additions += cpp.for_old_macos(zig) if is_cpp and "-r" not in linking else []
     return [program, "c++" if language == "c++" else "cc", "-target", triple, *mix, *linking, *additions]
 
 

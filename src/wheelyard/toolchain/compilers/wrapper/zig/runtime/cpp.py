@@ -23,3 +23,12 @@ def typeinfo(zig: Zig) -> str:
         )
 
     return str(zig.made_once("typeinfo", fill) / "typeinfo.o")
+
+
+def for_old_macos(zig: Zig) -> list[str]:
+    """Without it the import is weak, so the library would load and then crash."""
+    if not zig.triple.endswith(("-macos.10.13", "-macos.10.14")):
+        return []
+    # zig would prefer the system's to a weak definition, or to one in an archive.
+    folder = zig.made_once("old-macos", lambda made: zig.compile_c(made, zig.sources / "aligned_alloc.c", "alloc.o"))
+    return [str(folder / "alloc.o")]
