@@ -8,7 +8,10 @@ from wheelyard.toolchain.compilers.model import Toolchain
 _BY_SYSTEM = {
     # CMake insists on an install_name_tool, though it has no use for one when it links with the install's names.
     MACOS: 'set(CMAKE_INSTALL_NAME_TOOL false CACHE FILEPATH "")\nset(CMAKE_BUILD_WITH_INSTALL_NAME_DIR ON)',
-    WINDOWS: 'set(CMAKE_RC_COMPILER "{programs}rc")\n'
+    # A project that sees Windows may pass Visual Studio's -T and -A, which Ninja refuses.
+    WINDOWS: 'set(CMAKE_GENERATOR_TOOLSET "" CACHE INTERNAL "")\n'
+    'set(CMAKE_GENERATOR_PLATFORM "" CACHE INTERNAL "")\n'
+    'set(CMAKE_RC_COMPILER "{programs}rc")\n'
     'set(CMAKE_USER_MAKE_RULES_OVERRIDE "${{CMAKE_CURRENT_LIST_DIR}}/rules.cmake")',
 }
 # Python code loads a DLL by the name that MSVC would give it.
