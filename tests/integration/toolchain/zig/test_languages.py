@@ -24,6 +24,20 @@ static long count(void) {
     return sum;
 }
 """
+# Python runs the x87 with less precision than zig's maths library counts on.
+LIKE_DOUBLE = """\
+#include <math.h>
+#define SAME(f) (fabs((double)f##l(x) - f((double)x)) < 1e-9)
+static int like_double(void) {
+    for (volatile long double x = -1000.5; x < 1000; x += 37.25) {
+        long double whole;
+        if (!(SAME(floor) && SAME(ceil) && SAME(round) && SAME(trunc) && SAME(rint) && SAME(nearbyint))) return 0;
+        if (!(SAME(lrint) && SAME(lround) && SAME(llround) && SAME(sin) && SAME(cos) && SAME(tan))) return 0;
+        if (!(SAME(atan) && SAME(cbrt) && modfl(x, &whole) == x - trunc(x) && whole == trunc(x))) return 0;
+    }
+    return 1;
+}
+"""
 OPENMP_MODULE = c_module("return PyLong_FromLong(count());", THREADS)
 SUM = """\
 subroutine total(n, r) bind(c)
@@ -92,8 +106,8 @@ def built(source, output, target, *more):
 
 def test_a_cmake_project_for_windows(wine, tmp_path):
     asked = """\
-        __builtin_cpu_supports("sse2") && SIZEOF_VOID_P == 8 && sizeof(Py_hash_t) == 8 && sizeof(long double)"""
-    source = c_module(f"return PyLong_FromLong({asked} ? count() : 0);", THREADS)
+        __builtin_cpu_supports("sse2") && SIZEOF_VOID_P == 8 && sizeof(Py_hash_t) == 8 && like_double()"""
+    source = c_module(f"return PyLong_FromLong({asked} ? count() : 0);", THREADS + LIKE_DOUBLE)
     report, binaries = built(project(tmp_path / "demo", "cmake", source), tmp_path / "out", "windows")
     assert set(binaries) == {"_native", "libomp"}
     assert [finding["rule"] for finding in report["findings"]] == ["long-double"]

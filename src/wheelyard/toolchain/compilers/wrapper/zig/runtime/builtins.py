@@ -49,7 +49,9 @@ def _platforms_own(triple: str) -> list[str]:
 
     if "-windows" in triple:
         in_mingw = ("expl", "exp2l", "logl", "log10l", "log2l", "fmal")
-        return [*_STRINGS, *in_mingw, *(name for name in in_each("f") if name != "fabsf")]
+        # windows_long_double.c has these.
+        mended = ("floorl", "ceill", "roundl", "sinl", "cosl", "tanl", "sincosl")
+        return [*_STRINGS, *in_mingw, *mended, *(name for name in in_each("f") if name != "fabsf")]
     if "-macos" in triple:
         return [*_STRINGS, "bcmp", *_CHECKS, *in_each("f l")]
     return [*_STRINGS, "bcmp", *_CHECKS, "__chk_fail", *in_each("f l f128", (*_MATHS, "sincos"))]
@@ -78,6 +80,8 @@ def _build(zig: Zig, made: Path) -> None:
         zig.compile_c(copy, zig.sources / "x86_model.c", "model.o")
     elif zig.triple.startswith("aarch64"):
         zig.compile_c(copy, zig.sources / "aarch64_features.c", "features.o")
+    if zig.triple.startswith("x86_64-windows"):
+        zig.compile_c(copy, zig.sources / "windows_long_double.c", "long_double.o", "-fno-builtin")
     # Under this name, a DLL that exports all of its symbols leaves these out.
     zig.run(copy, "ar", "rcs", made / "libgcc.a", *sorted(path.name for path in copy.glob("*.o")))
     if "-windows" in zig.triple:

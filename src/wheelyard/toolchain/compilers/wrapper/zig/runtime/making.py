@@ -59,8 +59,8 @@ class Zig:
             raise RefusedFlagError(f"zig could not build its runtime for {self.triple}:\n{printed}")
         return printed
 
-    def compile_c(self, folder: Path, source: Path, output: str) -> None:
-        self.run(folder, "cc", "-target", self.triple, "-O2", "-g0", "-fPIC", "-c", source, "-o", output)
+    def compile_c(self, folder: Path, source: Path, output: str, *flags: str) -> None:
+        self.run(folder, "cc", "-target", self.triple, "-O2", "-g0", "-fPIC", *flags, "-c", source, "-o", output)
 
     def build_own_runtime(self, language: str, flags: list[str]) -> None:
         """What zig would build in silence, in the first link with these flags."""
