@@ -12,6 +12,7 @@ from wheelyard.errors import CannotRunError
 from wheelyard.platforms.interpreter import Interpreter
 from wheelyard.platforms.targets import Target
 from wheelyard.toolchain.fetch import debian
+from wheelyard.toolchain.pythons.power8 import use_plain_mffs
 from wheelyard.toolchain.pythons.provision import precompile, provision_python, pythons_of
 from wheelyard.toolchain.pythons.source import PythonSource
 from wheelyard.workspace import Workspace
@@ -58,6 +59,7 @@ def _provision_tree(workspace: Workspace, target: Target, python: Interpreter | 
             # Debian 13 keeps everything under /usr, and the links to it are in a package that is not unpacked.
             if not (root / folder).exists():
                 (root / folder).symlink_to(f"usr/{folder}")
+        use_plain_mffs(root)
         if not python:
             return
         if not (root / f"usr/bin/python{python}").exists():
@@ -69,7 +71,7 @@ def _provision_tree(workspace: Workspace, target: Target, python: Interpreter | 
 
     return debian.provision_packages(
         workspace,
-        f"python3-{target.cpu.debian}",
+        f"python3-{target.cpu.debian}-2",
         ["python3", "libstdc++6"],
         architecture=target.cpu.debian,
         what=f"Debian's Python for {target.name}",
