@@ -32,8 +32,9 @@ fn belongsToPlatform(comptime name: []const u8) bool {{
     @setEvalBranchQuota(1_000_000);
     for ([_][]const u8{{ {names} }}) |each| if (std.mem.eql(u8, each, name)) return true;
     // zig means IEEE's long double by these. IBM's are in libgcc_s.
-    const is_long = std.mem.indexOf(u8, name, "tf") != null or std.mem.endsWith(u8, name, "tc3");
-    return is_long and builtin.cpu.arch.isPowerPC();
+    const is_long = std.mem.indexOf(u8, name, "tf") != null;
+    // So are those for complex numbers, which zig returns in the wrong registers.
+    return (is_long or std.mem.endsWith(u8, name, "c3")) and builtin.cpu.arch.isPowerPC();
 }}
 """
 

@@ -23,10 +23,10 @@ _LIBGCC_S = {
     # Their version differs between CPUs.
     "": "__register_frame __deregister_frame",
 }
-_IBM_LONG_DOUBLE = {
+_ONLY_ON_POWER = {
     "GCC_3.0": "__fixtfdi __fixtfti __fixunstfdi __fixunstfti __floatditf __floattitf",
     "GCC_3.4.4": "__gcc_qadd __gcc_qsub __gcc_qmul __gcc_qdiv",
-    "GCC_4.0.0": "__multc3 __divtc3 __powitf2",
+    "GCC_4.0.0": "__mulsc3 __divsc3 __muldc3 __divdc3 __multc3 __divtc3 __powitf2",
     "GCC_4.2.0": "__floatunditf __floatuntitf",
 }
 # What these would bring is in the libraries that every link gets.
@@ -75,7 +75,7 @@ def cpp_libraries(zig: Zig) -> Path:
 
 
 def _stub_libgcc_s(zig: Zig, made: Path) -> None:
-    tables = [_LIBGCC_S, *([_IBM_LONG_DOUBLE] if zig.triple.startswith("powerpc64le") else [])]
+    tables = [_LIBGCC_S, *([_ONLY_ON_POWER] if zig.triple.startswith("powerpc64le") else [])]
     versions: dict[str, list[str]] = {}
     for table in tables:
         for version, names in table.items():
