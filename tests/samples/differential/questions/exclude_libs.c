@@ -1,0 +1,6 @@
+/* Linked with --exclude-libs and an archive of parts/own_rand.c. */
+#include <stdlib.h>
+
+#include "question.h"
+
+QUESTION(whose_function) { return rand() == -7 ? "its own" : "the process's"; }
