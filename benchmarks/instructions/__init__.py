@@ -44,7 +44,8 @@ def against_published(scratch: Path) -> Iterator[Figure]:
     for project in PROJECTS.values():
         folder = scratch / project.name
         theirs = download_pinned(project.name, project.version, project.wheel)
-        ours = build_wheel(download_pinned(project.name, project.version, project.sdist), folder / "wheels")
+        sdist = download_pinned(project.name, project.version, project.sdist)
+        ours = build_wheel(sdist, folder / "wheels", "--python", "3.11")
         ratios = []
         for workload, (count, published) in compare_wheels(project, ours, theirs, folder).items():
             ratios.append(count / published)
