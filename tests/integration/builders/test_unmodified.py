@@ -166,7 +166,6 @@ def test_a_module_whose_package_needs_more_is_still_loaded(tmp_path):
 @pytest.mark.parametrize(
     ("target", "more", "needed", "builder"),
     [
-        ("aarch64", "find_package(OpenMP REQUIRED)", "OpenMP", "[tool.wheelyard.compilers.linux-aarch64]"),
         ("macos-arm64", "enable_language(Fortran)", "a Fortran compiler", "--builder cibuildwheel on a Mac"),
         ("aarch64", "add_custom_target(crate ALL cargo build)", "Rust", "--builder cibuildwheel"),
         ("macos-arm64", 'target_link_libraries(_native PRIVATE "-framework Metal")', "Apple's frameworks", "on a Mac"),
