@@ -44,6 +44,7 @@ _LASTING_RULES = (
     "no-symbols",
     "vendored-licence",
     "long-double",
+    "compiler",
 )
 
 

@@ -84,6 +84,8 @@ def test_openmp_and_fortran_run(mixed):
     assert report["trials"][0]["command"].endswith('== 358"')
     assert {"gcc", "gfortran"} <= report["tools"].keys()
     assert "ziglang" not in report["tools"]
+    notes = [each["message"] for each in report["findings"] if each["rule"] == "compiler"]
+    assert ["only glibc 2.17" in note for note in notes] == [True] * (report["target"] == "linux-ppc64le")
 
 
 def test_each_runtime_is_in_the_sbom_with_its_licence(mixed):

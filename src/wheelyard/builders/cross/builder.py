@@ -33,7 +33,7 @@ from wheelyard.platforms.targets import BUILD_MACHINE
 from wheelyard.project.job import Job
 from wheelyard.project.model import Project
 from wheelyard.project.sources.copying import SourceCopy, copy_sources
-from wheelyard.report import Evidence
+from wheelyard.report import Evidence, ReportedFinding
 from wheelyard.testing.trial import try_wheels
 from wheelyard.toolchain.compilers.compile_cache import compile_cache_environment, say_compile_cache_use
 from wheelyard.toolchain.compilers.model import Toolchain, refusals_file
@@ -123,6 +123,10 @@ def build(
             *features_left_out(job.target, refusals_file(workspace)),
             *built.environment.findings,
             *vendored.findings,
+            *(
+                ReportedFinding(rule="compiler", severity="note", member=None, message=note)
+                for note in provisions.toolchain.compiler.notes
+            ),
             *without_symbols,
         ),
         symbols=symbols,

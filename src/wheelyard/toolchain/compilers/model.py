@@ -54,6 +54,8 @@ class Compiler:
     runtime_folders: tuple[Path, ...] = ()
     # The parts that are fetched when the wrapper asks for them by name.
     offers: Mapping[str, Offer] = field(default_factory=dict)
+    # How it differs from the platform's own, for the report.
+    notes: tuple[str, ...] = ()
     # What names its exact build for the compile cache. Without it, no file goes through that.
     cache_identity: str | None = None
 

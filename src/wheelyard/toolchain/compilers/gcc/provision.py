@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from wheelyard.platforms.floors import dotted
 from wheelyard.platforms.targets import Target
 from wheelyard.toolchain.compilers.gcc.fortran import offer_fortran
 from wheelyard.toolchain.compilers.gcc.installed import install_gcc
@@ -12,6 +13,10 @@ from wheelyard.workspace import Workspace
 
 # The libstdc++ of older systems has no locales for C++11's strings, so manylinux2014 keeps the old ones.
 _FIRST_GLIBC_WITH_NEW_STRINGS = (2, 24)
+_OLDER_GLIBC = (
+    "This CPU's GCC has only glibc {}, so a build that looks for a newer function, like getrandom, does not find it. "
+    "--toolchain zig has those of glibc {}."
+)
 _BINUTILS = ("as", "ld", "nm", "objcopy", "objdump", "readelf", "strip")
 
 
@@ -43,5 +48,6 @@ def provision_gcc(workspace: Workspace, target: Target) -> Compiler:
         preamble=exports(settings),
         runtimes=own_runtimes(workspace, gcc),
         offers={"fortran": offer_fortran(gcc)},
+        notes=() if gcc.glibc == dotted(target.floor) else (_OLDER_GLIBC.format(gcc.glibc, dotted(target.floor)),),
         cache_identity=gcc.root.name,
     )

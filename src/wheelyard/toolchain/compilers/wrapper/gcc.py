@@ -2,6 +2,7 @@
 
 import os
 
+from wheelyard.toolchain.compilers.wrapper.arguments import grouped, inputs, is_fortran_source, precompiles
 from wheelyard.toolchain.compilers.wrapper.common import (
     SYMBOLS_FLAGS,
     adapt_for_any,
@@ -11,27 +12,24 @@ from wheelyard.toolchain.compilers.wrapper.common import (
 )
 from wheelyard.toolchain.compilers.wrapper.requests import fetched
 
-_FORTRAN_SOURCES = (".f", ".for", ".ftn", ".fpp", ".f77", ".f90", ".f95", ".f03", ".f08")
-_HEADERS = (".h", ".hh", ".hpp", ".hxx")
 _MACHINE_LIBRARIES = ("/lib", "/lib64", "/usr/lib", "/usr/lib64")
-_TAKE_A_VALUE = ("-o", "-MF", "-MT", "-MQ", "-include", "-imacros", "-x")
 
 
 def gcc_call(driver: str, arguments: list[str]) -> list[str]:
     old_strings = ["-D_GLIBCXX_USE_CXX11_ABI=0"] if os.environ.get("WHEELYARD_GCC_OLD_STRINGS") else []
     if any("_GLIBCXX_USE_CXX11_ABI" in argument for argument in arguments):
         old_strings = []
-    if any(_is_fortran(argument) for argument in _inputs(arguments)):
+    if any(is_fortran_source(argument) for argument in inputs(arguments)):
         # The C compiler's driver takes Fortran too.
         return gfortran_call(arguments)
     # Assembly that says nothing of the stack makes it executable, and glibc 2.41 then refuses the library.
-    stack = ["-Wa,--noexecstack"] if any(each.endswith((".s", ".S")) for each in _inputs(arguments)) else []
+    stack = ["-Wa,--noexecstack"] if any(each.endswith((".s", ".S")) for each in inputs(arguments)) else []
     return _call([driver, *old_strings, *stack], arguments)
 
 
 def gfortran_call(arguments: list[str]) -> list[str]:
     # It writes a source's path into its error messages, whatever -ffile-prefix-map says.
-    sources = {each for each in _inputs(arguments) if _is_fortran(each) and each.startswith("/")}
+    sources = {each for each in inputs(arguments) if is_fortran_source(each) and each.startswith("/")}
     arguments = [os.path.relpath(os.path.realpath(each)) if each in sources else each for each in arguments]
     # The C compiler may be another release, which could not read this one's LTO objects.
     no_lto = ["-fno-lto"] if stops_before_linking(arguments) else []
@@ -41,7 +39,7 @@ def gfortran_call(arguments: list[str]) -> list[str]:
 def _call(start: list[str], arguments: list[str]) -> list[str]:
     arguments, machine_libraries = _machine_last(arguments)
     start += folders("WHEELYARD_GCC_FLAGS")
-    links = not (is_question(arguments) or stops_before_linking(arguments) or _precompiles(arguments))
+    links = not (is_question(arguments) or stops_before_linking(arguments) or precompiles(arguments))
     if any((links and each == "-lgfortran") or "-print-file-name=libgfortran" in each for each in arguments):
         start.append(f"-B{fetched('fortran')}/")
     if not links:
@@ -58,32 +56,14 @@ def _machine_last(arguments: list[str]) -> tuple[list[str], list[str]]:
     """The arguments with the machine's headers after the target's; and its library folders, which are taken out."""
     kept: list[str] = []
     libraries = []
-    remaining = iter(arguments)
-    for argument in remaining:
-        flag = next((flag for flag in ("-I", "-isystem", "-L") if argument.startswith(flag)), "")
-        words = [argument, next(remaining, "")] if argument == flag or argument in _TAKE_A_VALUE else [argument]
+    for words in grouped(arguments):
+        flag = next((flag for flag in ("-I", "-isystem", "-L") if words[0].startswith(flag)), "")
         folder = "".join(words).removeprefix(flag).rstrip("/").removesuffix("/x86_64-linux-gnu")
         if flag == "-L" and folder in _MACHINE_LIBRARIES:
             libraries.append("".join(words).removeprefix(flag))
         elif flag in ("-I", "-isystem") and folder == "/usr/include":
             kept += ["-idirafter", "".join(words).removeprefix(flag)]
         # Only the machine has other linkers.
-        elif not argument.startswith("-fuse-ld="):
+        elif not words[0].startswith("-fuse-ld="):
             kept += words
     return kept, libraries
-
-
-def _inputs(arguments: list[str]) -> list[str]:
-    pairs = zip(["", *arguments], arguments, strict=False)
-    return [argument for before, argument in pairs if before not in _TAKE_A_VALUE and not argument.startswith("-")]
-
-
-def _is_fortran(argument: str) -> bool:
-    return argument.lower().endswith(_FORTRAN_SOURCES)
-
-
-def _precompiles(arguments: list[str]) -> bool:
-    """That takes no -c, and a linker's flag would make it link."""
-    return any(argument.endswith("-header") for argument in arguments) or any(
-        argument.endswith(_HEADERS) for argument in _inputs(arguments)[-1:]
-    )

@@ -3,15 +3,7 @@
 import os
 import sys
 
-from wheelyard.toolchain.compilers.wrapper.common import (
-    adapt_for_any,
-    folders,
-    is_question,
-    refuse_native,
-    stops_before_linking,
-)
-from wheelyard.toolchain.compilers.wrapper.zig import openmp
-from wheelyard.toolchain.compilers.wrapper.zig.arguments import (
+from wheelyard.toolchain.compilers.wrapper.arguments import (
     flat,
     grouped,
     inputs,
@@ -21,6 +13,14 @@ from wheelyard.toolchain.compilers.wrapper.zig.arguments import (
     split_link,
     values,
 )
+from wheelyard.toolchain.compilers.wrapper.common import (
+    adapt_for_any,
+    folders,
+    is_question,
+    refuse_native,
+    stops_before_linking,
+)
+from wheelyard.toolchain.compilers.wrapper.zig import openmp
 from wheelyard.toolchain.compilers.wrapper.zig.contents import own_texts, read, uses_long_double
 from wheelyard.toolchain.compilers.wrapper.zig.flags import pragma_features, translate, with_true_optimisation
 from wheelyard.toolchain.compilers.wrapper.zig.fortran import gfortran_call

@@ -2,7 +2,7 @@
 
 import os
 
-from wheelyard.toolchain.compilers.wrapper.zig.arguments import exists, inputs, is_c_source, values
+from wheelyard.toolchain.compilers.wrapper.arguments import exists, inputs, is_c_source, values
 
 _USUAL_ELF = (
     b".text", b".data", b".bss", b".rodata", b".rela", b".tdata", b".tbss", b".toc", b".gcc_except_table",

@@ -4,8 +4,8 @@ A flag is dropped only if it steers optimisation, warnings or the choice of a ru
 translated or refused.
 """
 
+from wheelyard.toolchain.compilers.wrapper.arguments import exists, flat, grouped
 from wheelyard.toolchain.compilers.wrapper.common import RefusedFlagError
-from wheelyard.toolchain.compilers.wrapper.zig.arguments import exists, flat, grouped
 from wheelyard.toolchain.compilers.wrapper.zig.linker_flags import refuse_framework, translate_linker_flags
 from wheelyard.toolchain.compilers.wrapper.zig.msvc import from_msvc
 

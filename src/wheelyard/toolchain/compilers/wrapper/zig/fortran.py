@@ -2,8 +2,8 @@
 
 import os
 
+from wheelyard.toolchain.compilers.wrapper.arguments import exists, flat, grouped, is_fortran_source
 from wheelyard.toolchain.compilers.wrapper.common import adapt_for_any, is_question
-from wheelyard.toolchain.compilers.wrapper.zig.arguments import exists, flat, grouped, is_fortran_source
 from wheelyard.toolchain.compilers.wrapper.zig.offers import require
 
 LIBRARIES = ("-lgfortran", "-lquadmath")

@@ -1,8 +1,8 @@
 """The call that links. Clang drives LLD for Linux, as zig would change flags; for the other systems zig links."""
 
+from wheelyard.toolchain.compilers.wrapper.arguments import split_link
 from wheelyard.toolchain.compilers.wrapper.common import RefusedFlagError, adapt_for_any
 from wheelyard.toolchain.compilers.wrapper.zig import fortran, openmp
-from wheelyard.toolchain.compilers.wrapper.zig.arguments import split_link
 from wheelyard.toolchain.compilers.wrapper.zig.contents import has_own_sections, linked_code, mentions, read
 from wheelyard.toolchain.compilers.wrapper.zig.offers import is_offered
 from wheelyard.toolchain.compilers.wrapper.zig.runtime import builtins, cpp, linux

@@ -2,8 +2,8 @@
 
 import os
 
+from wheelyard.toolchain.compilers.wrapper.arguments import exists
 from wheelyard.toolchain.compilers.wrapper.common import RefusedFlagError
-from wheelyard.toolchain.compilers.wrapper.zig.arguments import exists
 
 _MSVC = {
     "o1": ["-Os"],

@@ -1,7 +1,7 @@
 """OpenMP, by LLVM's header and runtime."""
 
+from wheelyard.toolchain.compilers.wrapper.arguments import exists, flat, grouped, inputs, values
 from wheelyard.toolchain.compilers.wrapper.common import RefusedFlagError
-from wheelyard.toolchain.compilers.wrapper.zig.arguments import exists, flat, grouped, inputs, values
 from wheelyard.toolchain.compilers.wrapper.zig.offers import is_offered, require
 
 _LIBRARIES = ("gomp", "omp", "iomp5", "libomp", "libiomp5md", "vcomp")

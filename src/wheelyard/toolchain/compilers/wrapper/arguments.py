@@ -14,34 +14,10 @@ _FORTRAN_SOURCES = (".f", ".for", ".ftn", ".fpp", ".f77", ".f90", ".f95", ".f03"
 _FOR_LINKING = (
     *("-o", "-l", "-L", "-T", "-z", "-Wl,", "-Xlinker", "-shared", "-static", "-dynamiclib", "-rdynamic", "-rpath"),
     *("-pie", "-no-pie", "-nostdlib", "-nodefaultlibs", "-nostartfiles", "-undefined", "-install_name", "-force_load"),
-    *(
-        "-current_version",
-        "-compatibility_version",
-        "-headerpad",
-        "-exported_",
-        "-unexported_",
-        "-bundle",
-        "-dead_strip",
-    ),
+    *("-current_version", "-compatibility_version", "-headerpad", "-exported_", "-unexported_", "-bundle"),
+    "-dead_strip",
 )
-_FOR_COMPILING = (
-    "-O",
-    "-g",
-    "-f",
-    "-m",
-    "-D",
-    "-U",
-    "-I",
-    "-J",
-    "-i",
-    "-M",
-    "-W",
-    "-X",
-    "-x",
-    "-std",
-    "-cpp",
-    "--param",
-)
+_FOR_COMPILING = (*(f"-{letter}" for letter in "OgfmDUIJiMWXx"), "-std", "-cpp", "--param")
 _FOR_BOTH = ("-fsanitize", "-fprofile", "-municode", "-mwindows", "-mconsole", "-mdll")
 
 Group = list[str]
