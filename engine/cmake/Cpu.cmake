@@ -34,6 +34,8 @@ function(felloe_add_cpu_tier tier)
   felloe_set_up_target(felloe_${tier})
   target_compile_definitions(felloe_${tier} PRIVATE FELLOE_BUILDING FL_TIER=${tier})
   target_compile_options(felloe_${tier} PRIVATE -ffp-contract=fast ${ARGN})
+  # Clang does so unasked.
+  target_compile_options(felloe_${tier} PRIVATE $<$<C_COMPILER_ID:GNU>:-funroll-loops>)
   target_sources(felloe PRIVATE $<TARGET_OBJECTS:felloe_${tier}>)
 endfunction()
 
