@@ -29,5 +29,10 @@ QUESTION(libm) {
     return say("%.6f %.6f %.6f", (double)sqrtl(three), (double)expl(one), (double)powl(three, one / 2 + one));
 }
 
+QUESTION(rounding) {
+    long double half = three / 2;
+    return say("%g %g %g %.4f", (double)floorl(half), (double)ceill(half), (double)roundl(half), (double)sinl(three));
+}
+
 EXPORT void halve_two(long double *values) { values[0] /= 2, values[1] /= 2; }
 EXPORT long double add(long double a, long double b) { return a + b; }
