@@ -27,8 +27,8 @@ DIFFERENCES = [
     (
         "gcc",
         ["ppc64le"],
-        ["cpu_supports.the_baseline", "clones.call"],
-        "conda-forge configures this GCC for glibc 2.17, which does not tell it the CPU's features",
+        ["clones.call"],
+        "conda-forge configures this GCC for glibc 2.17, so it refuses target_clones",
     ),
     (
         "zig",

@@ -2,6 +2,11 @@
 
 from __future__ import annotations
 
+import shutil
+from pathlib import Path
+
+from wheelyard.files import sha256_of
+from wheelyard.platforms.cpus import PPC64LE
 from wheelyard.platforms.floors import dotted
 from wheelyard.platforms.targets import Target
 from wheelyard.toolchain.compilers.gcc.fortran import offer_fortran
@@ -34,6 +39,7 @@ def provision_gcc(workspace: Workspace, target: Target) -> Compiler:
         "WHEELYARD_GCC_LINK_FLAGS": "\n".join(link_flags),
         "WHEELYARD_GCC_LIBRARIES": "\n".join(map(str, [gcc.library_folder, *libraries])),
         "WHEELYARD_GCC_OLD_STRINGS": "" if has_new_strings else "1",
+        "WHEELYARD_GCC_HEADER": str(_power_features(workspace)) if target.cpu == PPC64LE else "",
     }
     # These two give the archiver the plug-in that reads LTO objects.
     archivers = {f"{start}{job}": [gcc.program(f"gcc-{job}")] for job in ("ar", "ranlib") for start in ("", "gcc-")}
@@ -51,3 +57,13 @@ def provision_gcc(workspace: Workspace, target: Target) -> Compiler:
         notes=() if gcc.glibc == dotted(target.floor) else (_OLDER_GLIBC.format(gcc.glibc, dotted(target.floor)),),
         cache_identity=gcc.root.name,
     )
+
+
+def _power_features(workspace: Workspace) -> Path:
+    """A copy, as the cache may outlive this install of wheelyard."""
+    header = Path(__file__).with_name("power_features.h")
+
+    def fill(folder: Path) -> None:
+        shutil.copyfile(header, folder / header.name)
+
+    return workspace.cached(f"tools/power-features-{sha256_of(header)[:16]}", fill) / header.name

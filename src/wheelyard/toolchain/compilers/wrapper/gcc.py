@@ -24,7 +24,9 @@ def gcc_call(driver: str, arguments: list[str]) -> list[str]:
         return gfortran_call(arguments)
     # Assembly that says nothing of the stack makes it executable, and glibc 2.41 then refuses the library.
     stack = ["-Wa,--noexecstack"] if any(each.endswith((".s", ".S")) for each in inputs(arguments)) else []
-    return _call([driver, *old_strings, *stack], arguments)
+    # What is only preprocessed may be no C at all.
+    headers = [] if "-E" in arguments or is_question(arguments) else folders("WHEELYARD_GCC_HEADER")
+    return _call([driver, *old_strings, *stack], [*arguments, *(f"-include{header}" for header in headers)])
 
 
 def gfortran_call(arguments: list[str]) -> list[str]:

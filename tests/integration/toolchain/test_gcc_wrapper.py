@@ -5,8 +5,11 @@ import subprocess
 import pytest
 from elftools.elf.elffile import ELFFile
 
-from wheelyard.platforms.targets import BUILD_MACHINE
+from support.machine import needs
+from wheelyard.platforms.targets import BUILD_MACHINE, find_target
 from wheelyard.toolchain.compilers.provision import provision_toolchain
+from wheelyard.toolchain.fetch import debian
+from wheelyard.toolchain.runners.qemu import provision_qemu
 from wheelyard.workspace import open_workspace
 
 
@@ -45,3 +48,18 @@ def test_a_section_that_nothing_names_is_kept(call, tmp_path):
     (tmp_path / "a.cpp").write_text(f'{source}bool f() {{ return std::filesystem::exists("."); }}\n')
     call("c++", "-shared -fPIC -fuse-ld=gold a.cpp -o a.so")
     assert b"the mark" in (tmp_path / "a.so").read_bytes()
+
+
+@pytest.mark.parametrize(("job", "standard"), [("cc", "c89"), ("c++", "c++98")])
+def test_powers_features_are_those_of_the_cpu(tmp_path, job, standard):
+    needs(debian.is_available(), "apt")
+    features = ("vsx", "arch_2_05", "arch_2_07", "arch_3_00", "darn", "mma", "booke")
+    answers = "".join(f'putchar(48 + __builtin_cpu_supports("{name}"));' for name in features)
+    (tmp_path / "a.c").write_text(f"#include <stdio.h>\n#include <sys/auxv.h>\nint main() {{ {answers} return 0; }}\n")
+    target = find_target("ppc64le")
+    with open_workspace("tests") as workspace:
+        gcc, qemu = provision_toolchain(workspace, target), provision_qemu(workspace, target.cpu).program
+        flags = [f"-std={standard}", "-pedantic", "-Wall", "-Wextra", "-Werror", "-static"]
+        workspace.run([gcc.program(job), *flags, "a.c"], env=gcc.environment(workspace), cwd=tmp_path)
+        said = [workspace.run([qemu, "-cpu", f"power{cpu}", tmp_path / "a.out"]).strip() for cpu in (8, 9, 10)]
+    assert said == ["1110000", "1111100", "1111110"]
