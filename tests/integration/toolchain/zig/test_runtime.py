@@ -185,6 +185,13 @@ def test_cythons_own_long_double_is_not_noted(tools, declared, noted):
     assert zig.notes() == ["long-double"] * noted
 
 
+@pytest.mark.parametrize("line", ["-shared -o out/m.pyd", "-o out/m.exe"])
+def test_no_import_library_is_left_beside_a_module_or_a_program(tools, tmp_path, line):
+    (tmp_path / "out").mkdir()
+    tools("windows")("cc", f"a.c {line}", a_c="__declspec(dllexport) int f(void) { return 1; } int main(void) {}")
+    assert [path.name for path in (tmp_path / "out").iterdir()] == [line.rpartition("/")[2]]
+
+
 THREAD_EXIT = """\
 #include <pthread.h>
 #include <stdexcept>

@@ -1,6 +1,8 @@
 """The call that links. Clang drives LLD for Linux, as zig would change flags; for the other systems zig links."""
 
-from wheelyard.toolchain.compilers.wrapper.arguments import split_link
+import os
+
+from wheelyard.toolchain.compilers.wrapper.arguments import split_link, values
 from wheelyard.toolchain.compilers.wrapper.common import RefusedFlagError, adapt_for_any
 from wheelyard.toolchain.compilers.wrapper.zig import fortran, openmp
 from wheelyard.toolchain.compilers.wrapper.zig.contents import has_own_sections, linked_code, mentions, read
@@ -29,6 +31,8 @@ def link_call(program: str, language: str, triple: str, arguments: list[str], *,
         zig.build_own_runtime("cc", [*mix, *additions])
     if is_cpp and additions:
         zig.build_own_runtime("c++", [*mix, *additions])
+    if "-windows" in triple and additions:
+        additions += _unasked_import_library(linking)
     if "-macos" in triple:
         # Repair needs room for longer install names.
         mix.append("-Wl,-headerpad_max_install_names")
@@ -36,6 +40,15 @@ def link_call(program: str, language: str, triple: str, arguments: list[str], *,
         additions += [cpp.typeinfo(zig)] if is_cpp and "-shared" in linking else []
         additions += cpp.for_old_macos(zig) if is_cpp and "-r" not in linking else []
     return [program, "c++" if language == "c++" else "cc", "-target", triple, *mix, *linking, *additions]
+
+
+def _unasked_import_library(linking: list[str]) -> list[str]:
+    """zig writes one beside the output, and setuptools would ship it. A later link may want a DLL's."""
+    outputs, scratch = values(linking, "-o"), os.environ.get("WHEELYARD_SCRATCH")
+    is_asked_for = any("-out-implib" in word or "-implib:" in word for word in linking)
+    if is_asked_for or not scratch or not outputs or not outputs[-1].endswith((".pyd", ".exe")):
+        return []
+    return ["-Xlinker", "--out-implib", "-Xlinker", f"{scratch}/unused-{os.getpid()}.lib"]
 
 
 def _for_linux(zig: Zig, linking: list[str], *, is_cpp: bool) -> list[str]:
