@@ -99,6 +99,11 @@ _DIFFERENCES = {
         "The linker's -exported_symbols_list or -unexported_symbols_list was refused, and the build went on without: "
         "every visible symbol is exported. Compile with -fvisibility=hidden, or use --builder cibuildwheel on a Mac.",
     ),
+    "clones": (
+        "left-out",
+        "The sources use target_clones or target_version, which zig ignores for aarch64: every CPU runs the default "
+        "version. Use --toolchain gcc for Linux, or --builder cibuildwheel on a Mac.",
+    ),
     "long-double": (
         "long-double",
         "The sources use long double, which takes 16 bytes here and 8 with Microsoft's compiler. Results differ, and "

@@ -192,6 +192,19 @@ def test_no_import_library_is_left_beside_a_module_or_a_program(tools, tmp_path,
     assert [path.name for path in (tmp_path / "out").iterdir()] == [line.rpartition("/")[2]]
 
 
+@pytest.mark.parametrize(
+    ("target", "condition", "noted"),
+    [("aarch64", "1", True), ("macos-arm64", "1", True), ("aarch64", "defined __x86_64__", False)],
+)
+def test_clones_that_aarch64_does_not_get_are_noted(tools, target, condition, noted):
+    source = (
+        f'#if {condition}\n__attribute__((target_clones("dotprod", "default")))\n#endif\nint f(void) {{ return 1; }}'
+    )
+    zig = tools(target)
+    zig("cc", "-O2 -c a.c -o a.o", a_c=source)
+    assert zig.notes() == ["clones"] * noted
+
+
 THREAD_EXIT = """\
 #include <pthread.h>
 #include <stdexcept>

@@ -21,7 +21,7 @@ from wheelyard.toolchain.compilers.wrapper.common import (
     stops_before_linking,
 )
 from wheelyard.toolchain.compilers.wrapper.zig import openmp
-from wheelyard.toolchain.compilers.wrapper.zig.contents import own_texts, read, uses_long_double
+from wheelyard.toolchain.compilers.wrapper.zig.contents import mentions, own_texts, read, uses_long_double
 from wheelyard.toolchain.compilers.wrapper.zig.flags import pragma_features, translate, with_true_optimisation
 from wheelyard.toolchain.compilers.wrapper.zig.fortran import gfortran_call
 from wheelyard.toolchain.compilers.wrapper.zig.notes import note
@@ -53,6 +53,8 @@ def zig_call(zig: str, language: str, triple: str, arguments: list[str]) -> list
     texts = own_texts(call)
     if "-windows" in triple and "-mlong-double-64" not in call and uses_long_double(texts):
         note("long-double")
+    if triple.startswith("aarch64") and _has_clones(call, texts):
+        note("clones")
     if openmp.asks_for_openmp(call):
         return [*call, *openmp.header_flags(triple, "-fopenmp")]
     if any(b"omp.h" in text for text in texts) and _lacks_omp_h(call):
@@ -90,13 +92,25 @@ def _header_language(language: str, arguments: list[str]) -> str:
 
 def _lacks_omp_h(call: list[str]) -> bool:
     """Most sources that name it do so only under `#ifdef _OPENMP`, and then nothing is fetched."""
+    return b"'omp.h' file not found" in _preprocess(call)[1]
+
+
+def _has_clones(call: list[str], texts: list[bytes]) -> bool:
+    """Most sources that name them do so only for x86."""
+    if not any(b"target_clones" in text or b"target_version" in text for text in texts):
+        return False
+    return mentions([_preprocess(call)[0]], rb'\b(__)?target_(clones|version)(__)?\s*\(\s*"')
+
+
+def _preprocess(call: list[str]) -> tuple[bytes, bytes]:
+    """The output and the errors."""
     import subprocess
 
     quiet = flat(
         [group for group in grouped(call) if not group[0].startswith(("-o", "-M")) and group[0] not in ("-c", "-S")]
     )
     done = subprocess.run([*quiet, "-E"], stdin=subprocess.DEVNULL, capture_output=True, check=False)
-    return b"'omp.h' file not found" in done.stderr
+    return done.stdout, done.stderr
 
 
 def _compile_and_link(zig: str, language: str, triple: str, arguments: list[str]) -> list[str]:
