@@ -205,6 +205,12 @@ def test_clones_that_aarch64_does_not_get_are_noted(tools, target, condition, no
     assert zig.notes() == ["clones"] * noted
 
 
+@pytest.mark.parametrize("ending", ["s", "S"])
+def test_assembly_passes_werror(tools, tmp_path, ending):
+    tools("x86_64")("cc", f"-Werror -O2 -c a.{ending} -o a.o", **{f"a_{ending}": ".globl answer\nanswer: ret\n"})
+    assert b"answer" in (tmp_path / "a.o").read_bytes()
+
+
 THREAD_EXIT = """\
 #include <pthread.h>
 #include <stdexcept>

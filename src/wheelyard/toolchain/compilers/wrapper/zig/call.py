@@ -78,6 +78,9 @@ def adapt(arguments: list[str], triple: str) -> list[str]:
         # zig's default is IEEE's, whose functions came with glibc 2.32.
         adapted.append("-mabi=ibmlongdouble")
     sources = [word for word in inputs(arguments) if is_c_source(word)]
+    if any(source.endswith(".s") for source in sources):
+        # The assembler has no use for the flags that are added here, and -Werror would make that an error.
+        adapted.append("-Qunused-arguments")
     if len(sources) == 1:
         adapted += pragma_features(read(sources[0]), triple)
     if not any(argument.startswith("-g") for argument in arguments):
