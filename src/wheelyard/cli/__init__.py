@@ -46,7 +46,10 @@ for module in _MODULES:
 
 def _interrupt(number: int, _frame: object) -> None:
     # A second Ctrl-C must not cut short the cleanup of the first, or children would live on.
-    if not isinstance(sys.exception(), KeyboardInterrupt):
+    handled = sys.exception()
+    while handled is not None and not isinstance(handled, KeyboardInterrupt):
+        handled = handled.__context__
+    if handled is None:
         raise KeyboardInterrupt if number == signal.SIGINT else Terminated
 
 

@@ -99,3 +99,21 @@ def test_help_imports_nothing_heavy():
 
 def test_public_names_resolve():
     assert [getattr(package, name).__name__ for name in package.__all__] == package.__all__
+
+
+def test_a_second_interrupt_is_ignored_while_the_cleanup_handles_an_error_of_its_own():
+    program = """\
+import signal
+from wheelyard import cli
+cli.wheelyard = lambda **_: None
+cli.main()
+try:
+    signal.raise_signal(signal.SIGINT)
+except KeyboardInterrupt:
+    try:
+        int("self")
+    except ValueError:
+        signal.raise_signal(signal.SIGINT)
+    print("cleaned up")
+"""
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True, check=False).stdout == b"cleaned up\n"
