@@ -170,8 +170,13 @@ def _blaming_the_python(runner: Runner) -> Iterator[None]:
     except CommandFailedError as error:
         if runner.python.whole or not (lacking := _LACKING_MODULE.search(error.output)):
             raise
-        raise CannotRunError(
+        cause = (
             f"Python {runner.python.interpreter} for {runner.target.name} lacks a module that the tests need: "
-            f"{lacking[0]}.",
-            "Test with the version of Python that this Debian release has.",
-        ) from error
+            f"{lacking[0]}."
+        )
+        mend = "Test with the version of Python that this Debian release has."
+        if not error.output[lacking.end() :].strip():
+            raise CannotRunError(cause, mend) from error
+        # The command went on, so other tests may have failed through the wheel's fault.
+        error.mend = f"{cause} {mend} Or pass --no-test."
+        raise

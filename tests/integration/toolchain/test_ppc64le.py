@@ -100,3 +100,13 @@ def test_a_python_that_debian_lacks_runs_the_tests_on_its_libraries(tmp_path, py
     assert "answer" in trial["command"]
     assert trial["runner"] == "QEMU (power8); loaded again with glibc 2.17"
     assert planned(project, "--python", python)["how_tested"].startswith(f"Python {python}, on Debian's libraries")
+
+
+@pytest.mark.slow
+def test_what_that_python_lacks_hides_no_other_failure(tmp_path):
+    needs(debian.is_available(), "apt")
+    config = """test-command = 'python -c "import _curses"; python -c "assert 6 * 9 == 42"'"""
+    project = extension_project(tmp_path / "demo", config=config)
+    (result,) = build(project, tmp_path / "out", *PPC64LE, "--python", "3.10", status=1)
+    assert result["failed_step"] == "test"
+    assert "lacks a module that the tests need" in result["error"]["mend"]
