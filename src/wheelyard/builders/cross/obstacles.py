@@ -99,6 +99,11 @@ _DIFFERENCES = {
         "The linker's -exported_symbols_list or -unexported_symbols_list was refused, and the build went on without: "
         "every visible symbol is exported. Compile with -fvisibility=hidden, or use --builder cibuildwheel on a Mac.",
     ),
+    "flat-namespace": (
+        "left-out",
+        "The linker's -flat_namespace was refused, and the build went on without: each import is bound to the library "
+        "that it was linked from. If that matters, use --builder cibuildwheel on a Mac.",
+    ),
     "clones": (
         "left-out",
         "The sources use target_clones or target_version, which zig ignores for aarch64: every CPU runs the default "

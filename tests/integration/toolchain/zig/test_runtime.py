@@ -60,7 +60,7 @@ def test_linux_calls_glibc(tools, tmp_path):
 
 def test_windows_calls_the_universal_runtime(tools, tmp_path):
     tools("windows")("cc", "-O2 -shared a.c -o a.dll -Wl,--out-implib,a.lib -Wl,-strip-all", a_c=CALLER)
-    library = pefile.PE(data=(tmp_path / "a.dll").read_bytes())
+    library = pefile.PE(data=(tmp_path / "a.dll").read_bytes(), fast_load=False)
     assert {each.name.decode() for dll in library.DIRECTORY_ENTRY_IMPORT for each in dll.imports} >= CALLED
     assert b"__divti3" not in {each.name for each in library.DIRECTORY_ENTRY_EXPORT.symbols}
     assert b"a.dll" in (tmp_path / "a.lib").read_bytes()
@@ -117,6 +117,15 @@ def test_binding_flags_decide_which_function_is_called(tools, tmp_path, line, ex
     zig("ar", "rcs own.a own.o")
     zig("cc", f"-shared a.c {line} -o a.so", a_c="int toascii(int); int f(void) { return toascii(5); }")
     assert ctypes.CDLL(tmp_path / "a.so").f() == expected
+
+
+def test_a_section_in_a_static_library_is_kept(tools, tmp_path):
+    zig = tools("x86_64")
+    source = '__attribute__((section(".own"), used)) static char text[] = "in a section"; int g(void) { return 1; }'
+    zig("cc", "-c own.c -o own.o", own_c=source)
+    zig("ar", "rcs libown.a own.o")
+    zig("cc", "-shared a.c -L. -lown -o a.so", a_c="int g(void); int f(void) { return g(); }")
+    assert b"in a section" in (tmp_path / "a.so").read_bytes()
 
 
 def test_a_link_does_nothing_unasked(tools, tmp_path):
@@ -278,3 +287,11 @@ def test_ppc64le_has_ibms_long_double(tools, tmp_path, language):
     assert printed(emulator, tmp_path / "a") == expected
     assert not [name for name in elf_imports(tmp_path / "a") if "ieee128" in name]
     assert max(map(int, re.findall(rb"GLIBC_2\.(\d+)", (tmp_path / "a").read_bytes()))) <= 28
+
+
+def test_apples_list_of_objects_is_linked_and_a_flat_namespace_is_noted(tools, tmp_path):
+    zig = tools("macos-arm64")
+    zig("cc", "-c a.c -o a.o", a_c="int listed(void) { return 1; }")
+    zig("cc", "-shared -filelist list.txt -flat_namespace -o a.dylib", list_txt="a.o\n")
+    assert b"_listed" in (tmp_path / "a.dylib").read_bytes()
+    assert zig.notes() == ["flat-namespace"]

@@ -92,7 +92,20 @@ def mentions(code: list[bytes], pattern: bytes) -> bool:
 
 def has_own_sections(arguments: list[str]) -> bool:
     """Whether an object has a section that its author named. Nothing may refer to that, and yet it must stay."""
-    return any(_has_own_section(read(path)) for path in linked_code(arguments) if path.endswith(".o"))
+    return any(_has_own_section(code) for path in linked_code(arguments) for code in _objects(read(path)))
+
+
+def _objects(code: bytes) -> list[bytes]:
+    """The members of a static library, or the one object."""
+    if not code.startswith(b"!<arch>\n"):
+        return [code]
+    members, at = [], 8
+    while (digits := code[at + 48 : at + 58].strip()).isdigit():
+        # Apple's format has a long name before the member.
+        name = int(code[at + 3 : at + 16]) if code.startswith(b"#1/", at) else 0
+        members.append(code[at + 60 + name : at + 60 + int(digits)])
+        at += 60 + int(digits) + int(digits) % 2
+    return members
 
 
 def _has_own_section(code: bytes) -> bool:

@@ -4,10 +4,13 @@ A flag is dropped only if it steers optimisation, warnings or the choice of a ru
 translated or refused.
 """
 
+import os
+
 from wheelyard.toolchain.compilers.wrapper.arguments import exists, flat, grouped
 from wheelyard.toolchain.compilers.wrapper.common import RefusedFlagError
 from wheelyard.toolchain.compilers.wrapper.zig.linker_flags import refuse_framework, translate_linker_flags
 from wheelyard.toolchain.compilers.wrapper.zig.msvc import from_msvc
+from wheelyard.toolchain.compilers.wrapper.zig.notes import note
 
 # GCC's names that LLVM spells otherwise.
 _ARM_FEATURES = {"simd": "neon", "fp": "fp_armv8", "fp16": "fullfp16", "rdma": "rdm", "rng": "rand", "memtag": "mte"}
@@ -92,6 +95,14 @@ def _translate_group(group: list[str], triple: str) -> list[str]:
     if flag == "-isysroot" and "-macos" in triple:
         # It names Apple's SDK. zig has the C library's part of that.
         return []
+    if flag == "-flat_namespace":
+        note("flat-namespace")
+        return []
+    if flag == "-filelist":
+        # zig would link none of them.
+        listing, _, folder = value.partition(",")
+        with open(listing, "rb") as file:  # noqa: PTH123
+            return [os.path.join(folder, os.fsdecode(name)) for name in file.read().splitlines() if name]  # noqa: PTH118
     if flag in ("-Xpreprocessor", "-Xclang") and value.partition("=")[0] == "-fopenmp":
         return ["-fopenmp"]
     if flag in ("-exported_symbols_list", "-unexported_symbols_list"):
