@@ -21,6 +21,11 @@ static PyMethodDef methods[] = {{"answer", answer, METH_NOARGS, NULL}, {NULL}};
 static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, "_native", NULL, -1, methods};
 PyMODINIT_FUNC PyInit__native(void) { return PyModule_Create(&module); }
 """
+# A fault that no audit can see.
+UNLOADABLE = _MODULE.replace("PyModule_Create(&module)", 'PyErr_Format(PyExc_ImportError, "cannot start")') % (
+    "",
+    "Py_RETURN_NONE;",
+)
 
 
 def write_files(folder, files):

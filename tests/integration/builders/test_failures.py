@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.machine import needs, wheelyard
-from support.projects import build, c_module, extension_project, failed_build
+from support.projects import UNLOADABLE, build, c_module, extension_project, failed_build
 
 HOST_LINK = """\
 import subprocess
@@ -28,13 +28,13 @@ def test_optional_extension_with_a_failing_compiler(tmp_path):
 def test_fallback_does_not_hide_a_module_that_cannot_load(tmp_path):
     project = extension_project(
         tmp_path / "demo",
-        source=c_module("return PyLong_FromLong(nowhere);", "extern int nowhere;"),
+        source=UNLOADABLE,
         config="""test-command = 'python -c "import demo; assert demo.answer() == 42"'""",
         files={"demo/__init__.py": FALLBACK},
     )
     (result,) = build(project, tmp_path / "out", status=1)
     assert result["failed_step"] == "load"
-    assert "undefined symbol: nowhere" in result["error"]["cause"]
+    assert "ImportError: cannot start" in result["error"]["cause"]
     assert list((tmp_path / "out").iterdir()) == []
 
 

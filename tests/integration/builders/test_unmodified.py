@@ -13,6 +13,7 @@ from support.projects import (
     CHECK_ANSWER,
     PROJECT,
     SETUPTOOLS,
+    UNLOADABLE,
     build,
     build_one,
     c_module,
@@ -158,9 +159,8 @@ def test_a_module_whose_package_needs_more_is_still_loaded(tmp_path):
     files = {"setup.py": setup, "demo/tests/__init__.py": "import not_installed"}
     _, report = build_one(extension_project(tmp_path / "good", config="", files=files), tmp_path / "out")
     assert report["trials"][0]["loaded"][0].startswith("demo/tests/_native.")
-    broken = c_module("return PyLong_FromLong(nowhere);", "extern int nowhere;")
-    project = extension_project(tmp_path / "bad", config="", files=files, source=broken)
-    assert "undefined symbol: nowhere" in failed_build(project, tmp_path / "none")[1]
+    project = extension_project(tmp_path / "bad", config="", files=files, source=UNLOADABLE)
+    assert "ImportError: cannot start" in failed_build(project, tmp_path / "none")[1]
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,9 @@ TINY = CHECKOUT / "tests/samples/tiny"
 def warm(tmp_path_factory):
     """A cache that has served one build. It borrows the compiler and the emulator, which are slow to fetch."""
     folder = tmp_path_factory.mktemp("warm")
-    (root := folder / "cache").mkdir()
+    root = folder / "cache"
+    # Or what is borrowed would be taken for the user's own files.
+    (root / "locks").mkdir(parents=True)
     with open_workspace("tests") as workspace:
         gcc = install_gcc(workspace, BUILD_MACHINE).root
     shutil.copytree(gcc, root / gcc.relative_to(SHARED), symlinks=True)
