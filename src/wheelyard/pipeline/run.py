@@ -12,6 +12,7 @@ from pathlib import Path
 from wheelyard.builders.choice import load_builder
 from wheelyard.builders.interface import BuildOptions
 from wheelyard.builders.symbols.folder import written_in
+from wheelyard.cache import Cache, OfflineError
 from wheelyard.errors import BadInputError, CheckFailedError, WheelyardError, explain
 from wheelyard.files import make_output_folder
 from wheelyard.gpu.workers import core_count
@@ -30,12 +31,14 @@ from wheelyard.project.job import Job
 from wheelyard.project.model import Project, open_project
 from wheelyard.report import Report
 from wheelyard.sizes import parse_size
+from wheelyard.toolchain.fetch.pypi import ZIG
 from wheelyard.wheel import WheelName
 from wheelyard.wheel.writer import source_date_epoch
 from wheelyard.workspace import Workspace
 
 _COMPILERS_STEPS = ("dependencies", "build", "repair", "audit", "load", "test")
 _WITH_ZIG = 'The compiler was GCC. If the project builds with Clang, set toolchain = "zig" in [tool.wheelyard].'
+_HAS_ZIG = 'This cache has zig: toolchain = "zig" in [tool.wheelyard] builds without GCC.'
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -174,7 +177,15 @@ def _explained(error: Exception, job: Job, step: str | None) -> WheelyardError:
     if type(explained) in (CheckFailedError, CommandFailedError):
         with_zig = _WITH_ZIG if job.config.toolchain == "gcc" and step in _COMPILERS_STEPS else None
         explained.mend = "\n".join(filter(None, [explained.mend, way_back(job), with_zig])) or None
+    elif _has_zig_and_no_gcc(explained, job):
+        explained.mend = f"{explained.mend}\n{_HAS_ZIG}"
     return explained
+
+
+def _has_zig_and_no_gcc(error: WheelyardError, job: Job) -> bool:
+    """As a cache does that the first release warmed."""
+    lacks_gcc = isinstance(error, OfflineError) and f"GCC for {job.target.name}" in error.lacking
+    return lacks_gcc and Cache.from_environment().has(ZIG.cache_name)
 
 
 def _run(

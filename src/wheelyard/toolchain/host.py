@@ -15,6 +15,7 @@ from wheelyard.platforms.targets import BUILD_MACHINE, host_target
 # Settings for the machine's own compiler and Python: in a cross build they would bring in host code.
 _HOST_VARIABLES = REPOSITORY_VARIABLES | {
     "ARCHFLAGS", "ASFLAGS", "CFLAGS", "CPATH", "CPLUS_INCLUDE_PATH", "CPP", "CPPFLAGS", "CXXFLAGS", "C_INCLUDE_PATH",
+    "COMPILER_PATH", "F77", "F90", "FCFLAGS", "FFLAGS", "GCC_EXEC_PREFIX", "LD_RUN_PATH",
     "CONDA_PREFIX", "LD", "LDCXXSHARED", "LDFLAGS", "LDSHARED", "LIBRARY_PATH", "VIRTUAL_ENV",
     "PYTHONHOME", "PYTHONPATH", "PYTHONSTARTUP", "PYTHONUSERBASE", "PYTEST_ADDOPTS", "PYTEST_CURRENT_TEST",
 }  # fmt: skip

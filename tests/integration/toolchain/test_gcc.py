@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import uuid
 import zipfile
 
 import pytest
@@ -15,6 +16,8 @@ from wheelyard.cache import Cache
 from wheelyard.config import CompilerConfig
 from wheelyard.platforms.targets import BUILD_MACHINE
 from wheelyard.toolchain.compilers.provision import provision_toolchain
+from wheelyard.toolchain.fetch import debian
+from wheelyard.toolchain.fetch.pypi import ZIG, provision_wheel
 from wheelyard.workspace import open_workspace
 
 OPENMP_AND_FORTRAN = {
@@ -214,3 +217,53 @@ class Demo(ConanFile):
     assert [gcc["settings"][f"compiler{key}"] for key in ("", ".version", ".libcxx")] == ["gcc", "14", "libstdc++11"]
     assert zig["settings"]["compiler"] == "clang"
     assert gcc["package_id"] != zig["package_id"]
+
+
+@pytest.mark.parametrize("name", ["libssl-0123abcd.so.1.0.2k", "libLLVM-0123abcd.so.19git"])
+def test_a_copy_with_letters_in_its_version_is_a_finding(tmp_path, name):
+    vendored = account_for_copies(make_wheel(tmp_path, files={f"demo.libs/{name}": b""}), [], [], [])
+    assert [each.member for each in vendored.findings] == [f"demo.libs/{name}"]
+
+
+@pytest.mark.parametrize("has_zig", [True, False])
+def test_an_offline_cache_with_only_zig_is_told_the_setting(tmp_path, has_zig):
+    cache = tmp_path / "cache"
+    (cache / "tools").mkdir(parents=True)
+    if has_zig:
+        with open_workspace("tests") as workspace:
+            (cache / ZIG.cache_name).symlink_to(provision_wheel(workspace, ZIG).parent)
+    env = {"WHEELYARD_CACHE_DIR": str(cache), "WHEELYARD_OFFLINE": "1"}
+    (result,) = build(extension_project(tmp_path / "demo"), tmp_path / "out", "--no-test", status=3, env=env)
+    assert "GCC for linux-x86_64" in result["error"]["cause"]
+    assert ('toolchain = "zig"' in result["error"]["mend"]) == has_zig
+
+
+@pytest.mark.slow
+def test_a_recipe_that_only_looks_for_fortran_leaves_no_trace(tmp_path):
+    """Else the wheel would differ from the next one, whose package comes from the cache."""
+    recipe = f"""\
+from conan import ConanFile
+class Asking(ConanFile):
+    name, version, settings = "asking", "1.0", ("os", "arch", "compiler")
+    description = "{uuid.uuid4()}"
+    def build(self):
+        self.run("gfortran --version")
+"""
+    config = 'conan.requires = ["asking/1.0"]\nconan.recipes = ["recipe"]\n'
+    project = extension_project(tmp_path / "demo", config=config, files={"recipe/conanfile.py": recipe})
+    first, second = (build_one(project, tmp_path / name, "--no-test", "--no-cache")[0] for name in "ab")
+    assert bill(first) == bill(second)
+
+
+@pytest.mark.parametrize("target", ["aarch64", pytest.param("ppc64le", marks=pytest.mark.slow)])
+def test_a_build_runs_its_own_cpp_program(tmp_path, target):
+    needs(debian.is_available(), "apt")
+    probe = """\
+import os, subprocess
+subprocess.run([os.environ["CXX"], "-fopenmp", "probe.cpp", "-o", "probe"], check=True)
+assert subprocess.check_output([os.environ["WHEELYARD_EMULATOR"], "./probe"]) == b"thread 0"
+"""
+    source = '#include <iostream>\n#include <omp.h>\nint main() { std::cout << "thread " << omp_get_thread_num(); }\n'
+    project = extension_project(tmp_path / "demo", files={"probe.cpp": source})
+    (project / "setup.py").write_text(probe + (project / "setup.py").read_text())
+    assert build_one(project, tmp_path / "out", "-t", target, "--no-test")[0].exists()

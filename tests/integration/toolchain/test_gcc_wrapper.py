@@ -6,6 +6,8 @@ import pytest
 from elftools.elf.elffile import ELFFile
 
 from support.machine import needs
+from support.projects import write_files
+from wheelyard.files import write_script
 from wheelyard.platforms.targets import BUILD_MACHINE, find_target
 from wheelyard.toolchain.compilers.provision import provision_toolchain
 from wheelyard.toolchain.fetch import debian
@@ -63,3 +65,37 @@ def test_powers_features_are_those_of_the_cpu(tmp_path, job, standard):
         workspace.run([gcc.program(job), *flags, "a.c"], env=gcc.environment(workspace), cwd=tmp_path)
         said = [workspace.run([qemu, "-cpu", f"power{cpu}", tmp_path / "a.out"]).strip() for cpu in (8, 9, 10)]
     assert said == ["1110000", "1111100", "1111110"]
+
+
+def test_the_shells_settings_for_its_own_gcc_stay_out(tmp_path, monkeypatch):
+    """Environment modules and conda set these."""
+    write_script(tmp_path / "site/cc1", "exit 1")
+    monkeypatch.setenv("COMPILER_PATH", str(tmp_path / "site"))
+    monkeypatch.setenv("LD_RUN_PATH", "/opt/site/lib")
+    monkeypatch.setenv("FFLAGS", "-march=haswell")
+    (tmp_path / "a.c").write_text("int f(void) { return 1; }\n")
+    with open_workspace("tests") as workspace:
+        env = provision_toolchain(workspace, BUILD_MACHINE, "gcc").environment(workspace)
+        subprocess.run([env["CC"], "-shared", "a.c", "-o", "a.so"], env=env, cwd=tmp_path, check=True)
+    assert b"/opt/site/lib" not in (tmp_path / "a.so").read_bytes()
+    assert "FFLAGS" not in env
+
+
+def test_a_linkers_flag_is_not_read_as_the_compilers(call, tmp_path):
+    (tmp_path / "a.c").write_text("int f(void) { return 1; }\n")
+    call("cc", "-shared a.c -Xlinker -E -o a.so")
+    with (tmp_path / "a.so").open("rb") as file:
+        assert not ELFFile(file).has_section(".symtab")
+        assert ELFFile(file).has_section(".note.gnu.build-id")
+
+
+@pytest.mark.parametrize("where", ["-Llib", "-Wl,-rpath,{lib}", "-Wl,-rpath={lib}", "-Wl,-rpath -Wl,{lib}"])
+def test_a_program_links_a_library_that_needs_another(call, tmp_path, where):
+    (tmp_path / "lib").mkdir()
+    sources = {"a": "int a(void) { return 0; }", "b": "int a(void); int b(void) { return a(); }"}
+    write_files(tmp_path, {f"{name}.c": text for name, text in sources.items()})
+    (tmp_path / "main.c").write_text("int b(void); int main(void) { return b(); }")
+    call("cc", "-shared -fPIC a.c -o lib/liba.so")
+    call("cc", "-shared -fPIC b.c -Llib -la -o libb.so")
+    call("cc", f"main.c ./libb.so {where.format(lib=tmp_path / 'lib')} -o main")
+    subprocess.run(["./main"], cwd=tmp_path, env={"LD_LIBRARY_PATH": "lib"}, check=True)

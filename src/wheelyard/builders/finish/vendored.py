@@ -13,7 +13,7 @@ from wheelyard.toolchain.package import NativePackage
 from wheelyard.wheel import WheelReader
 
 # Where auditwheel, delvewheel and delocate put them.
-_COPY = re.compile(r"(?i)(?:[^/]+\.libs|.*\.dylibs|[^/]+\.data/platlib)/[^/]+\.(?:so(?:\.[\d.]+)?|dll|dylib)")
+_COPY = re.compile(r"(?i)(?:[^/]+\.libs|.*\.dylibs|[^/]+\.data/platlib)/[^/]+\.(?:so(?:\.\d[\w.]*)?|dll|dylib)")
 _HASH = re.compile(r"-[0-9a-f]{8}(?:[0-9a-f]{24})?(?=\.)")
 
 

@@ -29,7 +29,8 @@ def run_conan(
         with workspace.step("provision"):
             provisioned = provision_toolchain(workspace, chosen, asked)
             try:
-                emulator = provision_runner(workspace, chosen, preferred_first(PYTHONS)).emulator()
+                runner = provision_runner(workspace, chosen, preferred_first(PYTHONS))
+                emulator = runner.emulator(provisioned.runtime_folders)
             except CannotRunError as error:
                 workspace.say(f"test packages will not be run: {error.cause} {error.mend}")
         with conan_home(workspace, provisioned, bundled_recipes(), emulator=emulator) as env:

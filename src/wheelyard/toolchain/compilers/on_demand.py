@@ -57,7 +57,9 @@ class OnDemand:
         workspace.at_end.callback(ended.set)
 
     def fetch_for(self, libraries: Iterable[str]) -> None:
+        """After the dependencies. What their builds fetched is forgotten, as cached ones fetch nothing."""
         names = set(libraries)
+        self.tools.clear()
         for offer in self._offers.values():
             if not names.isdisjoint(offer.libraries):
                 self._fetch(offer)

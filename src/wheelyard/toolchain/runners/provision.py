@@ -40,7 +40,7 @@ class Runner(Protocol):
     def install(self, requirements: Sequence[str]) -> TargetEnvironment:
         """A new environment that holds these requirements and nothing else."""
 
-    def emulator(self) -> Path | None:
+    def emulator(self, libraries: Sequence[Path] = ()) -> Path | None:
         """A script that runs the target's program given as its first argument, where one is needed."""
 
 
@@ -78,7 +78,7 @@ class NativeRunner:
             site_packages=site_packages,
         )
 
-    def emulator(self) -> Path | None:
+    def emulator(self, libraries: Sequence[Path] = ()) -> Path | None:
         return None
 
     def _write_interpreter(self, path: Path) -> None:
@@ -95,18 +95,20 @@ class QemuRunner(NativeRunner):
         self._qemu: Command = [qemu.program, "-L", str(python.sysroot)]
         self._baseline_cpu = target.cpu.baseline
 
-    def emulator(self) -> Path | None:
+    def emulator(self, libraries: Sequence[Path] = ()) -> Path | None:
         path = self.workspace.root / "emulator"
-        self._write_script(path, '"$@"')
+        # conda-forge has libstdc++ beside Python, and not in the sysroot.
+        last = shlex.quote(os.pathsep.join(map(str, [*libraries, self.python.prefix / "lib"])))
+        self._write_script(path, '"$@"', f'export LD_LIBRARY_PATH="${{LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}}"{last}\n')
         return path
 
     def _write_interpreter(self, path: Path) -> None:
         # With the script's own name as argv[0], Python finds pyvenv.cfg and can start itself again: no binfmt needed.
         self._write_script(path, f'-0 "$0" {shlex.quote(str(self.python.executable))} "$@"')
 
-    def _write_script(self, path: Path, arguments: str) -> None:
+    def _write_script(self, path: Path, arguments: str, preamble: str = "") -> None:
         cpu = f'-cpu "${{QEMU_CPU:-{self._baseline_cpu}}}"'
-        write_script(path, f"ulimit -c 0\nexec {quote_command(self._qemu)} {cpu} {arguments}")
+        write_script(path, f"{preamble}ulimit -c 0\nexec {quote_command(self._qemu)} {cpu} {arguments}")
 
 
 def require_cached_requirements(workspace: Workspace, requirements: Sequence[str]) -> None:

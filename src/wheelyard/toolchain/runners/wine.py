@@ -86,7 +86,7 @@ class WineRunner:
         environment.variables["WINEPATH"] = ";".join(map(environment.spell, (root, scripts)))
         return environment
 
-    def emulator(self) -> Path | None:
+    def emulator(self, libraries: Sequence[Path] = ()) -> Path | None:
         return None
 
     def _variables(self, prefix: Path) -> dict[str, str]:

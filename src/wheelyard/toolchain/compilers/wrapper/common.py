@@ -2,6 +2,8 @@
 
 import os
 
+from wheelyard.toolchain.compilers.wrapper.arguments import grouped
+
 _STOPS_BEFORE_LINKING = ("-c", "-S", "-E", "-M", "-MM", "-fsyntax-only")
 _QUESTIONS = ("--version", "-dumpversion", "-dumpmachine", "--help", "-print-", "--print-")
 _LIBRARIES = (".a", ".so", ".lib")
@@ -103,7 +105,7 @@ def is_question(arguments: list[str]) -> bool:
 
 
 def stops_before_linking(arguments: list[str]) -> bool:
-    return any(argument in _STOPS_BEFORE_LINKING for argument in arguments)
+    return any(flag in _STOPS_BEFORE_LINKING for flag, *_ in grouped(arguments))
 
 
 def _python(arguments: list[str]) -> list[str]:

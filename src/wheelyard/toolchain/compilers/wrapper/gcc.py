@@ -2,7 +2,7 @@
 
 import os
 
-from wheelyard.toolchain.compilers.wrapper.arguments import grouped, inputs, is_fortran_source, precompiles
+from wheelyard.toolchain.compilers.wrapper.arguments import grouped, inputs, is_fortran_source, precompiles, values
 from wheelyard.toolchain.compilers.wrapper.common import (
     SYMBOLS_FLAGS,
     adapt_for_any,
@@ -25,7 +25,7 @@ def gcc_call(driver: str, arguments: list[str]) -> list[str]:
     # Assembly that says nothing of the stack makes it executable, and glibc 2.41 then refuses the library.
     stack = ["-Wa,--noexecstack"] if any(each.endswith((".s", ".S")) for each in inputs(arguments)) else []
     # What is only preprocessed may be no C at all.
-    headers = [] if "-E" in arguments or is_question(arguments) else folders("WHEELYARD_GCC_HEADER")
+    headers = [] if ["-E"] in grouped(arguments) or is_question(arguments) else folders("WHEELYARD_GCC_HEADER")
     return _call([driver, *old_strings, *stack], [*arguments, *(f"-include{header}" for header in headers)])
 
 
@@ -51,7 +51,24 @@ def _call(start: list[str], arguments: list[str]) -> list[str]:
         arguments = [*arguments, "-flto=1"]
     # On x86_64 the machine's libm and libstdc++ would link, and need its glibc.
     last = [*folders("WHEELYARD_GCC_LIBRARIES"), *machine_libraries] if machine_libraries else []
-    return [*start, *folders("WHEELYARD_GCC_LINK_FLAGS"), *adapt_for_any(arguments), *(f"-L{each}" for each in last)]
+    arguments = adapt_for_any(arguments)
+    arguments += (*_indirect_library_flags(arguments), *(f"-L{each}" for each in last))
+    return [*start, *folders("WHEELYARD_GCC_LINK_FLAGS"), *arguments]
+
+
+def _indirect_library_flags(arguments: list[str]) -> list[str]:
+    """A program's link reads the libraries that its libraries need, and a cross linker looks only in its sysroot."""
+    if "-shared" in arguments:
+        return []
+    for_linker = [word for each in arguments if each.startswith("-Wl,") for word in each.split(",")[1:]]
+    rpaths = [each.removeprefix("=") for each in values(for_linker, "-rpath") if not each.startswith("-link")]
+    places = (place for each in (*values(arguments, "-L"), *rpaths) for place in each.split(":"))
+    own = (place for place in dict.fromkeys(places) if place and not _is_the_machines(place))
+    return [word for place in own for word in ("-Xlinker", f"-rpath-link={place}")]
+
+
+def _is_the_machines(folder: str) -> bool:
+    return folder.rstrip("/").removesuffix("/x86_64-linux-gnu") in _MACHINE_LIBRARIES
 
 
 def _machine_last(arguments: list[str]) -> tuple[list[str], list[str]]:
@@ -61,7 +78,7 @@ def _machine_last(arguments: list[str]) -> tuple[list[str], list[str]]:
     for words in grouped(arguments):
         flag = next((flag for flag in ("-I", "-isystem", "-L") if words[0].startswith(flag)), "")
         folder = "".join(words).removeprefix(flag).rstrip("/").removesuffix("/x86_64-linux-gnu")
-        if flag == "-L" and folder in _MACHINE_LIBRARIES:
+        if flag == "-L" and _is_the_machines(folder):
             libraries.append("".join(words).removeprefix(flag))
         elif flag in ("-I", "-isystem") and folder == "/usr/include":
             kept += ["-idirafter", "".join(words).removeprefix(flag)]
