@@ -49,7 +49,11 @@ def repeated_tensor(values, shape, first, second):
         ("softmax", (1,)),
         ("softmax", (2,)),
         ("lrn", (2, 0.9, 0.6, 1.5)),
-        *((pool, (3, (2, stride), 1)) for pool in ("max_pool2d", "avg_pool2d") for stride in (1, 2, 3)),
+        *(
+            (pool, ((3, width), (2, stride), 1))
+            for pool in ("max_pool2d", "avg_pool2d")
+            for width, stride in [(3, 1), (2, 2), (3, 2), (4, 2), (3, 3)]
+        ),
     ],
     ids=str,
 )

@@ -30,20 +30,28 @@ typedef struct operands {
     for (int64_t row_ = 0, start_ = part.start; row_ < part.height; row_++, start_ += part.row_step) \
         for (int64_t at = start_; at < start_ + part.width; at++)
 
+/* The maxima of LANES windows, `stride` apart. Each `winner` is where its maximum would be in the first window. */
+INLINE floats find_maxima(const float *x, patch part, int64_t stride, ints *winner) {
+    floats best = splat(-INFINITY);
+    *winner = (ints){0} + (int32_t)part.start;
+    EACH_OFFSET(at, part) {
+        const floats value = load_strided(x + at, stride);
+        const ints wins = (value > best) | (value != value);
+        *winner = (wins & (int32_t)at) | (~wins & *winner);
+        best = choose(wins, value, best);
+    }
+    return best;
+}
+
 INLINE void pool_one(operands with, patch part, int64_t output) {
     if (with.maximum) {
-        int64_t winner = part.start;
-        float best = with.x[winner];
-        EACH_OFFSET(at, part) {
-            const float value = with.x[at];
-            const bool wins = (value > best) | (value != value);
-            winner = wins ? at : winner;
-            best = wins ? value : best;
-        }
+        /* In every lane at once: of single values GCC makes branches, which the CPU cannot predict. */
+        ints winner;
+        const floats best = find_maxima(with.x, part, 0, &winner);
         if (with.backward)
-            with.found->offsets[output - with.found->first] = (int32_t)winner;
+            with.found->offsets[output - with.found->first] = winner[0];
         else
-            with.out[output] = best;
+            with.out[output] = best[0];
     } else if (with.backward) {
         const float share = with.dy[output] / with.area;
         EACH_OFFSET(at, part) with.out[at] += share;
@@ -57,14 +65,8 @@ INLINE void pool_one(operands with, patch part, int64_t output) {
 /* `part` is the first of LANES windows. The first `done` of them were in the vector before. */
 INLINE void pool_vector(operands with, patch part, int64_t stride, int64_t output, int64_t done) {
     if (with.maximum) {
-        floats best = splat(-INFINITY);
-        ints winner = (ints){0} + (int32_t)part.start;
-        EACH_OFFSET(at, part) {
-            const floats value = load_strided(with.x + at, stride);
-            const ints wins = (value > best) | (value != value);
-            winner = (wins & (int32_t)at) | (~wins & winner);
-            best = choose(wins, value, best);
-        }
+        ints winner;
+        const floats best = find_maxima(with.x, part, stride, &winner);
         if (with.backward)
             for (int i = 0; i < LANES; i++)
                 with.found->offsets[output - with.found->first + i] = winner[i] + (int32_t)(i * stride);
@@ -86,6 +88,34 @@ static void give_to_winners(winners *found, int64_t end, const float *dy, float 
     found->first = end;
 }
 
+INLINE void make_room(operands with, int64_t output) {
+    if (with.maximum && with.backward && output - with.found->first >= WAITING)
+        give_to_winners(with.found, output, with.dy, with.out);
+}
+
+/* `count` windows, at least LANES, of which `part` is the first. */
+INLINE void pool_vectors(operands with, patch part, int64_t width, int64_t stride, int64_t output, int64_t count) {
+    for (int64_t column = 0; column < count; column += LANES) {
+        const int64_t first = fl_min(column, count - LANES);
+        const patch moved = {part.start + first * stride, part.height, width, part.row_step};
+        /* Never just before a last vector, which overlaps the one before it. */
+        if (first == column) make_room(with, output + first);
+        pool_vector(with, moved, stride, output + first, column - first);
+    }
+}
+
+/* The usual windows get code of their own. */
+INLINE void pool_whole(operands with, patch part, int64_t stride, int64_t output, int64_t count) {
+    if (stride != 2)
+        pool_vectors(with, part, part.width, stride, output, count);
+    else if (part.width == 2)
+        pool_vectors(with, part, 2, 2, output, count);
+    else if (part.width == 3)
+        pool_vectors(with, part, 3, 2, output, count);
+    else
+        pool_vectors(with, part, part.width, 2, output, count);
+}
+
 INLINE void pool_planes(const felloe_job *job, int64_t begin, int64_t end, bool maximum, bool backward) {
     const felloe_slide rows = job->window.rows, columns = job->window.columns;
     const float area = (float)(rows.kernel * columns.kernel);
@@ -104,21 +134,16 @@ INLINE void pool_planes(const felloe_job *job, int64_t begin, int64_t end, bool 
             const int64_t line = plane * plane_size + top * columns.input;
             const int64_t outputs = (plane * rows.output + row) * columns.output;
             for (int64_t column = 0; column < columns.output;) {
-                const bool whole = has_vectors && column >= first_whole && column < end_whole;
-                const int64_t first = whole ? fl_min(column, end_whole - LANES) : column;
-                const int64_t padded_left = first * columns.stride - columns.padding, left = fl_max(padded_left, 0);
+                const int64_t padded_left = column * columns.stride - columns.padding, left = fl_max(padded_left, 0);
                 const int64_t width = fl_min(padded_left + columns.kernel, columns.input) - left;
                 const patch part = {line + left, height, width, columns.input};
-                /* Never just before a last vector, which overlaps the one before it. */
-                if (maximum && backward && first == column && outputs + first - found.first >= WAITING)
-                    give_to_winners(&found, outputs + first, with.dy, with.out);
-                if (!whole)
-                    pool_one(with, part, outputs + first);
-                else if (columns.stride == 2) /* The usual stride gets code of its own. */
-                    pool_vector(with, part, 2, outputs + first, column - first);
-                else
-                    pool_vector(with, part, columns.stride, outputs + first, column - first);
-                column = first + (whole ? LANES : 1);
+                if (has_vectors && column == first_whole) {
+                    pool_whole(with, part, columns.stride, outputs + column, end_whole - first_whole);
+                    column = end_whole;
+                } else {
+                    make_room(with, outputs + column);
+                    pool_one(with, part, outputs + column++);
+                }
             }
         }
     }

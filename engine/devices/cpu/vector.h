@@ -9,7 +9,7 @@
 /* The lists are shuffles of two vectors, for the strided accesses below. */
 #ifdef __AVX2__
 #define LANES 8
-#define EVERY_OTHER 0, 2, 4, 6, 9, 11, 13, 15
+#define EVERY_OTHER 0, 2, 9, 11, 4, 6, 13, 15
 #define SPREAD_LOW 0, 8, 1, 8, 2, 8, 3, 8
 #define SPREAD_HIGH 8, 4, 8, 5, 8, 6, 8, 7
 #else
@@ -90,10 +90,22 @@ INLINE void store(float *to, int64_t lanes, floats values) {
 
 INLINE void add(float *to, int64_t lanes, floats values) { store(to, lanes, load(to, lanes) + values); }
 
+/* AVX2 shuffles quickly only within each half of a vector, so EVERY_OTHER leaves its middle two pairs swapped. */
+INLINE floats every_other(floats low, floats high) {
+    const floats values = SHUFFLE(low, high, EVERY_OTHER);
+#ifdef __AVX2__
+    typedef int64_t pairs __attribute__((vector_size(4 * LANES)));
+    const pairs swapped = (pairs)values;
+    return (floats)(pairs){swapped[0], swapped[2], swapped[1], swapped[3]};
+#else
+    return values;
+#endif
+}
+
 /* These two touch nothing past the last lane: at a stride of two, their halves overlap by one value. */
 INLINE floats load_strided(const float *from, int64_t stride) {
     if (stride == 1) return load(from, LANES);
-    if (stride == 2) return SHUFFLE(load(from, LANES), load(from + LANES - 1, LANES), EVERY_OTHER);
+    if (stride == 2) return every_other(load(from, LANES), load(from + LANES - 1, LANES));
     floats values = {0};
     for (int i = 0; i < LANES; i++) values[i] = from[i * stride];
     return values;
