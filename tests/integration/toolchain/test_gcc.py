@@ -109,7 +109,7 @@ def test_each_runtime_is_in_the_sbom_with_its_licence(mixed):
 def test_fortran_and_lto_give_the_same_bytes_from_another_folder_and_cache(mixed, tmp_path):
     wheel, report = mixed
     project = write_files(tmp_path / "else/where", OPENMP_AND_FORTRAN)
-    # GCC splits such a path in two places.
+    # GCC leaves such a path without quotes: in LTO's makefile, and in the link that CMake reads.
     env = {"WHEELYARD_CACHE_DIR": tmp_path / "a cache é"}
     again, _ = build_one(project, tmp_path / "out", "--target", report["target"], "--no-test", env=env)
     assert again.read_bytes() == wheel.read_bytes()

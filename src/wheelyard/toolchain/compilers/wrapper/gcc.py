@@ -38,6 +38,12 @@ def gfortran_call(arguments: list[str]) -> list[str]:
     return [*_call([f"{fetched('fortran')}/gfortran"], arguments), *no_lto]
 
 
+def show_link_in_quotes(call: list[str]) -> None:
+    """CMake learns OpenMP's and Fortran's libraries from what `-v` prints, which quotes no path. `-###` does."""
+    if " " in call[0] and "-v" in call and "-o" in call and not stops_before_linking(call):
+        os.waitpid(os.posix_spawn(call[0], [*call, "-###"], os.environ), 0)
+
+
 def _call(start: list[str], arguments: list[str]) -> list[str]:
     arguments, machine_libraries = _machine_last(arguments)
     start += folders("WHEELYARD_GCC_FLAGS")

@@ -16,7 +16,7 @@ from wheelyard.toolchain.compilers.wrapper.common import (
     stops_before_linking,
     with_response_files,
 )
-from wheelyard.toolchain.compilers.wrapper.gcc import gcc_call, gfortran_call
+from wheelyard.toolchain.compilers.wrapper.gcc import gcc_call, gfortran_call, show_link_in_quotes
 from wheelyard.toolchain.compilers.wrapper.zig.call import zig_call
 
 
@@ -44,6 +44,8 @@ def main() -> None:
             with open(notes, "a", encoding="utf-8") as file:  # noqa: PTH123
                 print(error.obstacle, file=file)
         sys.exit(f"wheelyard: error: {error}")
+    if sys.argv[1] in ("gcc", "gfortran"):
+        show_link_in_quotes(words)
     words, env = through_ccache(sys.argv[1], words, pairs("WHEELYARD_HIDE_FOLDERS"))
     if SYMBOLS in env and not stops_before_linking(words):
         from wheelyard.toolchain.compilers.wrapper.symbols.link import link_and_split
