@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+import statistics
 import sys
 import tarfile
 import tempfile
@@ -30,6 +31,8 @@ from wheelyard.platforms.targets import TARGETS
 from wheelyard.project.sources.listing import plain_files
 
 CPP_PROJECT = "ujson"
+# There the two tools are closer than one run can tell.
+X86_64_ROUNDS = 5
 
 
 @dataclass(frozen=True)
@@ -69,22 +72,24 @@ def compare(subjects: list[Subject], cibuildwheel: Cibuildwheel, scratch: Path, 
     failed = []
     # Loading the images has left much to write, which would slow the first builds.
     os.sync()
-    for key, build in builds.items():
+    runs: dict[tuple[str, str, str], list[float]] = {}
+    for key in [*builds, *[key for key in builds if key[2] == "x86_64"] * (X86_64_ROUNDS - 1)]:
         name, output = ", ".join(key), Path(tempfile.mkdtemp(dir=scratch))
         try:
-            taken = seconds(partial(build, output))
+            taken = seconds(partial(builds[key], output))
             _check_wheels(output, len(TARGETS) if key[2] == ALL else 1, key[0] in with_openblas)
         except SystemExit as failure:
             print(failure, file=sys.stderr, flush=True)
             failed.append(name)
             continue
-        times[key] = taken
+        runs.setdefault(key, []).append(taken)
+        times[key] = statistics.median(runs[key])
         write_page(docs, projects, times)
         yield Figure(name, taken, "s", seconds_limit(projects[key[0]], key[1]))
     for project, is_cpp in projects.items():
         yield from ratio_figures(project, is_cpp, times)
     if failed:
-        sys.exit(f"These builds failed, as shown above: {'; '.join(failed)}.")
+        sys.exit(f"These builds failed, as shown above: {'; '.join(dict.fromkeys(failed))}.")
 
 
 def _wheelyard(
