@@ -36,6 +36,8 @@ function(felloe_add_cpu_tier tier)
   target_compile_options(felloe_${tier} PRIVATE -ffp-contract=fast ${ARGN})
   # Clang does so unasked.
   target_compile_options(felloe_${tier} PRIVATE $<$<C_COMPILER_ID:GNU>:-funroll-loops>)
+  # With that pass GCC 12.2 misses that add_strided's vectors overlap, and pooling's gradients come out wrong.
+  target_compile_options(felloe_${tier} PRIVATE $<$<C_COMPILER_ID:GNU>:-fno-predictive-commoning>)
   target_sources(felloe PRIVATE $<TARGET_OBJECTS:felloe_${tier}>)
 endfunction()
 

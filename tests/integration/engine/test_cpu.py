@@ -1,18 +1,13 @@
 """The CPU device of the Linux wheels: its tier on emulated processors, its threads and its memory."""
 
 import os
-import shutil
 import subprocess
 import sys
 import zipfile
 
 import pytest
 
-from support.machine import CHECKOUT, needs, wheelyard
-from wheelyard.platforms.cpus import X86_64
-from wheelyard.toolchain.fetch import debian
-from wheelyard.toolchain.runners.qemu import provision_qemu
-from wheelyard.workspace import open_workspace
+from support.machine import CHECKOUT, wheelyard
 
 BASELINE, V3 = "x86-64 baseline (SSE2)", "x86-64-v3 (AVX2)"
 DESCRIBE = "import felloe; print(felloe.device('cpu').description)"
@@ -47,13 +42,6 @@ def python(felloe_build, tmp_path_factory):
         return result.stderr if status else result.stdout
 
     return run
-
-
-@pytest.fixture(scope="module")
-def qemu():
-    needs(debian.is_available() or shutil.which("qemu-x86_64-static"), "qemu-user-static")
-    with open_workspace("tests") as workspace:
-        return provision_qemu(workspace, X86_64).program
 
 
 @pytest.mark.parametrize(

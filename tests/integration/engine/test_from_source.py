@@ -24,7 +24,7 @@ def run(*command, **options):
 
 
 @pytest.mark.parametrize(("blas", "described_as"), [("builtin", "built-in"), ("system", "CBLAS")])
-def test_pip_install_passes_the_engines_tests(tmp_path, blas, described_as):
+def test_pip_install_passes_the_engines_tests(tmp_path, qemu, blas, described_as):
     needs(shutil.which("gcc"), "gcc")
     needs(blas == "builtin" or any(Path("/usr/include").glob("*/cblas.h")), "libblas-dev")
     site = tmp_path / "site"
@@ -34,6 +34,10 @@ def test_pip_install_passes_the_engines_tests(tmp_path, blas, described_as):
     passed = set(re.findall(r"(?m)^(\S+\.py)::.* PASSED", output))
     assert passed == {name for name in files_with_tests(ENGINE) if name.endswith(".py")}
     assert "numpy" not in output.partition("short test summary")[2].lower()
+    if blas == "builtin":
+        # The baseline tier is other code, which a compiler may get wrong on its own.
+        on_baseline = [qemu, "-cpu", "Nehalem", sys.executable, "-m", "pytest", "-p", "no:cacheprovider"]
+        run(*on_baseline, "tests/test_cpu.py::test_whole_vectors_and_tails_match_the_reference", cwd=ENGINE, env=env)
 
 
 def test_c_abi_under_sanitizers(tmp_path, cmake):
