@@ -65,7 +65,7 @@ def speed(scratch: Path) -> Iterator[Figure]:
     times = median_seconds({"repack": repack, "one": partial(split, "--arch", "8.6"), "all": split}, rounds=3)
     yield Figure("xgboost: wheel unpack and wheel pack", times["repack"], "s")
     yield Figure("split for one architecture", times["one"], "s")
-    yield Figure("  against unpack and pack", times["one"] / times["repack"], "times", limit=0.15)
+    yield Figure("  against unpack and pack", times["one"] / times["repack"], "times", limit=0.11)
     yield Figure("split for all architectures", times["all"], "s")
     yield Figure("  against one", times["all"] / times["one"], "times", limit=3)
 

@@ -41,6 +41,7 @@ NVJITLINK = PinnedWheel(
 )
 _KINDS = {"elf": "sm", "ptx": "compute", "nvvm": "lto"}
 _FATBIN_INPUT = 4
+ACCEPTED = (0, 0)
 
 
 @functools.cache
@@ -105,17 +106,23 @@ def relocatable_fatbin(library):
 
 def nvjitlink(fatbin, target, *options):
     """The cubin that NVIDIA's linker makes for a target like "90a"; None if it finds no code for it."""
+    cubin = linker_answer(fatbin, target, *options)[1]
+    return cubin if b"the_kernel" in cubin else None
+
+
+def linker_answer(fatbin, target, *options):
+    """The statuses of adding the container and of linking, and the cubin."""
     linker = ctypes.CDLL(str(_provided(provision_wheel, NVJITLINK) / "libnvJitLink.so.13"))
     words = [word.encode() for word in (f"-arch=sm_{target}", "-no-cache", *options)]
     handle, size = ctypes.c_void_p(), ctypes.c_size_t()
     assert linker.nvJitLinkCreate(ctypes.byref(handle), len(words), (ctypes.c_char_p * len(words))(*words)) == 0
     try:
         refused = linker.nvJitLinkAddData(handle, _FATBIN_INPUT, fatbin, ctypes.c_size_t(len(fatbin)), b"in")
-        if refused or linker.nvJitLinkComplete(handle):
-            return None
+        if (statuses := (refused, refused or linker.nvJitLinkComplete(handle))) != ACCEPTED:
+            return statuses, b""
         assert linker.nvJitLinkGetLinkedCubinSize(handle, ctypes.byref(size)) == 0
         cubin = ctypes.create_string_buffer(size.value)
         assert linker.nvJitLinkGetLinkedCubin(handle, cubin) == 0
-        return cubin.raw if b"the_kernel" in cubin.raw else None
+        return statuses, cubin.raw
     finally:
         linker.nvJitLinkDestroy(ctypes.byref(handle))

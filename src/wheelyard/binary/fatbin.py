@@ -27,6 +27,8 @@ _ENTRY_HEADER = struct.Struct("<H2xIQI4xHHI8xQ8xQ")
 # Of an unknown kind, only the sizes are read.
 _ENTRY_SIZES = struct.Struct("<H2xIQ")
 _GAP_STEP = 2**16
+_LARGEST_LIKELY = 2**30
+_MAX_UNPACKED_SIZE = 32 * 2**20
 
 
 class CorruptGpuCodeError(CorruptBinaryError):
@@ -130,6 +132,50 @@ def iter_entries(read_at: ReadAt, offset: int, end: int) -> Iterator[Entry]:
         else:
             yield Entry(offset=offset, size=size, header_size=header_size, kind=kind)
         offset += size
+
+
+def unpack_entry(entry: Entry, read_at: ReadAt) -> bytes:
+    """Empty if it is too large or does not unpack: pruning needs nothing from inside an entry."""
+    # Imported here, as most commands never meet GPU code.
+    import lz4.block
+    import zstandard
+
+    payload_size = entry.size - entry.header_size
+    if max(payload_size, entry.uncompressed_size) > _MAX_UNPACKED_SIZE:
+        return b""
+    payload = read_at(entry.offset + entry.header_size, payload_size)
+    packed = payload[: entry.compressed_size]
+    try:
+        if entry.flags & ZSTD_FLAG:
+            return zstandard.ZstdDecompressor().stream_reader(packed).read(entry.uncompressed_size)
+        if entry.flags & LZ4_FLAG:
+            return bytes(lz4.block.decompress(packed, uncompressed_size=entry.uncompressed_size))
+    except (zstandard.ZstdError, lz4.block.LZ4BlockError):
+        return b""
+    return payload
+
+
+def with_payload(header: bytes, content: bytes) -> bytes:
+    """An entry that has another's header, and this content uncompressed."""
+    content += bytes(-len(content) % ALIGNMENT)
+    *_, flags, _ = _ENTRY_HEADER.unpack_from(header)
+    entry = bytearray(header + content)
+    struct.pack_into("<QI", entry, 8, len(content), 0)
+    struct.pack_into("<Q", entry, 40, flags & ~(LZ4_FLAG | ZSTD_FLAG))
+    struct.pack_into("<Q", entry, 56, 0)
+    return bytes(entry)
+
+
+def find_container(data: bytes, start: int) -> range | None:
+    """The place that the next header among other bytes claims for its container. It may reach past `data`."""
+    # The signature ends in a zero, which makes a search for all of it slow in a binary.
+    while 0 <= (start := data.find(SIGNATURE[:4], start)) <= len(data) - CONTAINER_HEADER.size:
+        if data.startswith(SIGNATURE, start):
+            size = CONTAINER_HEADER.unpack_from(data, start)[-1]
+            # Host code has the signature as a constant, with no size after it.
+            return range(start, start + CONTAINER_HEADER.size + (size if size < _LARGEST_LIKELY else 0))
+        start += 1
+    return None
 
 
 def _skip_zeros(read_at: ReadAt, offset: int, end: int) -> int:

@@ -21,7 +21,7 @@ Item = TypeVar("Item")
 _SHOWN = 10
 _BAR = 24
 _LABEL = 16
-_HOW = ("machine code", "PTX", "doubtful", "not at all")
+_HOW = ("machine code", "PTX", "doubtful", "unknown", "not at all")
 _FORMATS = {"elf": "ELF", "macho": "Mach-O", "pe": "PE"}
 
 
@@ -54,7 +54,7 @@ class _Page:
             self._gpus(wheel.gpu)
             self._splits()
         else:
-            self._screen.heading("No library has CUDA code." if wheel.binaries else "No binaries.")
+            self._screen.heading("No library has CUDA code that can be read." if wheel.binaries else "No binaries.")
         for note in wheel.notes:
             self._screen.note(f"note: {note}")
 
@@ -171,7 +171,7 @@ def _support(code: GpuCode, *, with_containers: bool) -> Iterable[tuple[str, str
 
 
 def _driver(fit: GpuFit) -> str | None:
-    if fit.how == "not at all":
+    if fit.how in ("unknown", "not at all"):
         return None
     return f"{fit.lowest_driver or 'one'} for CUDA {fit.lowest_cuda}" if fit.lowest_cuda else "not known"
 

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -78,6 +79,7 @@ def command(
         common.print_json(result)
     else:
         screen.table(("file", "size", "of input", "runs on", "driver"), (_row(each, output) for each in result.wheels))
+        _show_kept(screen, result.wheels)
     return ExitStatus.DONE
 
 
@@ -89,3 +91,15 @@ def _row(wheel: wheelyard.SplitWheel, output: Path) -> tuple[str, ...]:
         " ".join(wheel.gpu.runs_on) if wheel.gpu else "(common)",
         (wheel.gpu and wheel.gpu.lowest_driver) or "-",
     )
+
+
+def _show_kept(screen: Screen, wheels: Sequence[wheelyard.SplitWheel]) -> None:
+    """A line for each reason, with the most that any split keeps for it. `--json` has each library of each."""
+    most: dict[str, tuple[int, str]] = {}
+    for wheel in wheels:
+        for why in {each.why for each in wheel.kept_for_others}:
+            kept = [each for each in wheel.kept_for_others if each.why == why]
+            where = kept[0].member.rpartition("/")[2] + (f" and {len(kept) - 1} more" if kept[1:] else "")
+            most[why] = max(most.get(why, (0, "")), (sum(each.size for each in kept), where))
+    for why, (size, where) in sorted(most.items(), key=lambda item: item[1], reverse=True):
+        screen.result(f"Kept for other GPUs: {'up to ' * (len(wheels) > 1)}{format_size(size)} in {where}: {why}.")

@@ -5,6 +5,8 @@ A GPU is its compute capability as a number: 86 is 8.6, and 120 is 12.0. A CUDA 
 
 from __future__ import annotations
 
+import itertools
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -17,16 +19,19 @@ KNOWN_GPUS = (
 )  # fmt: skip
 TEGRA_GPUS = frozenset({32, 53, 62, 72, 87, 88, 101, 110})
 # One GPU, which CUDA 13 renamed.
-_RENAMED = {101: 110, 110: 101}
+RENAMED_GPUS = {101: 110, 110: 101}
 # NVIDIA's guide says that 10.0 and 10.3 machine code runs on 10.7, and its linker refuses it.
 _DISPUTED = frozenset({(100, 107), (103, 107)})
 _ZSTD_NEEDS = (12, 4)
+# Of lists of architectures in one library. PyTorch and ONNX Runtime have 3; cuSPARSELt has 10, and cuBLASLt 14.
+_MOST_LISTS_OF_ONE_BUILD = 6
 # The first driver branch that supports each CUDA version.
 DRIVER_BRANCHES = {
     (9, 0): 384, (10, 0): 410, (10, 1): 418, (10, 2): 440,
     (11, 0): 450, (11, 1): 455, (11, 2): 460, (11, 3): 465, (11, 4): 470, (11, 5): 495, (11, 6): 510, (11, 7): 515,
     (11, 8): 520, (12, 0): 525, (12, 1): 530, (12, 2): 535, (12, 3): 545, (12, 4): 550, (12, 5): 555, (12, 6): 560,
     (12, 7): 565, (12, 8): 570, (12, 9): 575, (13, 0): 580, (13, 1): 590, (13, 2): 595,
+    (13, 3): 610,
 }  # fmt: skip
 # For Linux and for Windows, where the floor is not the branch's first release.
 _EXACT_DRIVERS = {(11, 0): ("450.80.02", "452.39"), (12, 0): ("525.60.13", "528.33")}
@@ -71,8 +76,10 @@ def driver_for(cuda: Version, *, windows: bool = False) -> str | None:
     return str(DRIVER_BRANCHES[cuda]) if cuda in DRIVER_BRANCHES else None
 
 
-def cuda_of_driver(branch: int) -> Version:
-    """The newest CUDA version that a driver, like 535, is known to support."""
+def cuda_of_driver(branch: int) -> Version | None:
+    """The newest CUDA version that a driver, like 535, supports. None for one that is newer than those known."""
+    if branch > max(DRIVER_BRANCHES.values()):
+        return None
     return max((cuda for cuda, first in DRIVER_BRANCHES.items() if first <= branch), default=(0, 0))
 
 
@@ -80,7 +87,7 @@ def _reaches(code: Code, gpu: int) -> bool | None:
     """Whether the code's architecture suits the GPU; None where that is in doubt."""
     if code.sm == gpu:
         return True
-    if _RENAMED.get(code.sm) == gpu:
+    if RENAMED_GPUS.get(code.sm) == gpu:
         return None
     if code.suffix == "a" or code.sm > gpu:
         return False
@@ -127,12 +134,15 @@ def library_fit(containers: Sequence[Sequence[Code]], gpu: int, driver_cuda: Ver
     """How a library runs on a GPU, from the codes of each of its containers.
 
     Libraries keep special kernels in containers of their own, for some GPUs only. So a library runs if at least half
-    of its containers with several architectures do; or, where each has one architecture, if any does.
+    of its containers with several architectures do; or, where each has one architecture, if any does. One with many
+    lists of architectures has kernels for each GPU and picks among them, so there too one container is enough.
     """
-    runnable = [codes for codes in containers if any(code.kind != "lto" for code in codes)]
+    counts = Counter(map(tuple, containers))
+    runnable = [codes for codes in counts if any(code.kind != "lto" for code in codes)]
     general = [codes for codes in runnable if len({code.sm for code in codes}) > 1]
-    fits = sorted((container_fit(codes, gpu, driver_cuda) for codes in general or runnable), reverse=True)
-    if not general:
+    each = ([container_fit(codes, gpu, driver_cuda)] * counts[codes] for codes in general or runnable)
+    fits = sorted(itertools.chain.from_iterable(each), reverse=True)
+    if not general or len({frozenset(code.sm for code in codes) for codes in general}) > _MOST_LISTS_OF_ONE_BUILD:
         return fits[0] if fits else Fit.NO
     return fits[(len(fits) - 1) // 2]
 
@@ -146,8 +156,3 @@ def summed_up_fit(
     how = container_fit(codes, gpu, driver_cuda)
     listed = f"{gpu // 10}.{gpu % 10}" in runs_on or gpu > max(KNOWN_GPUS)
     return how if listed else min(how, Fit.DOUBTFUL)
-
-
-def wheel_fit(alternatives: Iterable[Iterable[Fit]]) -> Fit:
-    """Every library must run; of libraries that stand in for each other, one is enough."""
-    return min((max(fits) for fits in alternatives), default=Fit.NO)

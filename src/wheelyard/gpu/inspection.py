@@ -13,13 +13,20 @@ from wheelyard.binary import MAGIC_SIZE, BinaryFacts, CorruptBinaryError, Format
 from wheelyard.gpu.arch import GpuSet, dotted
 from wheelyard.gpu.compatibility import KNOWN_GPUS, Fit, Version, container_fit, driver_for
 from wheelyard.gpu.forecast import bytes_per_architecture, predicted_size
-from wheelyard.gpu.library import GpuLibrary, fit_of_all, lowest_cuda_of_all, machine_code_gpus
+from wheelyard.gpu.library import (
+    GpuLibrary,
+    fit_of_all,
+    fit_of_split,
+    is_unknown,
+    lowest_cuda_of_all,
+    machine_code_gpus,
+)
 from wheelyard.gpu.licence import reason_to_keep_whole
 from wheelyard.gpu.manifest import Manifest, read_manifest, was_kept_for
-from wheelyard.gpu.scan import ScannedWheel, scan_wheel
+from wheelyard.gpu.scan import ScannedMember, ScannedWheel, scan_wheel
 from wheelyard.gpu.workers import Workers
 
-How = Literal["machine code", "PTX", "doubtful", "not at all"]
+How = Literal["machine code", "PTX", "doubtful", "unknown", "not at all"]
 
 _HOW: dict[Fit, How] = {
     Fit.MACHINE_CODE: "machine code",
@@ -100,9 +107,10 @@ def inspect_wheel(path: str | Path) -> Inspection:
         libraries, metadata = wheel.libraries, wheel.reader.metadata
         manifest = read_manifest(wheel.reader)
         installed_size = sum(member.size for member in wheel.reader.members.values())
-    if others := [name for name, member in wheel.members.items() if member.other_gpu_code]:
+    if others := [name for name, member in wheel.members.items() if member.other_gpu_code or _hides_code(member)]:
         more = f" and {len(others) - 1} more" if others[1:] else ""
         notes.append(f"GPU code outside the standard sections is neither counted nor split: {others[0]}{more}.")
+        notes += [] if libraries else ["Which GPUs the wheel runs on is unknown."]
     size, built_for = path.stat().st_size, [gpu for gpu in machine_code_gpus(libraries) if was_kept_for(manifest, gpu)]
     gpus = sorted({*KNOWN_GPUS, *built_for})
     whole = {each.member: reason_to_keep_whole(each, metadata, signed=False, licensed=False) for each in libraries}
@@ -112,7 +120,7 @@ def inspect_wheel(path: str | Path) -> Inspection:
         size=size,
         installed_size=installed_size,
         binaries=binaries,
-        gpu=_gpu_code(libraries, gpus, manifest) if libraries else None,
+        gpu=_gpu_code(libraries, gpus, manifest, is_whole_wheel=True) if libraries else None,
         libraries=tuple(
             InspectedLibrary(member=each.member, code=_gpu_code([each], gpus, manifest), left_whole=whole[each.member])
             for each in libraries
@@ -120,6 +128,10 @@ def inspect_wheel(path: str | Path) -> Inspection:
         splits={dotted(gpu): predicted_size(size, editable, GpuSet((gpu,))) for gpu in built_for if editable},
         notes=tuple(notes),
     )
+
+
+def _hides_code(member: ScannedMember) -> bool:
+    return bool(member.library and member.library.hidden_size)
 
 
 def _binary(wheel: ScannedWheel, name: str, notes: list[str]) -> InspectedBinary | None:
@@ -155,7 +167,9 @@ def _facts(wheel: ScannedWheel, name: str) -> BinaryFacts | None:
         return read_binary(file)
 
 
-def _gpu_code(libraries: Sequence[GpuLibrary], gpus: Iterable[int], manifest: Manifest | None) -> GpuCode:
+def _gpu_code(
+    libraries: Sequence[GpuLibrary], gpus: Iterable[int], manifest: Manifest | None, *, is_whole_wheel: bool = False
+) -> GpuCode:
     every = Counter(codes for library in libraries for codes in library.container_codes)
     runnable = {codes: count for codes, count in every.items() if any(code.kind != "lto" for code in codes)}
     windows = any(library.layout.format == "pe" for library in libraries)
@@ -164,9 +178,11 @@ def _gpu_code(libraries: Sequence[GpuLibrary], gpus: Iterable[int], manifest: Ma
         fit = fit_of_all(libraries, gpu)
         if fit > Fit.DOUBTFUL and not was_kept_for(manifest, gpu):
             fit = Fit.NO
+        elif manifest and manifest.gpu and dotted(gpu) in manifest.gpu.runs_on and is_whole_wheel:
+            fit = fit_of_split(libraries, gpu)
         cuda = lowest_cuda_of_all(libraries, gpu) if fit > Fit.NO else (0, 0)
         return GpuFit(
-            how=_HOW[fit],
+            how="unknown" if fit == Fit.NO and is_unknown(libraries) else _HOW[fit],
             lowest_cuda=_version(cuda) if any(cuda) else None,
             lowest_driver=driver_for(cuda, windows=windows),
             containers=sum(count for codes, count in runnable.items() if container_fit(codes, gpu) > Fit.NO),

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from wheelyard.binary import fatbin
-from wheelyard.binary.fatbin import Container, Entry
+from wheelyard.binary.fatbin import Container
 from wheelyard.gpu.arch import GpuSet
 from wheelyard.gpu.library import GpuLibrary
 from wheelyard.gpu.pieces import Copy, Piece, Zeros, size_of, splice
@@ -21,19 +21,20 @@ class Edit:
     moved: Mapping[int, int]
 
 
-def pruned_container(container: Container, kept: Sequence[Entry]) -> list[Piece]:
-    """The container with only these entries, and nothing after them."""
+def pruned_container(library: GpuLibrary, container: Container, wanted: GpuSet) -> list[Piece]:
+    """The container with only what is kept, and nothing after that."""
+    kept, stub = library.kept(container, wanted)
     if container.entries is None or len(kept) == len(container.entries):
         return [Copy(container.offset, container.end)]
-    header = fatbin.container_header(sum(entry.size for entry in kept))
-    return [header, *(Copy(entry.offset, entry.end) for entry in kept)]
+    header = fatbin.container_header(sum(entry.size for entry in kept) + len(stub))
+    return [header + stub, *(Copy(entry.offset, entry.end) for entry in kept)]
 
 
 def prune(library: GpuLibrary, wanted: GpuSet) -> Edit:
     """The kept entries move to their container's start, and zeros fill the rest."""
     edits = []
     for container in library.containers:
-        content = pruned_container(container, library.kept_entries(container, wanted))
+        content = pruned_container(library, container, wanted)
         if freed := container.size - size_of(content):
             edits.append((container.offset, container.end, [*content, Zeros(freed)]))
     moved = {container.offset: container.offset for container in library.containers}

@@ -7,7 +7,14 @@ from pathlib import Path
 
 from wheelyard.gpu.arch import dotted
 from wheelyard.gpu.compatibility import KNOWN_GPUS, Code, Fit, driver_for, fit, lowest_cuda, needed_codes
-from wheelyard.gpu.library import GpuLibrary, fit_of_all, lowest_cuda_of_all, machine_code_gpus
+from wheelyard.gpu.library import (
+    GpuLibrary,
+    fit_of_all,
+    fit_of_split,
+    is_unknown,
+    lowest_cuda_of_all,
+    machine_code_gpus,
+)
 from wheelyard.gpu.manifest import GpuSupport
 from wheelyard.gpu.scan import scan_wheel
 from wheelyard.gpu.workers import Workers
@@ -21,7 +28,7 @@ def deciding_codes(libraries: Sequence[GpuLibrary], gpus: Iterable[int]) -> tupl
     containers = {codes for library in libraries for codes in library.container_codes}
     deciding = set()
     for gpu in gpus:
-        how, floor = fit_of_all(libraries, gpu), lowest_cuda_of_all(libraries, gpu)
+        how, floor = fit_of_split(libraries, gpu), lowest_cuda_of_all(libraries, gpu)
         used = [code for codes in containers for code in needed_codes(codes, gpu) if fit(code, gpu) == how]
         if used and how > Fit.NO:
             # Code above the floor is in a library that another stands in for.
@@ -30,12 +37,12 @@ def deciding_codes(libraries: Sequence[GpuLibrary], gpus: Iterable[int]) -> tupl
 
 
 def support_of_whole(wheel: Path) -> GpuSupport | None:
-    """Of a wheel that is no split. None if it has no code that a GPU runs."""
+    """Of a wheel that is no split. None if it has no code that a GPU runs, or if where it runs is not known."""
     with Workers() as workers, scan_wheel(wheel, workers) as scanned:
         libraries = scanned.libraries
     built_for = machine_code_gpus(libraries)
     served = [gpu for gpu in sorted({*KNOWN_GPUS, *built_for}) if fit_of_all(libraries, gpu) > Fit.DOUBTFUL]
-    if not served:
+    if not served or is_unknown(libraries):
         return None
     cuda = min(lowest_cuda_of_all(libraries, gpu) for gpu in served)
     return GpuSupport(
@@ -43,5 +50,5 @@ def support_of_whole(wheel: Path) -> GpuSupport | None:
         runs_on=tuple(map(dotted, served)),
         lowest_cuda="{}.{}".format(*cuda) if any(cuda) else None,
         lowest_driver=driver_for(cuda, windows=any(library.layout.format == "pe" for library in libraries)),
-        codes=deciding_codes(libraries, [*served, LATER_GPU]),
+        codes=deciding_codes(libraries, [*served, *([LATER_GPU] if fit_of_all(libraries, LATER_GPU) else [])]),
     )

@@ -8,7 +8,6 @@ from wheelyard.binary import fatbin
 from wheelyard.gpu.compatibility import Version
 
 UNKNOWN = (0, 0)
-_MAX_UNPACKED_SIZE = 32 * 2**20
 _RELEASE = re.compile(rb"release (\d+)\.(\d+)")
 # Otherwise instruction set X.Y came with CUDA (X + 4).Y.
 _TOOLKIT_OF_PTX = {
@@ -23,7 +22,7 @@ def toolkit_of_ptx(entry: fatbin.Entry) -> Version:
 
 
 def toolkit_of_cubin(entry: fatbin.Entry, read_at: fatbin.ReadAt) -> Version:
-    cubin = _unpack(entry, read_at)
+    cubin = fatbin.unpack_entry(entry, read_at)
     if not cubin.startswith(b"\x7fELF") or len(cubin) < 24:
         return UNKNOWN
     # ELF ABI 7 keeps it in e_version, as 118; ABI 8 in a note's text.
@@ -32,24 +31,3 @@ def toolkit_of_cubin(entry: fatbin.Entry, read_at: fatbin.ReadAt) -> Version:
         return divmod(number, 10) if 60 <= number < 200 else UNKNOWN
     match = _RELEASE.search(cubin)
     return (int(match[1]), int(match[2])) if match else UNKNOWN
-
-
-def _unpack(entry: fatbin.Entry, read_at: fatbin.ReadAt) -> bytes:
-    """Empty if it is too large or does not unpack: pruning needs nothing from inside an entry."""
-    # Imported here, as most commands never meet GPU code.
-    import lz4.block
-    import zstandard
-
-    payload_size = entry.size - entry.header_size
-    if max(payload_size, entry.uncompressed_size) > _MAX_UNPACKED_SIZE:
-        return b""
-    payload = read_at(entry.offset + entry.header_size, payload_size)
-    packed = payload[: entry.compressed_size]
-    try:
-        if entry.flags & fatbin.ZSTD_FLAG:
-            return zstandard.ZstdDecompressor().stream_reader(packed).read(entry.uncompressed_size)
-        if entry.flags & fatbin.LZ4_FLAG:
-            return bytes(lz4.block.decompress(packed, uncompressed_size=entry.uncompressed_size))
-    except (zstandard.ZstdError, lz4.block.LZ4BlockError):
-        return b""
-    return payload

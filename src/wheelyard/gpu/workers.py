@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from typing import Self, TypeVar
 
 from wheelyard.process import Cancelled
@@ -15,6 +16,7 @@ Result = TypeVar("Result")
 
 # Each holds a few megabytes.
 _MAX_THREADS = 16
+_MOST_WAITING = 8
 
 
 def core_count() -> int:
@@ -52,12 +54,16 @@ class Workers:
             raise
         return [future.result() for future in futures]
 
-    def ahead(self, items: Iterator[Item]) -> Iterator[Item]:
-        """The items, each made on the pool while the caller works on the one before."""
-        coming = self.pool.submit(next, items, None)
-        while (item := coming.result()) is not None:
-            coming = self.pool.submit(next, items, None)
-            yield item
+    def behind(self, use: Callable[[Item], None], items: Iterable[Item]) -> None:
+        """Use each item on another thread, in order, while this one makes the next."""
+        with ThreadPoolExecutor(1) as follower:
+            waiting: deque[Future[None]] = deque()
+            for item in self.until_stopped(items):
+                waiting.append(follower.submit(use, item))
+                if len(waiting) > _MOST_WAITING:
+                    waiting.popleft().result()
+            for each in waiting:
+                each.result()
 
     def until_stopped(self, items: Iterable[Item]) -> Iterator[Item]:
         for item in items:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from wheelyard.config import CudaConfig
 from wheelyard.errors import BadInputError, suggest
 from wheelyard.gpu.arch import Arch, GpuSet, dotted, parse_archs
-from wheelyard.gpu.compatibility import Code
+from wheelyard.gpu.compatibility import RENAMED_GPUS, Code
 from wheelyard.gpu.split.named.naming import PartNaming
 from wheelyard.platforms.targets import Target, find_target, find_targets
 from wheelyard.toolchain.cuda.toolkits import Toolkit, find_toolkit
@@ -100,6 +100,11 @@ def _read(name: str, settings: CudaConfig, where: str) -> Iterator[Variant]:
 def _read_archs(texts: Iterable[str], toolkit: Toolkit) -> tuple[Arch, ...]:
     archs = parse_archs(texts)
     for arch in archs:
+        if arch.sm not in toolkit.gpus and (renamed := RENAMED_GPUS.get(arch.sm, 0)) in toolkit.gpus:
+            raise BadInputError(
+                f"CUDA {toolkit} calls the GPU {dotted(arch.sm)} by the number {dotted(renamed)}.",
+                f'Write "{dotted(renamed)}" in this variant.',
+            )
         if arch.sm not in toolkit.gpus:
             raise BadInputError(
                 f"CUDA {toolkit} cannot compile for {dotted(arch.sm)}.",

@@ -92,24 +92,28 @@ class BlockMap:
         if library.zng_inflateInit2(pointer, -15) != _OK:
             raise MemoryError
         try:
-            filled, status = 0, _OK
+            filled, status, has_tiny_blocks = 0, _OK, False
             while status != _STREAM_END:
                 if not stream.avail_in:
                     # The structure keeps the chunk alive.
                     chunk = next(chunks, b"")
                     stream.next_in, stream.avail_in = chunk, len(chunk)
                 until_next = self._offsets[-1] + _LEAST_DISTANCE - stream.total_out
-                room = BLOCK_SIZE - filled if until_next <= 0 else min(BLOCK_SIZE - filled, until_next)
+                # Each call copies the window, so there is one for each block, unless blocks are tiny.
+                skipping = has_tiny_blocks and until_next > 0
+                room = min(BLOCK_SIZE - filled, until_next) if skipping else BLOCK_SIZE - filled
                 stream.next_out, stream.avail_out = ctypes.addressof(buffer) + filled, room
-                status = library.zng_inflate(pointer, _BLOCK if until_next <= 0 else _NO_FLUSH)
+                status = library.zng_inflate(pointer, _NO_FLUSH if skipping else _BLOCK)
                 filled += room - stream.avail_out
                 if status not in (_OK, _STREAM_END, _NO_PROGRESS):
                     raise DamagedStreamError((stream.msg or b"it does not decode").decode())
                 if status == _NO_PROGRESS and not chunk:
                     break
-                if until_next <= 0 and stream.data_type & (_AT_BLOCK_END | _IN_LAST_BLOCK) == _AT_BLOCK_END:
-                    self._offsets.append(stream.total_out)
-                    self._bits.append(8 * stream.total_in - stream.data_type % _IN_LAST_BLOCK)
+                if not skipping and stream.data_type & (_AT_BLOCK_END | _IN_LAST_BLOCK) == _AT_BLOCK_END:
+                    has_tiny_blocks = stream.total_out < self._offsets[-1] + _LEAST_DISTANCE
+                    if not has_tiny_blocks:
+                        self._offsets.append(stream.total_out)
+                        self._bits.append(8 * stream.total_in - stream.data_type % _IN_LAST_BLOCK)
                 if filled == BLOCK_SIZE:
                     yield buffer.raw
                     filled = 0

@@ -8,7 +8,17 @@ import zipfile
 
 import pytest
 
-from support.cuda import extracted_codes, nvcc, nvjitlink, relocatable_fatbin
+from support.cuda import (
+    ACCEPTED,
+    cuobjdump,
+    extracted_codes,
+    linker_answer,
+    listed_codes,
+    nvcc,
+    nvjitlink,
+    relocatable_fatbin,
+)
+from support.fatbins import container, gpu_library
 from support.wheels import MANYLINUX, make_wheel
 from wheelyard import split_wheels
 from wheelyard.binary import fatbin
@@ -164,11 +174,11 @@ def test_nvjitlink_agrees_on_what_runs_where(built):
             alone[str(library.code(entry))] = fatbin.container_header(entry.size) + content[entry.offset : entry.end]
     assert len(alone) == 18
     differences = set()
-    for text, container in alone.items():
+    for text, packed in alone.items():
         prefix, sm, suffix = re.fullmatch(r"(\w+)_(\d+)([af]?)", text).groups()
         for gpu, target in targets.items():
             ours = fit(Code("cubin" if prefix == "sm" else "ptx", int(sm), suffix), gpu)
-            if ours != Fit.DOUBTFUL and (ours > Fit.NO) != (nvjitlink(container, target) is not None):
+            if ours != Fit.DOUBTFUL and (ours > Fit.NO) != (nvjitlink(packed, target) is not None):
                 differences.add((text, gpu, ours))
     # The linker does not know that a Tegra's machine code runs only there.
     assert differences == {("sm_87", 89, Fit.NO)}
@@ -186,3 +196,29 @@ def test_the_toolkit_and_the_lowest_driver_are_read(built, name, flag):
     with WheelReader(built(name).split_wheel("8.6")) as reader:
         support = read_manifest(reader).gpu
     assert (support.lowest_cuda, support.lowest_driver) == ("13.0", "580")
+
+
+@pytest.mark.parametrize("codes", ["sm_90a", "sm_100f", "sm_110 sm_120a", "sm_75", "compute_90"])
+@pytest.mark.parametrize("shrink", [False, True], ids=["split", "shrunk"])
+def test_a_stub_gets_the_answers_of_the_entry_that_it_replaces(tmp_path, codes, shrink):
+    general = gpu_library(container("sm_80", "sm_86", size=200_000))
+    files = {
+        MEMBER: nvcc(codes, RDC, "--no-device-link", "-Xlinker=-z,undefs", table_size=4096),
+        "demo/libgeneral.so": general,
+    }
+    wheel = make_wheel(tmp_path, files, tag=MANYLINUX)
+    whole = Built.unpack(wheel)
+    (made,) = split_wheels([wheel], tmp_path / "out", architectures=["8.6"], shrink=shrink).wheels
+    split = Built.unpack(made.path)
+    ((code, content),) = extracted_codes(split)
+    assert code in listed_codes(whole)
+    assert len(content) < 1200
+    assert "the_kernel" not in cuobjdump(split, "-all", "-elf", "-ptx", "-res-usage", folder=tmp_path)
+    before, after = relocatable_fatbin(whole), relocatable_fatbin(split)
+    for target in ("86", "89", own := code.partition("_")[2]):
+        assert linker_answer(after, target)[0] == linker_answer(before, target)[0]
+    assert linker_answer(after, own)[0] == ACCEPTED != linker_answer(after, "86")[0]
+    assert made.gpu.runs_on == ("8.6", "8.9")
+    assert [(each.member, each.why.split(",")[0]) for each in made.kept_for_others] == [
+        (MEMBER, "stubs with no kernel")
+    ]

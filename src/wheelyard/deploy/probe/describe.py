@@ -82,7 +82,8 @@ def _parse_driver(text: str) -> Driver:
             f"{text!r} is not the version of an NVIDIA driver, {oldest} or later.",
             "Give what nvidia-smi calls Driver Version, like 580 or 535.104.05, and not its CUDA Version.",
         )
-    return Driver(version=match[1], cuda="{}.{}".format(*cuda_of_driver(int(match[2]))))
+    cuda = cuda_of_driver(int(match[2]))
+    return Driver(version=match[1], cuda="{}.{}".format(*cuda) if cuda else None)
 
 
 def _parse_profile(text: str, where: str) -> Machine:

@@ -77,7 +77,7 @@ def _pack(
         if (distance := container.offset - section.offset) in range(section.size):
             address = pointers[container.offset].target
             padding = -(address - distance + size) % min(address & -address, alignment)
-            content = pruned_container(container, library.kept_entries(container, wanted))
+            content = pruned_container(library, container, wanted)
             pieces += [Zeros(padding), *content]
             places[distance] = size + padding, size_of(content)
             size += padding + size_of(content)
@@ -97,7 +97,7 @@ def _apply(
             pointer = pointers[start + old]
             patches += [number_at(field, pointer.target - old + new, 8) for field in pointer.fields]
     for container in (each for each in library.containers if each.offset not in moved):
-        content = pruned_container(container, library.kept_entries(container, wanted))
+        content = pruned_container(library, container, wanted)
         patches.append((container.offset, container.end, [*content, Zeros(container.size - size_of(content))]))
         moved[container.offset] = shifted(container.offset, cuts)
     return Edit(pieces=splice([Copy(0, library.size)], patches), moved=dict(sorted(moved.items())))

@@ -12,6 +12,7 @@ from wheelyard.errors import BadInputError, CheckFailedError
 from wheelyard.files import StagedFile
 from wheelyard.gpu.forecast import describe_architectures, fitting_splits
 from wheelyard.gpu.manifest import GpuSupport
+from wheelyard.gpu.split.leftovers import KeptCode, kept_for_others
 from wheelyard.gpu.split.outputs import Output, Role
 from wheelyard.platforms.targets import target_of_wheel
 from wheelyard.progress import Progress
@@ -29,6 +30,7 @@ class SplitWheel:
     source: Path
     # None for a common wheel.
     gpu: GpuSupport | None
+    kept_for_others: tuple[KeptCode, ...] = ()
 
 
 def check_destinations(outputs: Sequence[Output], folder: Path, inputs: Sequence[Path]) -> None:
@@ -107,4 +109,11 @@ def _deliver(output: Output, staged: StagedFile, path: Path, sha256: str, steps:
     path.parent.mkdir(exist_ok=True)
     write_report(path, report)
     staged.publish(path)
-    return SplitWheel(path=path, role=output.role, size=size, source=source.path, gpu=output.support)
+    return SplitWheel(
+        path=path,
+        role=output.role,
+        size=size,
+        source=source.path,
+        gpu=output.support,
+        kept_for_others=kept_for_others(output),
+    )

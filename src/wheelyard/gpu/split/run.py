@@ -91,10 +91,10 @@ def split_wheels(
 
         def make(each: Output) -> tuple[str, list[str]]:
             edits, remarks = edit_libraries(each, shrink=shrink)
-            write_output(each, edits, staged[each], packer=packer, workers=workers, epoch=epoch)
+            libraries = write_output(each, edits, staged[each], packer=packer, workers=workers, epoch=epoch)
             check_size(each, staged[each], max_size)
             sha256 = workers.pool.submit(staged[each].seal)
-            verify_output(each, edits, staged[each].path, workers)
+            verify_output(each, libraries, staged[each].path, workers)
             return sha256.result(), remarks
 
         with timed_step(progress, "split", "write, check", steps):

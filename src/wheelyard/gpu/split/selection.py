@@ -8,7 +8,7 @@ from dataclasses import replace
 from wheelyard.errors import BadInputError, CheckFailedError
 from wheelyard.gpu.arch import GpuSet, dotted
 from wheelyard.gpu.compatibility import KNOWN_GPUS, Fit
-from wheelyard.gpu.library import alternatives, fit_of_all, machine_code_gpus
+from wheelyard.gpu.library import alternatives, fit_of_all, is_unknown, machine_code_gpus
 from wheelyard.gpu.licence import reason_to_keep_whole
 from wheelyard.gpu.split.outputs import Source
 
@@ -91,8 +91,9 @@ def _takes(source: Source, wanted: GpuSet) -> bool:
 def _unsupported(source: Source, wanted: GpuSet) -> str:
     missing = [gpu for gpu in wanted.gpus if not _takes(source, GpuSet((gpu,)))]
     supported = {gpu for gpu in KNOWN_GPUS if _fit(source, gpu) > Fit.DOUBTFUL} | {*_built_for(source)}
+    verb = "has no code that can be read for" if is_unknown(source.wheel.libraries) else "does not run on"
     return (
-        f"{source.name} does not run on compute capability {' or '.join(map(dotted, missing))}. "
+        f"{source.name} {verb} compute capability {' or '.join(map(dotted, missing))}. "
         f"It supports: {', '.join(map(dotted, sorted(supported))) or 'no GPU'}."
     )
 

@@ -2,8 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+import zipfile
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+
+from zlib_ng import zlib_ng
 
 from wheelyard.binary import fatbin
 from wheelyard.binary.fatbin import Container, Entry
@@ -17,6 +23,7 @@ from wheelyard.gpu.split.outputs import Output
 from wheelyard.gpu.spool import Spool
 from wheelyard.gpu.workers import Workers
 from wheelyard.wheel import WheelReader
+from wheelyard.wheel.compression import UNPACKERS, DamagedStreamError
 
 # An entry's header is parsed, and then compared with the rest of it.
 _LOOK_BACK = 64
@@ -26,57 +33,94 @@ class LostCodeError(Exception):
     pass
 
 
+# A size and a CRC.
+Unpacked = tuple[int, int]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckedLibrary:
+    # Gives its new deflate stream.
+    packed: Callable[[], Iterator[bytes]]
+    # Of `verify_library`.
+    unpacked: Future[Unpacked]
+
+
 class _Stream:
     """A member's bytes, read forwards. The last few bytes before the position can be read again."""
 
     def __init__(self, chunks: Iterator[bytes]) -> None:
-        self._chunks = chunks
+        self._chunks = map(self._counted, filter(None, chunks))
         self._held = b""
-        self._start = 0
+        self._start = self._size = self._crc = 0
+
+    def _counted(self, chunk: bytes) -> bytes:
+        self._size, self._crc = self._size + len(chunk), zlib_ng.crc32(chunk, self._crc)
+        return chunk
 
     def read_at(self, offset: int, size: int) -> bytes:
         while self._start + len(self._held) < offset + size and (chunk := next(self._chunks, b"")):
             passed = min(max(offset - _LOOK_BACK - self._start, 0), len(self._held))
-            self._held, self._start = self._held[passed:] + chunk, self._start + passed
+            rest = self._held[passed:]
+            self._held, self._start = rest + chunk if rest else chunk, self._start + passed
         if offset < self._start:
             raise LostCodeError("its containers are out of order")
         return self._held[offset - self._start : offset - self._start + size]
 
-    def finish(self) -> None:
-        """The reader checks the size and the CRC at the end."""
+    def finish(self) -> Unpacked:
         for _ in self._chunks:
             pass
+        return self._size, self._crc
 
 
-def verify_output(output: Output, edits: Mapping[str, Edit], written: Path, workers: Workers) -> None:
-    """Raises CheckFailedError. `written` is the output's file, under any name."""
-    source = output.source.wheel
+@contextmanager
+def _checking(output: Output) -> Iterator[None]:
     try:
-        with WheelReader(written, file_name=output.path.name) as reader:
-            for name, member in workers.until_stopped(output.copied.items()):
-                if name in output.added:
-                    continue
-                library = source.members[member].library
-                if member in edits and library and output.wanted:
-                    stream = _Stream(workers.until_stopped(reader.chunks(name)))
-                    for container in library.containers:
-                        at = edits[member].moved[container.offset]
-                        _check_container(stream, at, container, library, source.spool(member), output.wanted)
-                    stream.finish()
-                elif not _same_bytes(reader.compressed_chunks(name), source.reader.compressed_chunks(member)):
-                    raise LostCodeError(f"{name} differs from the input's")
-            for name, content in output.added.items():
-                if reader.read(name) != content:
-                    raise LostCodeError(f"{name} is not what was written")
-    except (LostCodeError, BadInputError) as error:
+        yield
+    except (LostCodeError, BadInputError, DamagedStreamError) as error:
         raise CheckFailedError(
             f"{output.path.name} failed its check after writing: {getattr(error, 'cause', error)}",
             "Nothing was kept. Check the disk; if it is sound, this is a fault in wheelyard.",
         ) from error
 
 
+def verify_library(output: Output, member: str, edit: Edit, packed: Iterator[bytes]) -> Unpacked:
+    """From its new deflate stream, so that this need not wait for the wheel. Raises CheckFailedError."""
+    source = output.source.wheel
+    library = source.members[member].library
+    assert library and output.wanted
+    with _checking(output):
+        stream = _Stream(UNPACKERS[zipfile.ZIP_DEFLATED](packed))
+        for container in library.containers:
+            at = edit.moved[container.offset]
+            _check_container(stream, at, container, library, source.spool(member), output.wanted)
+        return stream.finish()
+
+
+def verify_output(output: Output, libraries: Mapping[str, CheckedLibrary], written: Path, workers: Workers) -> None:
+    """Raises CheckFailedError. `written` is the output's file, under any name."""
+    source = output.source.wheel
+    with _checking(output), WheelReader(written, file_name=output.path.name) as reader:
+        for name, member in workers.until_stopped(output.copied.items()):
+            if name in output.added:
+                continue
+            checked, entry = libraries.get(member), reader.member(name)
+            expected = checked.packed() if checked else source.reader.compressed_chunks(member)
+            if not _same_bytes(reader.compressed_chunks(name), expected):
+                raise LostCodeError(f"{name} is not what was written")
+            if checked and checked.unpacked.result() != (entry.size, entry.crc):
+                raise LostCodeError(f"{name} does not unpack to the size and CRC that the archive declares")
+        for name, content in output.added.items():
+            if reader.read(name) != content:
+                raise LostCodeError(f"{name} is not what was written")
+
+
 def _same_bytes(first: Iterator[bytes], second: Iterator[bytes]) -> bool:
-    return all(chunk == next(second, None) for chunk in first) and next(second, None) is None
+    stream, size = _Stream(second), 0
+    for chunk in first:
+        if stream.read_at(size, len(chunk)) != chunk:
+            return False
+        size += len(chunk)
+    return not stream.read_at(size, 1)
 
 
 def _check_container(
@@ -86,8 +130,12 @@ def _check_container(
     if container.entries is None:
         if not _matches(stream, offset, original, container.offset, container.size):
             raise LostCodeError(f"{where} has changed")
-        return
+        return None
     size, _ = fatbin.read_container_header(stream.read_at, offset, offset + container.size)
+    if stub := library.kept(container, wanted)[1]:
+        if stream.read_at(offset, size) != fatbin.container_header(len(stub)) + stub:
+            raise LostCodeError(f"{where} does not have the stub that was written")
+        return _check_lost(library, container, set(container.entries), wanted, where)
     # Pruning keeps the order, so each entry read back is the next of the original's with its header.
     candidates = iter(container.entries)
     intact: list[Entry] = []
@@ -96,7 +144,10 @@ def _check_container(
         if twin is None or not _matches(stream, entry.offset, original, twin.offset, twin.size):
             raise LostCodeError(f"{where} has an entry that is not the input's")
         intact.append(twin)
-    lost = set(container.entries) - set(intact)
+    return _check_lost(library, container, set(container.entries) - set(intact), wanted, where)
+
+
+def _check_lost(library: GpuLibrary, container: Container, lost: set[Entry], wanted: GpuSet, where: str) -> None:
     if any(library.code(entry) is None for entry in lost):
         raise LostCodeError(f"{where} lost an entry of an unknown kind")
     for gpu in wanted.gpus:

@@ -17,6 +17,7 @@ from wheelyard.gpu.shrink.run import shrink_library
 from wheelyard.gpu.split.outputs import Output
 from wheelyard.gpu.split.packer import Packer
 from wheelyard.gpu.split.seals import reseal
+from wheelyard.gpu.split.verify import CheckedLibrary, verify_library
 from wheelyard.gpu.workers import Workers
 from wheelyard.wheel import WheelWriter
 from wheelyard.wheel.writer import normal_order
@@ -44,19 +45,25 @@ def edit_libraries(output: Output, *, shrink: bool) -> tuple[dict[str, Edit], li
 
 def write_output(
     output: Output, edits: Mapping[str, Edit], staged: StagedFile, *, packer: Packer, workers: Workers, epoch: int
-) -> None:
-    """`edits` are by the source's member. Every other member's packed bytes are copied as they are."""
+) -> dict[str, CheckedLibrary]:
+    """`edits` and the result are by the source's member. Every other member's packed bytes are copied as they are."""
     wheel = output.source.wheel
     if output.verbatim:
         with wheel.reader.path.open("rb") as original:
             shutil.copyfileobj(original, staged.file)
         staged.file.flush()
-        return
+        return {}
     # All cores start on the libraries now, while this thread hashes.
     blocks = {
         member: packer.start(edit.pieces, wheel.spool(member), wheel.members[member].blocks)
         for member, edit in edits.items()
     }
+    checked = {}
+    for member, edit in edits.items():
+        packed = partial(packer.stream, blocks[member], partial(wheel.reader.compressed_chunks, member))
+        # It waits only for blocks, which the pool was given before it.
+        unpacked = workers.pool.submit(verify_library, output, member, edit, packed())
+        checked[member] = CheckedLibrary(packed=packed, unpacked=unpacked)
     with WheelWriter(staged, dist_info=output.dist_info, epoch=epoch) as writer:
         for name in workers.until_stopped(normal_order({*output.copied, *output.added}, output.dist_info)):
             if name in output.added:
@@ -68,7 +75,7 @@ def write_output(
                     crc = zlib_ng.crc32(chunk, crc)
                 writer.write_deflated(
                     name,
-                    packer.stream(blocks[member], partial(wheel.reader.compressed_chunks, member)),
+                    checked[member].packed(),
                     size=size_of(edits[member].pieces),
                     crc=crc,
                     sha256=hasher.digest(),
@@ -76,3 +83,4 @@ def write_output(
                 )
             else:
                 writer.copy(wheel.reader, member, to=name, sha256=wheel.members[member].sha256)
+    return checked

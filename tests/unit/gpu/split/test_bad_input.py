@@ -9,6 +9,7 @@ from support.fatbins import container, gpu_library
 from support.splits import LIBRARY, MAGIC, USUAL, cached_library, contents, gpu_wheel
 from support.wheels import library, patch_bytes
 from wheelyard import BadInputError, CheckFailedError, split_wheels
+from wheelyard.binary.fatbin import container_header
 from wheelyard.gpu import prune
 from wheelyard.gpu.pieces import Copy, Zeros
 from wheelyard.wheel import members
@@ -97,8 +98,13 @@ def test_nothing_to_split(tmp_path, make, message):
     ],
 )
 def test_the_read_back_catches_a_wrong_pruning(tmp_path, monkeypatch, sabotage, message):
-    real = prune.pruned_container
-    monkeypatch.setattr(prune, "pruned_container", lambda *arguments: sabotage(real, *arguments))
+    def real(_, entries):
+        return [container_header(sum(each.size for each in entries)), *(Copy(e.offset, e.end) for e in entries)]
+
+    def wrong(library, whole, wanted):
+        return sabotage(real, whole, library.kept_entries(whole, wanted))
+
+    monkeypatch.setattr(prune, "pruned_container", wrong)
     wheel = gpu_wheel(tmp_path, ("sm_80", "sm_86", "sm_90", "unknown_80"))
     assert re.search(f"{LIBRARY}.*{message}", str(refusal(wheel, CheckFailedError, architectures=["8.6"])))
 

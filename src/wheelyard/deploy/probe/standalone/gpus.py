@@ -163,7 +163,7 @@ def _from_nvidia_smi() -> tuple[list[dict[str, Any]], dict[str, Any] | None]:
         )
     shown = _unmasked([row[0] for row in rows], alike=len({row[1] for row in rows}) == 1)
     gpus = [{"capability": row[1], "name": ", ".join(row[3:]), "visible": row[0] in shown} for row in rows]
-    cuda = re.search(r"CUDA Version\s*: *(\d+\.\d+)", _run("nvidia-smi", [program])[1])
+    cuda = re.search(r"CUDA (?:UMD )?Version\s*: *(\d+\.\d+)", _run("nvidia-smi", [program])[1])
     return gpus, {"version": rows[0][2], "cuda": cuda[1] if cuda else None}
 
 
