@@ -14,6 +14,7 @@ from wheelyard.audit.subject import Subject
 from wheelyard.errors import BadInputError
 from wheelyard.gpu.manifest import MANIFEST, read_manifest
 from wheelyard.wheel import BadWheelError, WheelReader
+from wheelyard.wheel.variant import read_variant
 
 T = TypeVar("T")
 
@@ -40,6 +41,7 @@ def audit_wheel(path: str | Path, *, max_size: int | None = None, own_build: boo
 
     with reader:
         record = unless_damaged(lambda: reader.record)
+        unless_damaged(lambda: read_variant(reader))
         try:
             manifest = unless_damaged(lambda: read_manifest(reader))
         except BadInputError as error:

@@ -20,6 +20,11 @@ if TYPE_CHECKING:
 @click.option("--index", metavar="DIR|URL", help="A private index. Its projects come from it alone.")
 @common.machine_options
 @click.option("--split", is_flag=True, help="Prune fat CUDA wheels for the machine's GPUs.")
+@click.option("--shrink", is_flag=True, help="As --split, and cut the installed size too.")
+@click.option(
+    "--modify-licensed", is_flag=True, help="As --split, also where a licence forbids it: you have the right."
+)
+@click.option("--exclude", metavar="NAME", multiple=True, help="Leave this project out, with what only it needs.")
 @click.option(
     "--output", "-o", metavar="DIR", type=common.PATH, required=True, help="New, empty, or an earlier bundle."
 )
@@ -31,13 +36,25 @@ def command(
     index: str | None,
     profile: Path | None,
     split: bool,
+    shrink: bool,
+    modify_licensed: bool,
+    exclude: tuple[str, ...],
     output: Path,
     as_json: bool,
     **machine: str | None,
 ) -> int:
     """Make a bundle that installs packages on a machine with no network."""
     bundle = wheelyard.bundle_packages(
-        requirements, output, index=index, profile=profile, split=split, progress=screen, **machine
+        requirements,
+        output,
+        index=index,
+        profile=profile,
+        split=split,
+        shrink=shrink,
+        modify_licensed=modify_licensed,
+        exclude=exclude,
+        progress=screen,
+        **machine,
     )
     for note in bundle.notes:
         screen.note(f"warning: {note}")
@@ -48,7 +65,7 @@ def command(
     for wheel in bundle.wheels:
         saving = f"  (split from {format_size(wheel.size + wheel.saved)})" if wheel.saved else ""
         screen.result(f"{format_size(wheel.size):>10}  {wheel.path.name}{saving}")
-    if split:
+    if split or shrink or modify_licensed:
         saved = sum(wheel.saved for wheel in bundle.wheels)
         screen.result(f"Splitting saved {format_size(saved)} ({saved:,} bytes).")
     screen.result(f"Wrote {bundle.folder}, with {format_size(sum(wheel.size for wheel in bundle.wheels))} of wheels.")

@@ -2,13 +2,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 import click
 
 import wheelyard
 from wheelyard.cli import common
 from wheelyard.errors import ExitStatus
+from wheelyard.gpu.split.layouts import LAYOUTS, Layout
 from wheelyard.sizes import format_size
 
 if TYPE_CHECKING:
@@ -26,15 +27,15 @@ if TYPE_CHECKING:
 )
 @click.option(
     "--layout",
-    type=click.Choice(["drop-in", "named"]),
+    type=click.Choice(LAYOUTS),
     default="drop-in",
     show_default=True,
-    help="drop-in keeps the wheel's name; named gives a common wheel and parts.",
+    help="drop-in keeps the wheel's name; named gives a common wheel and parts; variants (experimental) is PEP 825.",
 )
 @click.option(
     "--base", "bases", metavar="WHEEL", type=common.PATH, multiple=True, help="A CPU wheel, to be the common one."
 )
-@click.option("--variant", metavar="NAME", help="Like cu12, for parts named like NAME-cu12-sm86.")
+@click.option("--variant", metavar="NAME", help="Like cu12, for parts like NAME-cu12-sm86, or folders like cu12-sm86.")
 @click.option("--part-dir", metavar="FOLDER", help="Give each part a folder in this one, to install side by side.")
 @click.option("--shrink", is_flag=True, help="Cut the installed size too.")
 @click.option("--modify-signed", is_flag=True, help="Prune signed DLLs too, and remove their signatures.")
@@ -47,7 +48,7 @@ def command(
     *,
     wheels: tuple[Path, ...],
     architectures: tuple[str, ...],
-    layout: Literal["drop-in", "named"],
+    layout: Layout,
     bases: tuple[Path, ...],
     variant: str | None,
     part_dir: str | None,
@@ -88,7 +89,7 @@ def _row(wheel: wheelyard.SplitWheel, output: Path) -> tuple[str, ...]:
         str(output / wheel.path.relative_to(output.resolve())),
         format_size(wheel.size),
         f"{wheel.size / wheel.source.stat().st_size:.0%}",
-        " ".join(wheel.gpu.runs_on) if wheel.gpu else "(common)",
+        " ".join(wheel.gpu.runs_on) if wheel.gpu else f"({wheel.role})",
         (wheel.gpu and wheel.gpu.lowest_driver) or "-",
     )
 

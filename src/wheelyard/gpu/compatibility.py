@@ -112,6 +112,11 @@ def container_fit(codes: Iterable[Code], gpu: int, driver_cuda: Version | None =
     return max((fit(code, gpu, driver_cuda) for code in codes), default=Fit.NO)
 
 
+def loses_code(before: Iterable[Code], after: Iterable[Code], gpu: int) -> bool:
+    """Whether a container that ran on the GPU no longer does. PTX is as good as machine code for that."""
+    return container_fit(after, gpu) < min(container_fit(before, gpu), Fit.PTX)
+
+
 def needed_codes(codes: Sequence[Code], gpu: int, *, with_ptx: bool = False) -> set[Code]:
     """What a container must keep for this GPU: the best cubin, the best PTX if it is nearer, and usable LTO code.
 

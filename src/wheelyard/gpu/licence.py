@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 
 from wheelyard.gpu.library import GpuLibrary
 
+LICENCE_FORBIDS = "its licence forbids modification (if you have the right to, pass --modify-licensed)"
 _FORBIDS_CHANGES = re.compile(
     r"nvidia[\w\s-]{0,40}(proprietary|eula|software[ -]licen[sc]e|end[ -]user[ -]licen[sc]e|\bsla\b)|cc-by(-nc)?-nd\b",
     re.IGNORECASE,
@@ -35,7 +36,7 @@ def reason_to_keep_whole(library: GpuLibrary, metadata: Message, *, signed: bool
     """`signed` and `licensed` are the user's leave to change such libraries."""
     reasons = []
     if not licensed and (forbids_changes(metadata) or _NVIDIA_LIBRARY.match(PurePosixPath(library.member).name)):
-        reasons.append("its licence forbids modification (if you have the right to, pass --modify-licensed)")
+        reasons.append(LICENCE_FORBIDS)
     if not signed and library.signed:
         reasons.append("it is signed (pass --modify-signed to prune it and remove the signature)")
     return ", and ".join(reasons) or None

@@ -52,3 +52,9 @@ def support_of_whole(wheel: Path) -> GpuSupport | None:
         lowest_driver=driver_for(cuda, windows=any(library.layout.format == "pe" for library in libraries)),
         codes=deciding_codes(libraries, [*served, *([LATER_GPU] if fit_of_all(libraries, LATER_GPU) else [])]),
     )
+
+
+def has_gpu_code(wheel: Path) -> bool:
+    """Also where it cannot be judged."""
+    with Workers() as workers, scan_wheel(wheel, workers) as scanned:
+        return any(member.library or member.other_gpu_code for member in scanned.members.values())

@@ -23,6 +23,7 @@ from wheelyard.progress import Progress
 from wheelyard.report import Report, read_report
 from wheelyard.sizes import format_size
 from wheelyard.wheel import WheelReader
+from wheelyard.wheel.variant import read_variant
 
 # No installer or index could use such a file, whoever made it.
 _UNUSABLE = frozenset({"archive", "dist-info-name", "metadata", "wheel-version", "split-manifest", "max-size"})
@@ -77,7 +78,7 @@ def _admit_wheel(found: Found, max_size: int | None, progress: Progress) -> Admi
         raise _RefusedError(*map(_describe, errors))
     with WheelReader(path) as reader:
         manifest, metadata = read_manifest(reader), reader.read(f"{reader.dist_info}/METADATA")
-        project = canonicalize_name(reader.name.distribution)
+        project, variant = canonicalize_name(reader.name.distribution), read_variant(reader)
     report = read_report(path)
     if own := [
         finding for finding in errors if not found.mirrored and finding.rule not in _inherited(manifest, report)
@@ -98,6 +99,7 @@ def _admit_wheel(found: Found, max_size: int | None, progress: Progress) -> Admi
         evidence=report.evidence if report else None,
         gpu_evidence=report.gpu_evidence if report else None,
         facts=facts,
+        variant=variant,
     )
     return Admitted(
         item=Item(path=path, project=project, entry=entry, metadata=metadata),

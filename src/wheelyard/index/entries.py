@@ -45,6 +45,8 @@ class Entry:
     evidence: Evidence | None = None
     gpu_evidence: Literal["executed", "inspected"] | None = None
     facts: GpuFacts = GpuFacts()
+    # The text of a wheel variant's variant.json. Other files' records lack the key.
+    variant: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,7 +14,7 @@ from wheelyard.index.client.transport import local_path
 from wheelyard.index.client.urls import MEANT_AS_URL
 from wheelyard.index.entries import MARKER, Item
 from wheelyard.index.gather import gather
-from wheelyard.index.releases import check_common_metadata, in_publishing_order
+from wheelyard.index.releases import check_common_metadata, in_publishing_order, variants_without_whole
 from wheelyard.index.static.add import add_to_folder
 from wheelyard.progress import Progress, timed_step
 
@@ -92,6 +92,9 @@ def _folder_of(index: str | Path) -> Path | None:
 def _publish_to_folder(
     folder: Path, items: Sequence[Item], dry_run: bool, progress: Progress
 ) -> list[tuple[Item, str, bool]]:
-    check_common_metadata(items, Index(folder, proof=Proof.NONE) if (folder / MARKER).is_file() else None)
+    index = Index(folder, proof=Proof.NONE) if (folder / MARKER).is_file() else None
+    check_common_metadata(items, index)
+    for name in variants_without_whole(items, index):
+        progress.message("publish", f"warning: pip ignores wheel variants, and the index lacks {name}")
     new = add_to_folder(folder, items, dry_run=dry_run, progress=progress)
     return [(item, str(folder), new[item.entry.filename]) for item in items]

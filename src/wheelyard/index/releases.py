@@ -5,12 +5,14 @@ from __future__ import annotations
 import difflib
 from collections.abc import Iterable, Sequence
 
+from packaging.metadata import parse_email
 from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
 from wheelyard.errors import CheckFailedError
 from wheelyard.index.client import Index
 from wheelyard.index.entries import Item
+from wheelyard.wheel.name import without_variant
 
 
 def in_publishing_order(items: Iterable[Item]) -> list[Item]:
@@ -24,6 +26,7 @@ def in_publishing_order(items: Iterable[Item]) -> list[Item]:
 
 def check_common_metadata(items: Sequence[Item], index: Index | None) -> None:
     """A lock file reads one wheel's METADATA, and applies it to every platform."""
+    _check_variants_requirements(items, index)
     releases: dict[tuple[str, Version], dict[str, bytes]] = {}
     for item in items:
         if item.entry.facts.role == "common" and item.metadata:
@@ -42,6 +45,32 @@ def check_common_metadata(items: Sequence[Item], index: Index | None) -> None:
                 raise CheckFailedError(
                     "\n".join([f"Nothing was published: the METADATA of {first} and {name} differs.", *shown]),
                     "Split all platforms of a release in one command, or raise the version.",
+                )
+
+
+def variants_without_whole(items: Sequence[Item], index: Index | None) -> list[str]:
+    """The names of the wheels that pip would look for, and not find, where these variants are."""
+    wanted = {without_variant(item.entry.filename): item.project for item in items if item.entry.variant}
+    present = {item.entry.filename for item in items}
+    present |= {file.filename for project in {*wanted.values()} for file in (index.files(project) if index else ())}
+    return sorted(wanted.keys() - present)
+
+
+def _check_variants_requirements(items: Sequence[Item], index: Index | None) -> None:
+    splits = {without_variant(each.entry.filename): each.project for each in items if each.entry.variant}
+    for plain, project in splits.items():
+        wheels = {each.entry.filename: each.metadata for each in items if without_variant(each.entry.filename) == plain}
+        for file in index.files(project) if index else ():
+            if index and without_variant(file.filename) == plain:
+                wheels.setdefault(file.filename, index.metadata(file))
+        required = {name: {*parse_email(text or b"")[0].get("requires_dist", ())} for name, text in wheels.items()}
+        (first, expected), *others = required.items()
+        for name, own in others:
+            if own != expected:
+                raise CheckFailedError(
+                    f"Nothing was published: {first} and {name} differ in what they require: "
+                    f"{', '.join(sorted(own ^ expected))}. A lock file holds one list for all of a version's variants.",
+                    "Give each CUDA variant a local-version of its own.",
                 )
 
 

@@ -169,7 +169,7 @@ class Catalogue:
 
     def _installable(self, project: str) -> dict[Version, list[IndexFile]]:
         if project not in self._wheels:
-            wheels = installable(self._files(project), self.machine)
+            wheels = installable(self._files(project), self.machine, with_splits=self.is_private(project))
             self._wheels[project] = {}
             for wheel in wheels:
                 self._wheels[project].setdefault(wheel.version, []).append(wheel)

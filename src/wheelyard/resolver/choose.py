@@ -17,6 +17,7 @@ from wheelyard.gpu.arch import GpuSet, dotted
 from wheelyard.gpu.choice import Verdict, judge
 from wheelyard.gpu.compatibility import KNOWN_GPUS
 from wheelyard.gpu.manifest import GpuSupport
+from wheelyard.gpu.split.variants import is_own_label
 from wheelyard.index.client import Index, IndexFile, Proof
 from wheelyard.index.client.transport import Connection
 from wheelyard.platforms.machine import Machine
@@ -152,7 +153,7 @@ class Chooser:
 
     def _choose(self, project: str, version: Version) -> Release:
         files = self._files_of(project, version)
-        wheels = installable(files, self.machine)
+        wheels = installable(files, self.machine, with_splits=True)
         if not wheels:
             others = tuple((file.filename, _why_not_installable(file)) for file in files)
             return Release(version=version, wheel=None, passed_over=others)
@@ -184,7 +185,10 @@ class Chooser:
         """In any version, as far as the index's pages tell: a new CPU wheel must not quietly replace a GPU build."""
         files = self.index.files(project)
         facts = [*map(self.index.facts, wheels), *(file.facts for file in files if file.facts)]
-        tagged = any(file.wheel and (file.wheel.build or "").startswith("1sm") for file in files)
+        tagged = any(
+            file.wheel and ((file.wheel.build or "").startswith("1sm") or is_own_label(file.wheel.variant or ""))
+            for file in files
+        )
         return tagged or any(each.gpu or each.role == "common" for each in facts)
 
     def _builds(self, wheel: IndexFile) -> Iterator[_Build]:
@@ -250,4 +254,6 @@ def _why_passed(verdict: Verdict, best: Verdict | None) -> str:
 
 
 def _why_not_installable(file: IndexFile) -> str:
+    if file.wheel and file.wheel.variant and not is_own_label(file.wheel.variant):
+        return "it is a wheel variant that is no split of wheelyard's, so its properties cannot be judged"
     return "it is for another platform or Python" if file.wheel else "it is not a wheel"

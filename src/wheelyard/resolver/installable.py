@@ -7,19 +7,28 @@ from collections.abc import Iterable
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import parse_wheel_filename
 
+from wheelyard.gpu.split.variants import is_own_label
 from wheelyard.index.client import IndexFile
 from wheelyard.platforms.machine import Machine
+from wheelyard.wheel.name import without_variant
 
 
-def installable(files: Iterable[IndexFile], machine: Machine) -> list[IndexFile]:
-    """The wheels that fit, in an installer's order: best tags, then build tag."""
+def installable(files: Iterable[IndexFile], machine: Machine, *, with_splits: bool = False) -> list[IndexFile]:
+    """The wheels that fit, in an installer's order: best tags, then build tag.
+
+    Wheel variants are left out, as pip leaves them; but `with_splits`, for a caller that judges GPUs, not our own.
+    """
     ranks = {tag: rank for rank, tag in enumerate(dict.fromkeys(machine.tags))}
     best_rank = {}
     for file in files:
+        if (label := file.wheel and file.wheel.variant) and not (with_splits and is_own_label(label)):
+            continue
         own = [ranks[tag] for tag in map(str, file.wheel.tags if file.wheel else ()) if tag in ranks]
         if own and not python_refusal(file.requires_python, machine):
             best_rank[file] = min(own)
-    by_build_tag = sorted(best_rank, key=lambda file: parse_wheel_filename(file.filename)[2], reverse=True)
+    by_build_tag = sorted(
+        best_rank, key=lambda file: parse_wheel_filename(without_variant(file.filename))[2], reverse=True
+    )
     return sorted(by_build_tag, key=best_rank.__getitem__)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -64,9 +64,13 @@ def resolve(
     notes: list[str],
     *,
     must_have_extras: bool = True,
+    excluded: Collection[str] = (),
 ) -> list[Offer]:
-    """One wheel of each project that is needed. `notes` gains what the user should know."""
-    provider, reporter = _Provider(catalogue, constraints), _Reporter()
+    """One wheel of each project that is needed. `notes` gains what the user should know.
+
+    A requirement of one of the `excluded` projects, whose names are normalised, is taken to be met.
+    """
+    provider, reporter = _Provider(catalogue, constraints, excluded), _Reporter()
     roots = provider.needs([each for each in wanted if catalogue.applies(each)], None)
     if not roots:
         raise BadInputError("The markers of every requirement leave the machine out, so there is nothing to bundle.")
@@ -93,8 +97,8 @@ def resolve(
 
 
 class _Provider(AbstractProvider[_Need, _Candidate, _Key]):
-    def __init__(self, catalogue: Catalogue, constraints: Sequence[Requirement]) -> None:
-        self.catalogue = catalogue
+    def __init__(self, catalogue: Catalogue, constraints: Sequence[Requirement], excluded: Collection[str]) -> None:
+        self.catalogue, self._excluded = catalogue, excluded
         self.limits: dict[str, SpecifierSet] = {}
         for each in filter(catalogue.applies, constraints):
             name = canonicalize_name(each.name)
@@ -105,7 +109,7 @@ class _Provider(AbstractProvider[_Need, _Candidate, _Key]):
 
     def needs(self, requirements: Iterable[Requirement], parent: _Candidate | None) -> list[_Need]:
         found = []
-        for each in requirements:
+        for each in (each for each in requirements if canonicalize_name(each.name) not in self._excluded):
             if each.url and canonicalize_name(each.name) not in self.catalogue.by_url:
                 raise BadInputError(
                     f"{parent or 'The command line'} asks for {each.name} by URL, and only indexes are read.",

@@ -13,6 +13,7 @@ from wheelyard.audit.reporting import describe_wheel, require_passing
 from wheelyard.errors import BadInputError
 from wheelyard.gpu.manifest import read_manifest
 from wheelyard.gpu.split.named.metadata import platform_marker
+from wheelyard.gpu.split.variants import without_label
 from wheelyard.platforms.interpreter import (
     Interpreter,
     find_python,
@@ -96,7 +97,7 @@ def run_python(
         with workspace.step("provision"):
             runner = provision_runner(workspace, target, versions)
         with workspace.step("install"):
-            environment = runner.install(list(map(wheel_requirement, wheels)))
+            environment = runner.install([wheel_requirement(without_label(each, workspace.root)) for each in wheels])
         return run_attached([*environment.python, *arguments], env=environment.variables)
 
 

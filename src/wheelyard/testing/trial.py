@@ -12,6 +12,7 @@ from pathlib import Path, PurePosixPath
 from wheelyard.audit import AuditResult, is_driver_library
 from wheelyard.binary import BinaryFacts
 from wheelyard.errors import CannotRunError
+from wheelyard.gpu.split.variants import without_label
 from wheelyard.platforms.floors import dotted
 from wheelyard.process import CommandFailedError
 from wheelyard.project.job import JobConfig
@@ -78,7 +79,7 @@ def try_wheels(
 
     The first of the audited wheels is the project's own, and the rest are its parts.
     """
-    wheel, *parts = (audit.path for audit in audits)
+    wheel, *parts = (without_label(audit.path, workspace.folder("unlabelled")) for audit in audits)
     binaries = {member: facts for audit in audits for member, facts in audit.binaries.items()}
     plan = plan_loading(binaries)
     to_load = {**plan.modules, **dict.fromkeys(plan.libraries)}

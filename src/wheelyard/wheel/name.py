@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 from packaging.tags import Tag
@@ -12,6 +12,8 @@ from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from wheelyard.errors import BadInputError
 
 _TAG_SET = re.compile(r"\w+(\.\w+)*", re.ASCII)
+# PEP 825's label comes last. Only the Python tag tells such a name from one with a malformed build tag.
+_WITH_LABEL = re.compile(r"([^-]+-[^-]+(?:-\d[^-]*)?-(?:py|cp|pp|ip|jy|graalpy)\d[^-]*-[^-]+-[^-]+)-([0-9a-z_.]+)\.whl")
 _FORM = "A wheel is named NAME-VERSION[-BUILD]-PYTHON-ABI-PLATFORM.whl, like demo-1.0-py3-none-any.whl."
 
 
@@ -25,9 +27,13 @@ class WheelName:
     python_tags: tuple[str, ...]
     abi_tags: tuple[str, ...]
     platform_tags: tuple[str, ...]
+    # The label of a wheel variant.
+    variant: str | None = None
 
     @classmethod
     def parse(cls, filename: str) -> WheelName:
+        if labelled := _WITH_LABEL.fullmatch(filename):
+            return replace(cls.parse(f"{labelled[1]}.whl"), variant=labelled[2])
         try:
             parse_wheel_filename(filename)
         except InvalidWheelFilename as error:
@@ -50,4 +56,9 @@ class WheelName:
 
     def __str__(self) -> str:
         tags = (".".join(tags) for tags in (self.python_tags, self.abi_tags, self.platform_tags))
-        return "-".join(filter(None, (self.distribution, self.version, self.build, *tags))) + ".whl"
+        return "-".join(filter(None, (self.distribution, self.version, self.build, *tags, self.variant))) + ".whl"
+
+
+def without_variant(filename: str) -> str:
+    """Any file's name, less the label if it is a wheel variant's."""
+    return f"{labelled[1]}.whl" if (labelled := _WITH_LABEL.fullmatch(filename)) else filename

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -17,6 +17,7 @@ from wheelyard.deploy.install.installed import installed_in, python_to_install_i
 from wheelyard.deploy.install.view import LiveView, write_view
 from wheelyard.deploy.probe.describe import describe_machine
 from wheelyard.errors import BadInputError, CheckFailedError
+from wheelyard.gpu.split.variants import without_label
 from wheelyard.index.client import IndexFile
 from wheelyard.progress import Progress, timed_step
 from wheelyard.resolver.choose import Choice, Chooser, Release, choices_of, open_private_index
@@ -134,7 +135,12 @@ def _install(
 ) -> None:
     """The new files go in before the old parts go out, so a failure leaves what worked."""
     folder = Cache.from_environment().folder(f"views/{fingerprint(sorted(map(str, paths.values())))}")
-    view = write_view(folder, {name: [file] for name, file in files.items()}, lambda file: paths[file.project])
+    paths = {name: without_label(path, folder) for name, path in paths.items()}
+    # The download of a variant has been checked, and its copy has other bytes.
+    chosen = {
+        name: [replace(file, sha256=None) if paths[name].parent == folder else file] for name, file in files.items()
+    }
+    view = write_view(folder, chosen, lambda file: paths[file.project])
     pins = [f"{name}=={file.version}" for name, file in files.items()]
 
     def wrong() -> list[str]:

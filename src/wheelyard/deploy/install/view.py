@@ -22,6 +22,7 @@ from packaging.utils import canonicalize_name
 from wheelyard.files import write_text
 from wheelyard.index.client import IndexFile
 from wheelyard.resolver.choose import Chooser
+from wheelyard.wheel.name import without_variant
 
 
 def write_view(folder: Path, chosen: dict[str, list[IndexFile]], place: Callable[[IndexFile], Path]) -> str:
@@ -101,7 +102,8 @@ class LiveView:
         self.asked_for.append(project)
         releases = (chooser.release(project, version) for version in chooser.versions(project))
         offered = (release.wheel for release in releases if self._with_parts or not release.parts)
-        wheels = {wheel.filename: wheel for wheel in offered if wheel}
+        # uv would judge a variant by itself, and knows nothing of --gpu.
+        wheels = {without_variant(wheel.filename): wheel for wheel in offered if wheel}
         self._wheels |= wheels
         return _page(((quote(name), file) for name, file in wheels.items()), with_metadata=True).encode()
 
@@ -115,5 +117,5 @@ def _page(links: Iterable[tuple[str, IndexFile]], *, with_metadata: bool = False
             "data-core-metadata": "true" if with_metadata else None,
         }
         written = " ".join(f'{key}="{html.escape(value)}"' for key, value in attributes.items() if value)
-        lines.append(f"<a {written}>{html.escape(file.filename)}</a>")
+        lines.append(f"<a {written}>{html.escape(unquote(url.rpartition('/')[2]))}</a>")
     return "\n".join([*lines, "</body></html>\n"])

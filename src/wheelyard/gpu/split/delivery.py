@@ -28,7 +28,7 @@ class SplitWheel:
     role: Role
     size: int
     source: Path
-    # None for a common wheel.
+    # None for a common wheel, and for the whole one beside variants.
     gpu: GpuSupport | None
     kept_for_others: tuple[KeptCode, ...] = ()
 
@@ -37,7 +37,8 @@ def check_destinations(outputs: Sequence[Output], folder: Path, inputs: Sequence
     makers: dict[Path, Output] = {}
     for output in outputs:
         destination = folder / output.path
-        if destination.exists() and any(destination.samefile(path) for path in inputs):
+        is_in_place = output.role == "whole" and destination.exists() and destination.samefile(output.source.path)
+        if destination.exists() and not is_in_place and any(destination.samefile(path) for path in inputs):
             raise BadInputError(f"The split would replace its input {destination}.", "Choose another output folder.")
         if destination.is_dir() or (destination.parent.exists() and not destination.parent.is_dir()):
             blocker = destination if destination.is_dir() else destination.parent
@@ -61,6 +62,10 @@ def check_size(output: Output, staged: StagedFile, max_size: int | None) -> None
         f"written. Its largest members, as packed: {listing}."
     )
     libraries = output.pruned_libraries()
+    if output.role == "whole":
+        raise CheckFailedError(
+            cause, "pip needs the whole wheel beside variants: raise --max-size, or change --layout."
+        )
     if not libraries:
         raise CheckFailedError(cause, "No --arch makes it smaller: raise --max-size, or make those members smaller.")
     members = output.source.wheel.reader.members

@@ -7,30 +7,24 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from wheelyard.gpu.manifest import MANIFEST, Manifest
+from wheelyard.gpu.manifest import MANIFEST, GpuSupport, Manifest
+from wheelyard.gpu.split.named.naming import PartNaming
 from wheelyard.gpu.split.outputs import Output, Source, fields_without, header_file
+from wheelyard.wheel import WheelName, WheelReader
 
 
-def drop_in_outputs(sources: Sequence[Source]) -> Iterator[Output]:
+def drop_in_outputs(sources: Sequence[Source], given: PartNaming) -> Iterator[Output]:
     namesakes = Counter(str(source.name) for source in sources)
     for source in sources:
         reader = source.wheel.reader
+        naming = (
+            given if given.variant or namesakes[str(source.name)] == 1 else PartNaming(variant=f"cu{source.cuda_major}")
+        )
         for wanted in source.gpu_sets:
-            label = wanted.label if namesakes[str(source.name)] == 1 else f"cu{source.cuda_major}-{wanted.label}"
-            # Installers take the highest build tag, so this one extends any that the input has.
-            earlier = source.name.build or "1"
-            build = earlier + ("" if earlier.isdecimal() else "_") + label.replace("-", "_")
+            name, wheel_file = with_build_tag(reader, naming.extra(wanted))
             support = source.support(wanted)
-            manifest = Manifest(
-                role="drop-in",
-                source=str(source.name),
-                source_sha256=source.sha256,
-                gpu=support,
-                elsewhere=source.manifest.elsewhere if source.manifest else (),
-            )
-            wheel_fields = [*fields_without(reader.wheel_metadata, "build"), ("Build", build)]
             yield Output(
-                path=Path(label, str(replace(source.name, build=build))),
+                path=Path(naming.extra(wanted), str(name)),
                 role="drop-in",
                 source=source,
                 dist_info=reader.dist_info,
@@ -38,7 +32,23 @@ def drop_in_outputs(sources: Sequence[Source]) -> Iterator[Output]:
                 support=support,
                 copied={name: name for name in source.members()},
                 added={
-                    f"{reader.dist_info}/WHEEL": header_file(wheel_fields),
-                    f"{reader.dist_info}/{MANIFEST}": manifest.encode(),
+                    f"{reader.dist_info}/WHEEL": wheel_file,
+                    f"{reader.dist_info}/{MANIFEST}": drop_in_manifest(source, support),
                 },
             )
+
+
+def with_build_tag(reader: WheelReader, label: str) -> tuple[WheelName, bytes]:
+    """The wheel's name and its WHEEL file. Installers take the highest build tag, so this extends any that it has."""
+    earlier = reader.name.build or "1"
+    build = earlier + ("" if earlier.isdecimal() else "_") + label.replace("-", "_")
+    fields = [*fields_without(reader.wheel_metadata, "build"), ("Build", build)]
+    return replace(reader.name, build=build), header_file(fields)
+
+
+def drop_in_manifest(source: Source, support: GpuSupport) -> bytes:
+    elsewhere = source.manifest.elsewhere if source.manifest else ()
+    origin = str(source.name)
+    return Manifest(
+        role="drop-in", source=origin, source_sha256=source.sha256, gpu=support, elsewhere=elsewhere
+    ).encode()

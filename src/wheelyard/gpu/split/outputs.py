@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from wheelyard.gpu.arch import GpuSet, dotted
-from wheelyard.gpu.compatibility import KNOWN_GPUS, Fit, container_fit, driver_for
+from wheelyard.gpu.compatibility import KNOWN_GPUS, Code, Fit, driver_for, loses_code
 from wheelyard.gpu.library import GpuLibrary, fit_of_all, lowest_cuda_of_all
 from wheelyard.gpu.manifest import MANIFEST, GpuSupport, Manifest, read_manifest, was_kept_for
 from wheelyard.gpu.scan import ScannedWheel
@@ -18,7 +18,13 @@ from wheelyard.gpu.support import LATER_GPU, deciding_codes
 from wheelyard.wheel import WheelName
 from wheelyard.wheel.record import UNRECORDED_FILES
 
-Role = Literal["drop-in", "part", "common"]
+Role = Literal["drop-in", "part", "common", "whole"]
+# The codes of containers, before a split and after it.
+_Changes = set[tuple[tuple[Code, ...], tuple[Code, ...]]]
+
+
+def _loses(changes: _Changes, gpu: int) -> bool:
+    return any(loses_code(before, after, gpu) for before, after in changes)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -62,17 +68,10 @@ class Source:
         libraries = self.wheel.libraries
         candidates = sorted(filter(self.was_kept_for, {*KNOWN_GPUS, *wanted.gpus}))
         pruned = [self._pruned(library, wanted) for library in libraries]
-        changes = {
-            pair
-            for whole, rest in zip(libraries, pruned, strict=True)
-            for pair in zip(whole.container_codes, rest.container_codes, strict=True)
-        }
+        changes = self._changes(wanted)
 
         def is_served(gpu: int) -> bool:
-            """Nothing that ran on it has stopped running."""
-            return fit_of_all(libraries, gpu) > Fit.DOUBTFUL and all(
-                container_fit(after, gpu) >= min(container_fit(before, gpu), Fit.PTX) for before, after in changes
-            )
+            return fit_of_all(libraries, gpu) > Fit.DOUBTFUL and not _loses(changes, gpu)
 
         cuda = max(lowest_cuda_of_all(libraries, gpu) for gpu in wanted.gpus)
         windows = any(library.layout.format == "pe" for library in libraries)
@@ -85,6 +84,17 @@ class Source:
             lowest_driver=driver_for(cuda, windows=windows),
             codes=deciding_codes(pruned, [*served, *later]),
         )
+
+    def loses(self, wanted: GpuSet, gpu: int) -> bool:
+        """Whether the whole wheel is for this GPU, and something that ran on it does not run in the split."""
+        return fit_of_all(self.wheel.libraries, gpu) > Fit.NO and _loses(self._changes(wanted), gpu)
+
+    def _changes(self, wanted: GpuSet) -> _Changes:
+        return {
+            pair
+            for whole in self.wheel.libraries
+            for pair in zip(whole.container_codes, self._pruned(whole, wanted).container_codes, strict=True)
+        }
 
     def _pruned(self, library: GpuLibrary, wanted: GpuSet) -> GpuLibrary:
         if library.member not in self.editable:

@@ -6,19 +6,20 @@ from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
-from wheelyard.errors import BadInputError, suggest
+from wheelyard.errors import BadInputError
 from wheelyard.files import StagedFile, explaining_write_errors, make_output_folder, sha256_of
 from wheelyard.gpu.arch import parse_gpu_sets
 from wheelyard.gpu.scan import scan_wheel
 from wheelyard.gpu.split.delivery import SplitWheel, check_destinations, check_size, deliver_all
 from wheelyard.gpu.split.drop_in import drop_in_outputs
+from wheelyard.gpu.split.layouts import Layout, find_layout
 from wheelyard.gpu.split.named.layout import named_outputs
 from wheelyard.gpu.split.named.naming import PartNaming
 from wheelyard.gpu.split.outputs import Output, Source
 from wheelyard.gpu.split.packer import Packer
 from wheelyard.gpu.split.selection import select
+from wheelyard.gpu.split.variants import variant_outputs
 from wheelyard.gpu.split.verify import verify_output
 from wheelyard.gpu.split.writing import edit_libraries, write_output
 from wheelyard.gpu.spool import ScratchFile
@@ -26,9 +27,8 @@ from wheelyard.gpu.workers import Workers
 from wheelyard.progress import Progress, timed_step
 from wheelyard.report import StepTime
 from wheelyard.wheel import WheelReader
+from wheelyard.wheel.variant import list_variants_beside
 from wheelyard.wheel.writer import source_date_epoch
-
-Layout = Literal["drop-in", "named"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +57,8 @@ def split_wheels(
 
     `architectures` are like "8.6", or "7.5/12.0" for one wheel that serves both; by default, every one that a wheel
     has machine code for. `bases` are the CPU wheels that become the named layout's common wheels. In that layout,
-    `variant` goes in the parts' names, and with `part_dir` each part has a folder of its own there.
+    with `part_dir`, each part has a folder of its own there. `variant` goes in the parts' names, or in the folders and
+    build tags of drop-in splits. The layout "variants" is experimental.
     """
     requested = parse_gpu_sets([architectures] if isinstance(architectures, str) else architectures)
     inputs, base_paths = _distinct(wheels), _distinct(bases)
@@ -84,8 +85,10 @@ def split_wheels(
             chosen = select(sources, requested, notes, signed=modify_signed, licensed=modify_licensed)
             if layout == "named":
                 outputs = named_outputs(chosen, [*map(read, base_paths)], naming, notes)
+            elif layout == "variants":
+                outputs = list(variant_outputs(chosen, notes))
             else:
-                outputs = list(drop_in_outputs(chosen))
+                outputs = list(drop_in_outputs(chosen, naming))
             check_destinations(outputs, folder, [*inputs, *base_paths])
         staged = {each: resources.enter_context(StagedFile(folder)) for each in outputs}
 
@@ -100,6 +103,7 @@ def split_wheels(
         with timed_step(progress, "split", "write, check", steps):
             made = workers.map(make, outputs)
         results = deliver_all(staged, [sha256 for sha256, _ in made], folder, steps, progress or Progress())
+        list_variants_beside(each.path for each in results)
     notes += (remark for _, remarks in made for remark in remarks)
     return SplitResult(wheels=tuple(results), notes=tuple(dict.fromkeys(notes)))
 
@@ -110,13 +114,16 @@ def _distinct(paths: Iterable[str | Path]) -> list[Path]:
 
 
 def _check_arguments(inputs: Sequence[Path], bases: Sequence[Path], layout: str, naming: PartNaming) -> None:
-    if layout not in ("drop-in", "named"):
-        raise BadInputError(f"Unknown layout {layout!r}.", suggest(layout, ("drop-in", "named")))
+    find_layout(layout)
     if not inputs:
         raise BadInputError("There is no wheel to split.")
-    for flag, given in (("--base", bases), ("--variant", naming.variant), ("--part-dir", naming.folder)):
+    for flag, given in (("--base", bases), ("--part-dir", naming.folder)):
         if given and layout != "named":
             raise BadInputError(f"{flag} is for the named layout.", "Add --layout named.")
+    if naming.variant and layout == "variants":
+        raise BadInputError("--variant is not for the variants layout, whose labels name the CUDA version.")
     # A bad last input is refused before the first has been unpacked.
     for path in (*inputs, *bases):
-        WheelReader(path).close()
+        with WheelReader(path) as reader:
+            if reader.name.variant:
+                raise BadInputError(f"{path.name} is a wheel variant.", "Split the wheel that has no label.")

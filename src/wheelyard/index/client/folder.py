@@ -15,7 +15,7 @@ from wheelyard.index.client.transport import Page, read_file
 
 _PAGE = "index.html"
 # A split's output has one level of folders, like sm86/ or cu12-sm86/.
-_LOOSE = ("*", "sm*/*", "cu[0-9]*-sm*/*")
+_LOOSE = ("*", "sm*/*", "*-sm[0-9]*/*")
 
 
 class FolderIndex:

@@ -16,8 +16,8 @@ from pathlib import Path
 
 from wheelyard.errors import BadInputError, CheckFailedError
 from wheelyard.files import explaining_write_errors
-from wheelyard.index.entries import Item, file_location
-from wheelyard.index.static.site import update_pages
+from wheelyard.index.entries import Entry, Item, file_location
+from wheelyard.index.static.site import lists_of_variants, update_pages
 from wheelyard.index.static.store import Row, Store
 from wheelyard.progress import Progress
 
@@ -85,7 +85,7 @@ def _merge(store: Store, items: Sequence[Item], rows_of: Callable[[str], list[Ro
         row = published.get(entry.filename.lower())
         is_new.setdefault(entry.filename, row is None)
         if row is None:
-            published[entry.filename.lower()] = row = json.loads(json.dumps(asdict(entry)))
+            published[entry.filename.lower()] = row = _row_of(entry)
             rows_of(item.project).append(row)
         elif row["sha256"] != entry.sha256:
             raise CheckFailedError(
@@ -95,7 +95,15 @@ def _merge(store: Store, items: Sequence[Item], rows_of: Callable[[str], list[Ro
             )
         elif row["filename"] != entry.filename:
             raise CheckFailedError(f"{entry.filename} is already in {store.folder} as {row['filename']}.", "Rename it.")
-        elif entry.evidence:
-            # The same bytes may have been tested since.
-            row.update(evidence=entry.evidence, gpu_evidence=entry.gpu_evidence)
+        else:
+            # The same bytes may have been tested since, and an earlier release may have misjudged their GPU code.
+            row.update({"evidence": entry.evidence, "gpu_evidence": entry.gpu_evidence} if entry.evidence else {})
+            row["facts"] = _row_of(entry)["facts"]
+    for project in {item.project for item in items if item.entry.variant}:
+        lists_of_variants(rows_of(project))
     return is_new
+
+
+def _row_of(entry: Entry) -> Row:
+    row: Row = json.loads(json.dumps(asdict(entry)))
+    return {key: value for key, value in row.items() if value or key != "variant"}

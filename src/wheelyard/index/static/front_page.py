@@ -11,6 +11,7 @@ from urllib.parse import quote
 
 from wheelyard.index.entries import file_location
 from wheelyard.index.static.overview import SOURCE, Line
+from wheelyard.index.static.simple_pages import tags_of
 from wheelyard.index.static.store import Row
 from wheelyard.sizes import format_size
 
@@ -111,7 +112,7 @@ def _line(line: Line, platforms: Sequence[str]) -> str:
         files = line.cells.get(platform, [])
         cells.append("".join(_file(*file, one_of_many=len(files) > 1) for file in files) or "<small>&ndash;</small>")
     # An extra's name comes from a wheel, and must not reach a shell as anything else.
-    command = f'pip install --index-url "{_ROOT}/{line.simple}" <span class="word">"{line.requirement}"</span>'
+    command = f'{line.installer} --index-url "{_ROOT}/{line.simple}" <span class="word">"{line.requirement}"</span>'
     cells.append(_command(command) if _PLAIN_REQUIREMENT.fullmatch(line.requirement) else "")
     heading = f'<th scope="row" title="{escape(", ".join(line.gpus))}">{escape(gpus)}{note}</th>'
     return f"<tr>{heading}{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>"
@@ -119,7 +120,7 @@ def _line(line: Line, platforms: Sequence[str]) -> str:
 
 def _file(project: str, row: Row, *, one_of_many: bool) -> str:
     name, evidence, gpu = row["filename"], escape(row.get("evidence") or ""), row["facts"].get("gpu")
-    notes = ["-".join(name.split("-")[-3:-1])] if name.endswith(".whl") else []
+    notes = ["-".join(tags_of(name)[:2])] if name.endswith(".whl") else []
     if notes == ["py3-none"] and not one_of_many:
         notes = []
     if gpu and row.get("gpu_evidence"):

@@ -5,17 +5,19 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from wheelyard.gpu.arch import dotted
-from wheelyard.index.static.simple_pages import version_of
+from wheelyard.index.static.simple_pages import tags_of, version_of
 from wheelyard.index.static.store import Row
 from wheelyard.index.static.sub_indexes import best_splits, ranks_of, root_rows, simple_location
 from wheelyard.platforms.targets import target_of_wheel
 
 SOURCE, ANY_PLATFORM = "source", "any platform"
+_UV_WITH_VARIANTS = "uv pip install --preview-features wheel-variants"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +27,7 @@ class Line:
     requirement: str
     simple: str = simple_location()
     note: str = ""
+    installer: str = "pip install"
     # By platform: each file's project and row.
     cells: dict[str, list[tuple[str, Row]]] = field(default_factory=dict)
 
@@ -43,11 +46,13 @@ def newest_release(rows: Sequence[Row]) -> list[Row]:
 
 
 def lines_of(project: str, release: Sequence[Row], rows_of: Callable[[str], list[Row]]) -> list[Line]:
-    whole: dict[tuple[str, ...], Line] = {}
+    whole: dict[tuple[Any, ...], Line] = {}
     for row in root_rows(release):
         gpus = (row["facts"].get("gpu") or {}).get("runs_on", [])
         line = Line(gpus=gpus, requirement=project, note="not split" if gpus else "")
-        whole.setdefault(tuple(gpus), line).add(project, row)
+        if row.get("variant"):
+            line = Line(gpus=gpus, requirement=project, note="wheel variant", installer=_UV_WITH_VARIANTS)
+        whole.setdefault((line.note == "wheel variant", *gpus), line).add(project, row)
     lines = [whole[gpus] for gpus in sorted(whole)]
     for gpu, splits in best_splits(release).items():
         lines.append(Line(gpus=[dotted(gpu)], requirement=project, simple=simple_location(gpu)))
@@ -88,7 +93,7 @@ def _platform_of(row: Row) -> str:
     name: str = row["filename"]
     if not name.endswith(".whl"):
         return SOURCE
-    tags = name.removesuffix(".whl").rpartition("-")[2].split(".")
+    tags = tags_of(name)[2].split(".")
     if "any" in tags:
         return ANY_PLATFORM
     # A universal2 wheel is for two targets.

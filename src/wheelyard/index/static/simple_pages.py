@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from html import escape
 from urllib.parse import quote
 
 from wheelyard.index.entries import file_location
 from wheelyard.index.static.store import Row, encode_json
+from wheelyard.wheel.name import without_variant
 
 HTML_PAGE, JSON_PAGE = "index.html", "index.json"
 _API_VERSION = "1.1"
@@ -24,6 +25,11 @@ def version_of(filename: str) -> str:
     return filename.removesuffix(".tar.gz").removesuffix(".zip").rpartition("-")[2]
 
 
+def tags_of(filename: str) -> list[str]:
+    """A wheel's Python, ABI and platform, as its name has them."""
+    return without_variant(filename).removesuffix(".whl").split("-")[-3:]
+
+
 def listing_pages(projects: Sequence[str]) -> Pages:
     return {
         HTML_PAGE: _html("Simple index", [f'<a href="{name}/">{name}</a><br>' for name in projects]),
@@ -31,8 +37,8 @@ def listing_pages(projects: Sequence[str]) -> Pages:
     }
 
 
-def project_pages(project: str, rows: Sequence[Row]) -> Pages:
-    """For `simple/PROJECT/`."""
+def project_pages(project: str, rows: Sequence[Row], variant_lists: Mapping[str, int]) -> Pages:
+    """For `simple/PROJECT/`. `variant_lists` has the size of each NAME-VERSION-variants.json."""
     folder, escaped = f"../../{file_location(project, '')}", functools.cache(escape)
     anchors, files = [], []
     for row in rows:
@@ -49,6 +55,10 @@ def project_pages(project: str, rows: Sequence[Row]) -> Pages:
             attributes += f' data-core-metadata="sha256={metadata}" data-dist-info-metadata="sha256={metadata}"'
         files.append(file)
         anchors.append(f'<a href="{folder}{link}#sha256={sha256}"{attributes}>{text}</a><br>')
+    for name in variant_lists:
+        # With no hash, as the list grows while a release is published.
+        files.append({"filename": name, "url": folder + quote(name), "hashes": {}, "size": variant_lists[name]})
+        anchors.append(f'<a href="{folder}{quote(name)}">{escape(name)}</a><br>')
     versions = list(dict.fromkeys(version_of(row["filename"]) for row in rows))
     return {
         HTML_PAGE: _html(f"Links for {project}", anchors),

@@ -19,7 +19,8 @@ from wheelyard.index.static.simple_pages import (
     version_of,
 )
 from wheelyard.index.static.store import Row, Store, encode_json
-from wheelyard.index.static.sub_indexes import best_splits, root_rows, simple_location
+from wheelyard.index.static.sub_indexes import SubIndexRows, root_rows, simple_location
+from wheelyard.wheel.variant import variant_lists
 
 # On the front page. The other projects are links.
 MAX_TABLES = 20
@@ -31,8 +32,8 @@ def update_pages(store: Store, changed: set[str], rows_of: Callable[[str], list[
     projects, old_gpus = catalog.get("projects", {}), set(catalog.get("gpus", ()))
     # A run may have ended before it wrote a new project's record.
     changed = {name for name in (changed if catalog else store.projects()) if rows_of(name)}
-    splits = {name: best_splits(rows_of(name)) for name in changed}
-    gpus = sorted(old_gpus.union(*splits.values()))
+    splits = {name: SubIndexRows(rows_of(name)) for name in changed}
+    gpus = sorted(old_gpus.union(*(each.gpus for each in splits.values())))
     for name in changed:
         projects[name] = _catalog_entry(rows_of(name))
 
@@ -40,10 +41,15 @@ def update_pages(store: Store, changed: set[str], rows_of: Callable[[str], list[
     outdated = changed if old_gpus.issuperset(gpus) else projects
     for name in sorted(outdated, key=lambda name: ("parts" in projects[name], name)):
         rows = rows_of(name)
-        _write_project(store, name, rows, splits[name] if name in splits else best_splits(rows), gpus)
+        _write_project(store, name, rows, splits[name] if name in splits else SubIndexRows(rows), gpus)
     _write(store, listing_pages(sorted(projects)), map(simple_location, [None, *gpus]))
     _write_for_people(store, projects, changed, rows_of)
     store.write(encode_json({"format_version": FORMAT_VERSION, "gpus": gpus, "projects": projects}), CATALOG)
+
+
+def lists_of_variants(rows: list[Row]) -> dict[str, str]:
+    """Raises CheckFailedError if a release's variants contradict each other."""
+    return variant_lists({row["filename"]: row["variant"] for row in rows if row.get("variant")})
 
 
 def _catalog_entry(rows: list[Row]) -> dict[str, Any]:
@@ -74,15 +80,18 @@ def _summary(store: Store, project: str, release: list[Row]) -> str:
     return HeaderParser().parsestr(metadata).get("Summary", "")[:_MAX_SUMMARY]
 
 
-def _write_project(store: Store, name: str, rows: list[Row], splits: dict[int, list[Row]], gpus: list[int]) -> None:
+def _write_project(store: Store, name: str, rows: list[Row], splits: SubIndexRows, gpus: list[int]) -> None:
     listed = root_rows(rows)
-    pages = project_pages(name, listed)
+    lists = lists_of_variants(rows)
+    for filename, text in lists.items():
+        store.write(text.encode(), file_location(name, filename))
+    pages = project_pages(name, listed, {filename: len(text) for filename, text in lists.items()})
     _write(store, pages, [f"{simple_location()}/{name}"])
     if len(listed) < len(rows):
         # Neighbouring GPUs often run the same splits.
-        for chosen, sharing in groupby(gpus, lambda gpu: splits.get(gpu, [])):
+        for chosen, sharing in groupby(gpus, splits.of):
             folders = (f"{simple_location(gpu)}/{name}" for gpu in sharing)
-            _write(store, one_level_down(project_pages(name, chosen)), folders)
+            _write(store, one_level_down(project_pages(name, chosen, {})), folders)
     elif gpus:
         _write(store, one_level_down(pages), (f"{simple_location(gpu)}/{name}" for gpu in gpus))
 

@@ -57,6 +57,11 @@ def upload_items(
 
 def _routes(template: str, items: Sequence[Item], progress: Progress) -> dict[str, list[Item]]:
     """The items of each index, by what stands for {arch} in its URL."""
+    for item in (each for each in items if each.entry.variant):
+        raise BadInputError(
+            f"{item.entry.filename} is a wheel variant, and the upload API has no way yet to send a list of variants.",
+            "Publish to a folder, and serve that; or split with another --layout.",
+        )
     splits = [item for item in items if item.entry.facts.role == "drop-in"]
     if ARCH_PLACEHOLDER not in template:
         if splits:

@@ -30,6 +30,7 @@ from wheelyard.testing.kit.format import Kit, KitBinary
 from wheelyard.testing.kit.packages import KitPackages
 from wheelyard.testing.standalone.commands import copy_test_sources
 from wheelyard.testing.trial import plan_loading, wheel_requirement
+from wheelyard.wheel import WheelName
 from wheelyard.workspace import Workspace, open_workspace
 
 _PROGRAMS = ("run.py", "commands.py", "hardware.py", "loading.py", "processes.py")
@@ -63,6 +64,11 @@ def export_kit(
     wheel, folder = Path(wheel), Path(folder).resolve()
     target, versions = wheel_target(wheel, python)
     stored, wheels = read_report(wheel), with_common_wheel(wheel)
+    if WheelName.parse(wheel.name).variant:
+        raise BadInputError(
+            f"{wheel.name} is a wheel variant, and a kit installs with pip, which takes none.",
+            "Export the wheel with no label, or the same split in the drop-in layout.",
+        )
     if sys.platform != "linux":
         raise MissingPrerequisiteError("A kit can be exported only on Linux.")
     with (

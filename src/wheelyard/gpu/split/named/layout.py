@@ -124,7 +124,7 @@ def _with_base(variants: list[Source], base: Source) -> _Platform:
             if name in own and variant.wheel.members[member].sha256 != base.wheel.members[own[name]].sha256:
                 raise BadInputError(
                     f"{member} is in both {variant.name} and the base {base.name}, and they differ.",
-                    "Build the GPU code into files of its own, or use the drop-in layout.",
+                    "Pass --layout drop-in, which needs no CPU build; or build the GPU code into files of its own.",
                 )
         if not any(member in variant.editable for name, member in _payload(variant).items() if name not in own):
             raise BadInputError(
