@@ -19,10 +19,11 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from wheelyard.errors import BadInputError
 from wheelyard.files import read_text
+from wheelyard.layouts import Layout
 from wheelyard.passwords import hide_logins
 from wheelyard.platforms.floors import find_glibc, find_macos
 from wheelyard.platforms.interpreter import find_pythons
-from wheelyard.platforms.targets import BUILD_MACHINE, Target, find_target, find_targets
+from wheelyard.platforms.targets import Target, find_target, find_targets
 from wheelyard.records import decode
 from wheelyard.sizes import parse_size
 
@@ -60,12 +61,24 @@ class CudaConfig:
     """The version of the CUDA toolkit, like `"12.9"`."""
     architectures: tuple[str, ...]
     """What to compile for, in quotes, like `"8.6"`, `"sm_90a"`, `"12.0+PTX"` or `"86-virtual"`."""
-    targets: tuple[str, ...] = (BUILD_MACHINE.name,)
-    """The targets that the variant is built for."""
+    targets: tuple[str, ...] | None = None
+    """The targets that the variant is built for. The default is `linux-x86_64`; or, unless the layout is `named`, those
+    of `--target` that have CUDA."""
     extra_architectures: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """More architectures for single targets, like `{ linux-aarch64 = ["8.7"] }`."""
     compiler: Literal["nvcc", "nvrtc"] = "nvcc"
     """What the toolkit holds: nvcc and the CUDA runtime, or NVRTC and nvFatbin, which compile device code alone."""
+    libraries: tuple[str, ...] = ()
+    """NVIDIA's libraries that the build links: `cublas`, `cudnn`, `curand`, `cusparse` and `nccl`. The wheel then
+    requires NVIDIA's wheels of them."""
+    build_requires: tuple[str, ...] = ()
+    """Build requirements, like `"torch==2.13.0"`. Each takes the place of any with its name in `[build-system]`. If the
+    build links a library of one, the wheel requires that very version."""
+    local_version: str | None = None
+    """What follows a `+` in the version of the variant's wheels, like `"pt213cu13"`."""
+    layout: Layout | None = None
+    """How the build is split when there is no `--layout`. The default is `named`, or with a `local-version`,
+    `drop-in`."""
     per_arch: bool = False
     """Build once for each architecture. It is for a library that is too large to link with all of them."""
     part_dir: str | None = None
@@ -127,6 +140,9 @@ class Config:
     before_build: str | None = None
     """A shell command that runs in the copy of the sources, before the backend. It has the build's compilers, and a
     Python of the job's own, to which `pip install` may add packages."""
+    repair_exclude: tuple[str, ...] = ()
+    """Libraries that are not copied into the wheel, as users' machines have them, like `"libmpi.so.*"`. The default is
+    what cibuildwheel's `repair-wheel-command` excludes."""
     max_size: str | None = None
     """A wheel that is larger than this fails. Write it like `"100MiB"` or `"1.5GB"`."""
     test_command: str | None = None
@@ -186,12 +202,16 @@ def parse_config(pyproject: Mapping[str, Any], origin: Path) -> Config:
         "test-requires": (_check_requirement, config.test_requires),
         "test-sources": (_check_inside_project, config.test_sources),
         "test-timeout": (_check_positive, [config.test_timeout]),
+        "repair-exclude": (_check_library_pattern, config.repair_exclude),
         "environment": (_check_variable_name, config.environment),
         "compilers": (find_target, config.compilers),
         "docker.bases": (find_target, config.docker.bases),
         "conan.requires": (_check_conan_reference, config.conan.requires),
-        **{f"cuda.{name}.environment": (_check_variable_name, each.environment) for name, each in config.cuda.items()},
     }
+    for name, variant in config.cuda.items():
+        checks[f"cuda.{name}.environment"] = (_check_variable_name, variant.environment)
+        checks[f"cuda.{name}.build-requires"] = (_check_requirement, variant.build_requires)
+        checks[f"cuda.{name}.local-version"] = (_check_local_version, {variant.local_version} - {None})
     for key, (check, values) in checks.items():
         try:
             for value in values:
@@ -219,6 +239,21 @@ def _check_requirement(text: str) -> None:
         raise BadInputError(
             f"{hide_logins(text)!r} is not a requirement.", 'Give one in each item, as in ["pytest", "numpy>=2"].'
         ) from error
+
+
+def _check_library_pattern(text: str) -> None:
+    if not re.fullmatch(r"[\w.+*?-]+", text) or not re.search(r"[.*]", text):
+        raise BadInputError(
+            f"{text!r} is not a library's file name.",
+            'Give one in each item, with no folder, as in ["libmpi.so.40", "libtbb*"].',
+        )
+
+
+def _check_local_version(text: str) -> None:
+    if not re.fullmatch(r"[a-z0-9]+([._-][a-z0-9]+)*", text, re.IGNORECASE | re.ASCII):
+        raise BadInputError(
+            f"{text!r} cannot follow the + of a version.", 'Use letters, digits and dots: "pt213.cu13".'
+        )
 
 
 def _check_inside_project(text: str) -> None:

@@ -23,6 +23,8 @@ class Finding:
     member: str | None
     message: str
     mend: str | None
+    # The library that the member needs and would not find.
+    library: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +34,8 @@ class AuditResult:
     path: Path
     findings: tuple[Finding, ...]
     binaries: Mapping[str, BinaryFacts]
+    # The libraries that its build left for users' machines to have.
+    excluded: frozenset[str] = frozenset()
 
     @property
     def passed(self) -> bool:

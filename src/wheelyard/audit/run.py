@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from wheelyard.audit.companions import Companions
 from wheelyard.audit.findings import AuditResult, Finding
+from wheelyard.audit.outside import read_outside
 from wheelyard.audit.rules import RULES
 from wheelyard.audit.scan import damage_finding, scan_members
 from wheelyard.audit.subject import Subject
@@ -58,10 +59,12 @@ def audit_wheel(path: str | Path, *, max_size: int | None = None, own_build: boo
             wheel_metadata=unless_damaged(lambda: reader.wheel_metadata),
             record=record,
             companions=Companions.of(manifest),
+            outside=unless_damaged(lambda: read_outside(reader)) or {},
             max_size=max_size,
             own_build=own_build,
         )
     findings += (scan.damage for scan in subject.scans.values() if scan.damage)
     findings += (finding for rule in RULES for finding in rule(subject))
     ordered = sorted(dict.fromkeys(findings), key=lambda finding: finding.severity != "error")
-    return AuditResult(path=path, findings=tuple(ordered), binaries=subject.binaries)
+    excluded = frozenset(name for name, project in subject.outside.items() if not project)
+    return AuditResult(path=path, findings=tuple(ordered), binaries=subject.binaries, excluded=excluded)

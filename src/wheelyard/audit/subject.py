@@ -10,6 +10,7 @@ from pathlib import Path
 
 from wheelyard.audit.companions import Companions
 from wheelyard.audit.findings import Severity
+from wheelyard.audit.outside import Outside
 from wheelyard.audit.platforms import Platform
 from wheelyard.audit.pythons import Pythons
 from wheelyard.audit.scan import Scan
@@ -33,6 +34,7 @@ class Subject:
     wheel_metadata: Message | None
     record: tuple[RecordEntry, ...] | None
     companions: Companions
+    outside: Outside
     max_size: int | None
     own_build: bool
 

@@ -84,7 +84,7 @@ def check_release(plan: Sequence[PlannedWheel], folder: Path, tag: str | None = 
     files = sorted(path for pattern in ("*.whl", "*.tar.gz") for path in folder.rglob(pattern))
     problems += [f"{path.relative_to(folder)} is not in the plan." for path in files if path not in wheels]
     problems += filter(None, (_report_problem(wheel, planned) for wheel, planned in wheels.items()))
-    versions = sorted({Version(WheelName.parse(wheel.name).version) for wheel in wheels})
+    versions = sorted({_version_of_release(wheel, planned) for wheel, planned in wheels.items()})
     if len(versions) > 1:
         problems.append(f"The wheels have several versions: {', '.join(map(str, versions))}.")
     elif versions and tag is not None and _version_of_tag(tag) != versions[0]:
@@ -103,17 +103,22 @@ def _is_tested_on_hardware(planned: PlannedWheel) -> bool:
 
 
 def _find(planned: PlannedWheel, folder: Path) -> list[Path]:
-    return [wheel for wheel in sorted(folder.glob("*.whl")) if _is_planned(wheel, planned)]
+    return [wheel for wheel in sorted((folder / planned.folder).glob("*.whl")) if _is_planned(wheel, planned)]
 
 
 def _is_planned(wheel: Path, planned: PlannedWheel) -> bool:
     """Not by the whole name: repair may add platform tags, and a backend may make one wheel for many Pythons."""
     name = WheelName.parse(wheel.name)
-    distribution, version, python, abi, _platform = planned.file_name.split("-")
+    distribution, version, *rest = planned.file_name.removesuffix(".whl").split("-")
+    python, abi, _platform, *label = rest[1:] if planned.folder else rest
+    if not fnmatchcase(name.variant or "", "".join(label)):
+        return False
     target = target_of_wheel(name.platform_tags)
     if target is None or target.name != planned.target or not fnmatchcase(name.distribution.lower(), distribution):
         return False
-    if version != "*" and Version(version) != Version(name.version):
+    if not fnmatchcase(str(Version(name.version)), version.replace("+", "[+.]")) and (
+        "*" in version or Version(version) != Version(name.version)
+    ):
         return False
     if not all(each.takes(name.tags) for each in PYTHONS if each.takes(parse_tag(f"{python}-{abi}-any"))):
         return False
@@ -121,6 +126,12 @@ def _is_planned(wheel: Path, planned: PlannedWheel) -> bool:
     with WheelReader(wheel) as reader:
         manifest = read_manifest(reader)
     return planned.cuda is not None or not manifest or manifest.role != "part"
+
+
+def _version_of_release(wheel: Path, planned: PlannedWheel) -> Version:
+    """Without the local part that its CUDA variant added."""
+    version = WheelName.parse(wheel.name).version
+    return Version(version[: -len(planned.local_version) - 1] if planned.local_version else version)
 
 
 def _report_problem(wheel: Path, planned: PlannedWheel) -> str | None:

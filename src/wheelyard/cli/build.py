@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 @common.targets_option
 @common.pythons_option
 @common.cuda_option
+@common.layout_option
 @common.builder_option
 @common.toolchain_option
 @click.option("--output", "-o", type=common.PATH, default="wheels", show_default=True, help="Where wheels go.")
@@ -40,6 +41,7 @@ def command(
     targets: tuple[str, ...],
     pythons: tuple[str, ...],
     cuda: tuple[str, ...],
+    layout: str | None,
     builder: str | None,
     toolchain: str | None,
     output: Path,
@@ -63,6 +65,7 @@ def command(
         targets=targets,
         pythons=pythons,
         cuda=cuda,
+        layout=layout,
         builder=builder,
         toolchain=toolchain,
         output=output,
@@ -93,7 +96,13 @@ def _label(result: wheelyard.BuildResult) -> str:
 
 def _row(result: wheelyard.BuildResult, output: Path) -> tuple[str, ...]:
     seconds = f"{result.seconds:.1f} s" + (", reused" if result.reused else "")
-    if report := result.report:
+    if (report := result.report) and result.wheel:
         evidence = f"{report.evidence}, GPU code {report.gpu_evidence}" if report.gpu_evidence else report.evidence
-        return _label(result), str(output / report.wheel), format_size(report.size), evidence, seconds
+        return (
+            _label(result),
+            str(output / result.wheel.relative_to(output.resolve())),
+            format_size(report.size),
+            evidence,
+            seconds,
+        )
     return _label(result), f"FAILED in {result.failed_step or 'delivery'}", "-", "-", seconds

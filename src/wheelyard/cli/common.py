@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from wheelyard.errors import BadInputError, ExitStatus, WheelyardError, explain
+from wheelyard.layouts import LAYOUTS
 from wheelyard.passwords import hide_logins, hide_logins_in_json
 from wheelyard.sizes import parse_size
 
@@ -42,6 +43,11 @@ toolchain_option = click.option(
 )
 cuda_option = click.option(
     "--cuda", metavar="VARIANT", multiple=True, help="A CUDA variant of the config, or `all`. Repeat it for more."
+)
+layout_option = click.option(
+    "--layout",
+    type=click.Choice(LAYOUTS),
+    help="How CUDA variants are split: named (the default) adds parts to the CPU wheel; the others need no CPU build.",
 )
 python_option = click.option("--python", metavar="VERSION", help="The version to run, where several fit.")
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 @common.targets_option
 @common.pythons_option
 @common.cuda_option
+@common.layout_option
 @common.builder_option
 @common.toolchain_option
 @common.json_option
@@ -26,18 +27,22 @@ def command(
     targets: tuple[str, ...],
     pythons: tuple[str, ...],
     cuda: tuple[str, ...],
+    layout: str | None,
     builder: str | None,
     toolchain: str | None,
     as_json: bool,
 ) -> int:
     """Show the wheels that `build` would make, and how each would be tested."""
     wheels = wheelyard.plan_wheels(
-        source, targets=targets, pythons=pythons, cuda=cuda, builder=builder, toolchain=toolchain
+        source, targets=targets, pythons=pythons, cuda=cuda, layout=layout, builder=builder, toolchain=toolchain
     )
     if as_json:
         common.print_json({"jobs": wheels})
     else:
-        rows = ((wheel.target, wheel.file_name, wheel.builder, wheel.evidence, wheel.how_tested) for wheel in wheels)
+        rows = (
+            (wheel.target, str(Path(wheel.folder, wheel.file_name)), wheel.builder, wheel.evidence, wheel.how_tested)
+            for wheel in wheels
+        )
         screen.table(("target", "file", "builder", "evidence", "test"), rows)
         if keys := [key for wheel in wheels for key in wheel.not_honoured]:
             from wheelyard.project.cibw.config import describe_not_honoured

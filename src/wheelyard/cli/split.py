@@ -9,7 +9,7 @@ import click
 import wheelyard
 from wheelyard.cli import common
 from wheelyard.errors import ExitStatus
-from wheelyard.gpu.split.layouts import LAYOUTS, Layout
+from wheelyard.layouts import LAYOUTS, Layout
 from wheelyard.sizes import format_size
 
 if TYPE_CHECKING:

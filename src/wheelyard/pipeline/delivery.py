@@ -14,6 +14,7 @@ from wheelyard.builders.interface import BuildOptions, Product
 from wheelyard.builders.symbols.folder import deliver_symbols
 from wheelyard.errors import CannotRunError
 from wheelyard.files import replacing
+from wheelyard.gpu.split.drop_in import folder_of
 from wheelyard.pipeline.built_code import check_built_code
 from wheelyard.pipeline.left_out import extensions_left_out
 from wheelyard.platforms.targets import find_target
@@ -55,7 +56,7 @@ def build_wheel(workspace: Workspace, project: Project, job: Job, options: Build
         findings += extensions_left_out(product.wheel, workspace.log)
         for finding in findings:
             workspace.say(finding.message)
-        # The limit is for final outputs, and a variant's are its parts.
+        # The limit is for final outputs, and a variant's are its splits.
         max_size = None if job.variant else options.max_size
         audit = require_passing(audit_wheel(product.wheel, max_size=max_size, own_build=True))
     findings += [
@@ -99,7 +100,8 @@ def finish_whole(workspace: Workspace, built: Built, options: BuildOptions) -> F
 
 def deliver(wheel: Path, report: Report, output: Path) -> tuple[Path, Report]:
     """The report is in place before the wheel has its name."""
-    delivered = output / wheel.name
+    delivered = output / folder_of(wheel) / wheel.name
+    delivered.parent.mkdir(exist_ok=True)
     with replacing(delivered) as temporary:
         shutil.copyfile(wheel, temporary)
         write_report(delivered, report)

@@ -10,8 +10,10 @@ from packaging.tags import Tag
 from packaging.utils import canonicalize_name, canonicalize_version
 
 from wheelyard.builders.choice import choose_builder, load_builder
+from wheelyard.builders.cross.foreseen import refuse_known_obstacles
 from wheelyard.config import BuilderName
 from wheelyard.errors import BadInputError
+from wheelyard.pipeline.cuda_jobs import split_names, variants_for, variants_to_build, with_cuda_jobs
 from wheelyard.platforms.interpreter import (
     PYTHONS,
     RUNNING_PYTHON,
@@ -28,7 +30,6 @@ from wheelyard.project.cibw.table import read_table
 from wheelyard.project.floor import with_floor
 from wheelyard.project.job import Job, JobConfig
 from wheelyard.project.model import Project, open_project
-from wheelyard.project.variants import Variant, choose_variants, require_cuda
 from wheelyard.report import Evidence
 from wheelyard.toolchain.compilers.choice import choose_toolchain, find_toolchain
 
@@ -42,6 +43,10 @@ class PlannedWheel:
     # None where the compiler is not one of wheelyard's.
     toolchain: str | None = None
     file_name: str
+    # Inside the output folder. Drop-in splits have one.
+    folder: str = ""
+    # What its CUDA variant adds to the version.
+    local_version: str | None = None
     # The evidence that a passing build on this machine will have.
     evidence: Evidence
     how_tested: str
@@ -57,10 +62,11 @@ def plan_wheels(
     cuda: Iterable[str] = (),
     builder: str | None = None,
     toolchain: str | None = None,
+    layout: str | None = None,
 ) -> list[PlannedWheel]:
     """What `build_wheels` would build with these arguments. Nothing is downloaded or built."""
     with open_project(source) as project:
-        jobs = plan_jobs(project, targets, pythons, cuda, builder, toolchain)
+        jobs = plan_jobs(project, targets, pythons, cuda, builder, toolchain, layout)
         return [wheel for job in jobs for wheel in _describe(job)]
 
 
@@ -71,32 +77,28 @@ def plan_jobs(
     cuda: Iterable[str] = (),
     builder: str | None = None,
     toolchain: str | None = None,
+    layout: str | None = None,
 ) -> list[Job]:
-    """The CPU jobs, then those of the variants."""
+    """The CPU jobs, then those of the variants. What no machine could build is refused."""
     names, targets = list(cuda), list(targets)
-    variants = choose_variants(project.variants, names)
+    every, variants = variants_to_build(project, names, layout, find_targets(targets))
     defaults = (
         [variant.target.name for variant in variants]
         or project.config.targets
         or [(host_target() or BUILD_MACHINE).name]
     )
     chosen = find_targets(targets) or find_targets(defaults)
-    fitting = [variant for variant in variants if variant.target in chosen]
-    for variant in variants:
-        if not any(each.name == variant.name or "all" in map(str.lower, names) for each in fitting):
-            require_cuda(chosen[0])
-            raise BadInputError(
-                f"The variant {variant.name} is not for {' or '.join(target.name for target in chosen)}.",
-                f"Its targets are: {', '.join(each.target.name for each in variants if each.name == variant.name)}.",
-            )
+    fitting = variants_for(chosen, variants, any_will_do="all" in map(str.lower, names))
     words = [word for text in targets or defaults for word in text.replace(",", " ").split()]
     named = [found[0] for word in words if len(found := find_targets([word])) == 1]
     named += [variant.target for variant in fitting]
     bases = _cpu_jobs(project, chosen, named, pythons, builder or project.config.builder)
     bases = [with_floor(project, _with_toolchain(job, toolchain)) for job in bases]
-    return bases + [
-        job for base in bases for each in fitting if each.target == base.target for job in _cuda_jobs(base, each)
-    ]
+    jobs = with_cuda_jobs(bases, fitting, offered=[each for each in every if each.layout == "named"])
+    for job in jobs:
+        if job.builder != "cibuildwheel":
+            refuse_known_obstacles(project, job)
+    return jobs
 
 
 def _with_toolchain(job: Job, flag: str | None) -> Job:
@@ -110,20 +112,6 @@ def _with_toolchain(job: Job, flag: str | None) -> Job:
     if job.builder == "cibuildwheel" or config.compiler_for(job.target):
         return replace(job, config=replace(config, toolchain=None))
     return replace(job, config=replace(config, toolchain=choose_toolchain(config.toolchain, job.target)))
-
-
-def _cuda_jobs(base: Job, variant: Variant) -> list[Job]:
-    each_alone = {variant.naming.extra(part): variant.only(part) for part in variant.parts}
-    builds = each_alone if variant.settings.per_arch else {variant.name: variant}
-    config = replace(
-        base.config,
-        environment={**base.config.environment, **variant.settings.environment},
-        config_settings={**base.config.config_settings, **variant.settings.config_settings},
-    )
-    return [
-        replace(base, label=f"{base.label} {name}", config=config, variant=each, base=base.label)
-        for name, each in builds.items()
-    ]
 
 
 def _cpu_jobs(
@@ -216,6 +204,6 @@ def _describe(job: Job) -> list[PlannedWheel]:
     )
     if not job.variant:
         return [whole]
-    extras = (job.variant.naming.extra(part).replace("-", "_") for part in job.variant.parts)
-    part = replace(whole, cuda=job.variant.name, how_tested=f"{how}; GPU code is inspected")
-    return [replace(part, file_name=job.file_name.replace("-", f"_{extra}-", 1)) for extra in extras]
+    local = job.variant.settings.local_version
+    part = replace(whole, cuda=job.variant.name, local_version=local, how_tested=f"{how}; GPU code is inspected")
+    return [replace(part, folder=folder, file_name=name) for folder, name in split_names(job.file_name, job.variant)]

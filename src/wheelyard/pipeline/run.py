@@ -33,6 +33,7 @@ from wheelyard.report import Report
 from wheelyard.sizes import parse_size
 from wheelyard.toolchain.fetch.pypi import ZIG
 from wheelyard.wheel import WheelName
+from wheelyard.wheel.variant import list_variants_beside
 from wheelyard.wheel.writer import source_date_epoch
 from wheelyard.workspace import Workspace
 
@@ -68,6 +69,7 @@ def build_wheels(
     cuda: Iterable[str] = (),
     builder: str | None = None,
     toolchain: str | None = None,
+    layout: str | None = None,
     output: str | Path = "wheels",
     debug_symbols: str | Path | None = None,
     test: bool = True,
@@ -81,15 +83,16 @@ def build_wheels(
 
     Empty `targets` and `pythons` mean those of the project's config. Up to `jobs` run at once, by default one
     for each core. A failed job is a result with an `error`; only what stops all jobs is raised.
-    Each variant named in `cuda` adds a result for each of its parts. `builder` is "cross", "docker" or
-    "cibuildwheel"; by default it follows from this machine and the target. `toolchain` is "gcc" or "zig".
+    Each variant named in `cuda` adds a result for each of its splits, whose `layout` is "named", "drop-in" or
+    "variants". `builder` is "cross", "docker" or "cibuildwheel"; by default it follows from this machine and the
+    target. `toolchain` is "gcc" or "zig".
     Without `cache`, no earlier job is reused, now or later, and no compile cache is used.
     The folder `debug_symbols` gets the symbols of the wheels' binaries, which stay stripped.
     """
     if require_run and not test:
         raise BadInputError("--require-run and --no-test contradict each other.", "Pass one of them.")
     with open_project(source) as project:
-        planned = plan_jobs(project, targets, pythons, cuda, builder, toolchain)
+        planned = plan_jobs(project, targets, pythons, cuda, builder, toolchain, layout)
         if debug_symbols is not None and any(job.builder == "cibuildwheel" for job in planned):
             raise BadInputError(
                 "--debug-symbols does not go with the cibuildwheel builder, whose compiler wheelyard does not call.",
@@ -119,15 +122,17 @@ def build_wheels(
             try:
                 # A job comes after those that it waits for, so they have their threads first.
                 futures: dict[str, Future[list[BuildResult]]] = {}
-                latest: dict[tuple[Target, str | None], Future[list[BuildResult]]] = {}
+                latest: dict[tuple[Target, object], Future[list[BuildResult]]] = {}
                 for job in sorted(planned, key=lambda job: (bool(job.variant), job.python.minor if job.python else 0)):
                     base = futures[job.base] if job.base else None
                     # Only its wheel tells whether the job for an older Python has done this one's build.
-                    kind = (job.target, job.label.removeprefix(job.base) if job.base else None)
+                    kind = (job.target, job.variant and (job.variant.name, job.variant.archs))
                     older = latest.get(kind) if job.builder == "cross" else None
                     future = pool.submit(_attempt, sources, job, options, progress, cancelled, base=base, older=older)
                     futures[job.label] = latest[kind] = future
-                return [result for job in planned for result in futures[job.label].result()]
+                results = [result for job in planned for result in futures[job.label].result()]
+                list_variants_beside(result.wheel for result in results if result.wheel)
+                return results
             finally:
                 # After Ctrl-C this makes each job end its children and clean up, which the pool waits for.
                 cancelled.set()
@@ -203,8 +208,8 @@ def _run(
     if base and base.done():
         _common_wheel(workspace, base)
     built = build_wheel(workspace, project, job, options)
-    if job.variant and base:
-        return finish_parts(workspace, built, job.variant, _common_wheel(workspace, base), options)
+    if job.variant:
+        return finish_parts(workspace, built, job.variant, _common_wheel(workspace, base) if base else None, options)
     return finish_whole(workspace, built, options)
 
 

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from wheelyard.audit import audit_wheel
 from wheelyard.builders.interface import BuildOptions
 from wheelyard.errors import CannotRunError
 from wheelyard.pipeline.delivery import Finished, deliver
-from wheelyard.pipeline.parts import own_share
+from wheelyard.pipeline.parts import try_each
 from wheelyard.project.job import Job
 from wheelyard.project.model import Project
 from wheelyard.project.sources.copying import copy_sources
-from wheelyard.report import Report, with_trial
+from wheelyard.report import Report
 from wheelyard.testing.trial import try_wheels
 from wheelyard.toolchain.runners.provision import provision_runner
 from wheelyard.workspace import Workspace
@@ -38,13 +39,8 @@ def try_shared(
                 workspace, job.target, job.test_pythons, loading_will_do=options.loading_will_do(job)
             )
             sources = copy_sources(workspace, project.list_sources(options.output))
-        audits = [audit_wheel(wheel) for wheel in reports]
-        first = [audit_wheel(common)] if common else []
-        for group in [audits] if job.variant and job.variant.settings.part_dir else [[audit] for audit in audits]:
-            tried = try_wheels(workspace, runner, [*first, *group], config=job.config, project=sources.folder)
-            packages = tried.packages
-            for audit in group:
-                reports[audit.path] = with_trial(reports[audit.path], own_share(tried.trial, audit), tried.findings)
+        trial = partial(try_wheels, workspace, runner, config=job.config, project=sources.folder)
+        packages = try_each(trial, [audit_wheel(wheel) for wheel in reports], common, job.variant, reports)
     except CannotRunError as error:
         if options.require_run:
             raise

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from wheelyard.config import BuilderName, Config
 from wheelyard.platforms.interpreter import Interpreter
 from wheelyard.platforms.targets import Target
 from wheelyard.project.variants import Variant
+from wheelyard.resolver.requirements import name_required_by
 from wheelyard.workspace import Workspace
 
 
@@ -30,6 +31,13 @@ class JobConfig(Config):
     assignments: tuple[Assignment, ...] = ()
     # The keys of [tool.cibuildwheel] that it goes without.
     not_honoured: tuple[str, ...] = ()
+    # A variant's.
+    build_requires: tuple[str, ...] = ()
+
+    def over_build_requirements(self, projects: Collection[str]) -> set[str]:
+        """The project's build requirements, with the job's own in place of those of the same name."""
+        own = set(map(name_required_by, self.build_requires))
+        return {*self.build_requires, *(text for text in projects if name_required_by(text) not in own)}
 
     @property
     def variable_names(self) -> set[str]:
@@ -71,6 +79,8 @@ class Job:
     variant: Variant | None = None
     # The label of the CPU job whose wheel a variant is split on.
     base: str | None = None
+    # For a CPU job: the variants, of every target, whose parts its wheel offers as extras.
+    offered: tuple[Variant, ...] = ()
     # The setting that gave the target its floor, in words.
     floor_origin: str | None = None
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -11,7 +12,9 @@ from wheelyard.errors import BadInputError, suggest
 from wheelyard.gpu.arch import Arch, GpuSet, dotted, parse_archs
 from wheelyard.gpu.compatibility import RENAMED_GPUS, Code
 from wheelyard.gpu.split.named.naming import PartNaming
-from wheelyard.platforms.targets import Target, find_target, find_targets
+from wheelyard.layouts import Layout
+from wheelyard.platforms.targets import BUILD_MACHINE, Target, find_target, find_targets
+from wheelyard.toolchain.cuda.parts import library_names
 from wheelyard.toolchain.cuda.toolkits import Toolkit, find_toolkit
 
 
@@ -24,10 +27,15 @@ class Variant:
     toolkit: Toolkit
     archs: tuple[Arch, ...]
     settings: CudaConfig
+    layout: Layout
+    # Whether another variant's unsplit wheel would have the same file name.
+    has_namesake: bool = False
 
     @property
     def naming(self) -> PartNaming:
-        return PartNaming(variant=self.name, folder=self.settings.part_dir)
+        if self.layout == "named":
+            return PartNaming(variant=self.name, folder=self.settings.part_dir)
+        return PartNaming(variant=self.name if self.layout == "drop-in" and self.has_namesake else None)
 
     @property
     def parts(self) -> tuple[GpuSet, ...]:
@@ -43,8 +51,16 @@ class Variant:
         return replace(self, archs=tuple(arch for arch in self.archs if arch.sm in part.gpus))
 
 
-def read_variants(tables: Mapping[str, CudaConfig], where: str) -> tuple[Variant, ...]:
-    return tuple(each for name, settings in tables.items() for each in _read(name, settings, f"{where}.cuda.{name}"))
+def read_variants(
+    tables: Mapping[str, CudaConfig], where: str, layout: Layout | None = None, asked: Sequence[Target] = ()
+) -> tuple[Variant, ...]:
+    """`layout` and the `asked` targets are the command line's."""
+    local_versions = Counter((each.local_version or "").lower() for each in tables.values())
+    return tuple(
+        replace(each, has_namesake=local_versions[(settings.local_version or "").lower()] > 1)
+        for name, settings in tables.items()
+        for each in _read(name, settings, f"{where}.cuda.{name}", layout, asked)
+    )
 
 
 def choose_variants(variants: Iterable[Variant], texts: Iterable[str]) -> list[Variant]:
@@ -72,7 +88,10 @@ def _at(where: str) -> Iterator[None]:
         raise BadInputError(f"{where}: {error.cause}", error.mend) from error
 
 
-def _read(name: str, settings: CudaConfig, where: str) -> Iterator[Variant]:
+def _read(
+    name: str, settings: CudaConfig, where: str, flag: Layout | None, asked: Sequence[Target]
+) -> Iterator[Variant]:
+    layout = flag or settings.layout or ("drop-in" if settings.local_version else "named")
     with _at(where):
         PartNaming(variant=name)
     with _at(f"{where}.toolkit"):
@@ -82,7 +101,9 @@ def _read(name: str, settings: CudaConfig, where: str) -> Iterator[Variant]:
     with _at(f"{where}.architectures"):
         archs = _read_archs(settings.architectures, toolkit)
     with _at(f"{where}.targets"):
-        targets = find_targets(settings.targets)
+        # A common wheel lists the parts of every target, so for the named layout only the config can say which.
+        with_cuda = [] if layout == "named" else [each for each in asked if not each.no_cuda_because]
+        targets = (with_cuda or [BUILD_MACHINE]) if settings.targets is None else find_targets(settings.targets)
         if not targets:
             raise BadInputError("It names no target.", 'Give some, like ["linux-x86_64"].')
         for target in targets:
@@ -90,11 +111,22 @@ def _read(name: str, settings: CudaConfig, where: str) -> Iterator[Variant]:
     extras: dict[Target, tuple[Arch, ...]] = dict.fromkeys(targets, ())
     with _at(f"{where}.extra-architectures"):
         for spelling, texts in settings.extra_architectures.items():
-            if (target := find_target(spelling)) not in targets:
+            if (target := find_target(spelling)) not in find_targets(settings.targets or [BUILD_MACHINE.name]):
                 raise BadInputError(f"{target.name} is not among the variant's targets.", "Add it to `targets`.")
-            extras[target] += _read_archs(texts, toolkit)
-    for target, more in extras.items():
-        yield Variant(name=name, target=target, toolkit=toolkit, archs=(*archs, *more), settings=settings)
+            extras[target] = (*extras.get(target, ()), *_read_archs(texts, toolkit))
+    with _at(f"{where}.libraries"):
+        _check_libraries(settings, toolkit)
+    for target in targets:
+        own = (*archs, *extras[target])
+        yield Variant(name=name, target=target, toolkit=toolkit, archs=own, settings=settings, layout=layout)
+
+
+def _check_libraries(settings: CudaConfig, toolkit: Toolkit) -> None:
+    if settings.libraries and settings.compiler != "nvcc":
+        raise BadInputError("NVIDIA's libraries come only with nvcc.", "Remove this key, or `compiler`.")
+    for name in settings.libraries:
+        if name.lower() not in (known := library_names(str(toolkit), BUILD_MACHINE)):
+            raise BadInputError(f"wheelyard has no library {name!r}.", suggest(name, known))
 
 
 def _read_archs(texts: Iterable[str], toolkit: Toolkit) -> tuple[Arch, ...]:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
 
 from wheelyard.errors import BadInputError
 from wheelyard.passwords import without_secrets
@@ -26,3 +28,8 @@ def parse_requirements(texts: Iterable[str]) -> list[Requirement]:
     if not requirements:
         raise BadInputError("No requirement is given.")
     return requirements
+
+
+def name_required_by(text: str) -> str:
+    """Normalised. A text that is no requirement is left for the installer to explain."""
+    return canonicalize_name(re.split(r"[^\w.-]", text.strip(), maxsplit=1)[0])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
@@ -53,18 +53,33 @@ def wheel_requirement(wheel: Path, extras: tuple[str, ...] = ()) -> str:
     return f"{wanted} @ {wheel.resolve().as_uri()}"
 
 
-def plan_loading(binaries: Mapping[str, BinaryFacts]) -> LoadPlan:
+def plan_loading(binaries: Mapping[str, BinaryFacts], excluded: Collection[str] = ()) -> LoadPlan:
+    """`excluded` are the libraries that the build left for users' machines to have."""
     plan = LoadPlan()
     for member, facts in binaries.items():
         if facts.kind != "library":
             plan.not_loaded[member] = f"it is an {facts.kind}"
         elif drivers := sorted(name for name in facts.needed if is_driver_library(PurePosixPath(name).name)):
             plan.not_loaded[member] = f"it needs a driver ({', '.join(drivers)})"
+        elif absent := sorted(_all_needs(member, binaries).intersection(excluded)) if excluded else None:
+            plan.not_loaded[member] = f"it needs what the repair excluded ({', '.join(absent)})"
         elif module := loading.module_name(member, facts.python_modules.__contains__):
             plan.modules[member] = module
         else:
             plan.libraries[member] = installed_path(member) or member
     return plan
+
+
+def _all_needs(member: str, binaries: Mapping[str, BinaryFacts]) -> set[str]:
+    """Also through the wheel's other libraries."""
+    own = {PurePosixPath(name).name: facts for name, facts in binaries.items()}
+    needs: set[str] = set()
+    pending = [binaries[member]]
+    while pending:
+        new = {PurePosixPath(name).name for name in pending.pop().needed} - needs
+        needs |= new
+        pending += (own[name] for name in new if name in own)
+    return needs
 
 
 def try_wheels(
@@ -81,7 +96,7 @@ def try_wheels(
     """
     wheel, *parts = (without_label(audit.path, workspace.folder("unlabelled")) for audit in audits)
     binaries = {member: facts for audit in audits for member, facts in audit.binaries.items()}
-    plan = plan_loading(binaries)
+    plan = plan_loading(binaries, {name for audit in audits for name in audit.excluded})
     to_load = {**plan.modules, **dict.fromkeys(plan.libraries)}
     least = LeastMachine(workspace, runner, audits, to_load, config.test_timeout)
     if only_loads(runner.target):

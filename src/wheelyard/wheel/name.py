@@ -8,6 +8,7 @@ from itertools import product
 
 from packaging.tags import Tag
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+from packaging.version import Version
 
 from wheelyard.errors import BadInputError
 
@@ -62,3 +63,10 @@ class WheelName:
 def without_variant(filename: str) -> str:
     """Any file's name, less the label if it is a wheel variant's."""
     return f"{labelled[1]}.whl" if (labelled := _WITH_LABEL.fullmatch(filename)) else filename
+
+
+def with_local_version(version: str, local: str | None) -> str:
+    """It follows any local part that the version has. A plan's version may be `*`."""
+    if not local:
+        return version
+    return f"{version}{'.' if '+' in version else '+'}{Version(f'0+{local}').local}"

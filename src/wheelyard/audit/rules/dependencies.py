@@ -45,6 +45,7 @@ def check_dependencies(subject: Subject) -> Iterator[Finding]:
                 libraries.libc_of(need.library)
                 or libraries.is_system_library(need.library, view.oldest)
                 or libraries.is_driver_library(need.library)
+                or judge.suppliers.is_linked_to_dependency(need.library)
             ):
                 yield judge.verdict(need).finding(need)
 
@@ -54,7 +55,7 @@ class _Judge:
 
     def __init__(self, subject: Subject, view: LinuxView) -> None:
         self._subject, self._view = subject, view
-        self._suppliers = Suppliers(subject)
+        self.suppliers = Suppliers(subject)
         self._copies: dict[str, list[str]] = {}
         for member, elf in view.elf.items():
             for name in {posixpath.basename(member), elf.soname or ""} - {""}:
@@ -64,7 +65,7 @@ class _Judge:
         doubt, tag = self._subject.doubt, self._view.oldest.tag
         if copies := self._copies.get(posixpath.basename(need.library)):
             return self._unreachable(need, copies)
-        if excuse := self._suppliers.excuse(need, need.library, _VENDOR_IT):
+        if excuse := self.suppliers.excuse(need, need.library, _VENDOR_IT):
             return excuse
         mend = _VENDOR_IT
         if need.library.startswith("libpython"):

@@ -79,8 +79,10 @@ def _verdict(subject: Subject, view: MacView, suppliers: Suppliers, need: Unreso
         mend = f"Make it need @loader_path/{relative}, with `install_name_tool -change`."
     elif name.startswith("libpython") or "Python.framework/" in need.library:
         mend = "Do not link to Python: use `-undefined dynamic_lookup`, and the interpreter supplies its symbols."
-    elif libraries.is_driver_library(name):
+    elif libraries.is_driver_library(name) or suppliers.is_linked_to_dependency(name):
         return None
+    elif verdict := suppliers.left_out(name):
+        return verdict
     if not need.library.startswith("@"):
         excused = weak or (not copy and libraries.vendor_runtime(name))
         detail = "a path that is neither relative to the wheel nor part of macOS"

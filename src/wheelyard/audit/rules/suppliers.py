@@ -27,12 +27,12 @@ class Verdict(NamedTuple):
 
     def finding(self, need: Unresolved) -> Finding:
         message = f"{need.member} needs {need.library}, {self.detail}."
-        return Finding(self.rule, self.severity, need.member, message, self.mend)
+        return Finding(self.rule, self.severity, need.member, message, self.mend, need.library)
 
 
 class Suppliers:
     def __init__(self, subject: Subject) -> None:
-        self._doubt = subject.doubt
+        self._doubt, self._outside = subject.doubt, subject.outside
         requirements = subject.metadata.get_all("Requires-Dist", []) if subject.metadata else []
         names = (_PROJECT_NAME.match(str(requirement)) for requirement in requirements)
         # An extra may name the project itself.
@@ -43,8 +43,24 @@ class Suppliers:
         self._own_folders = {posixpath.dirname(location(member)) for member in subject.members}
         self._own_families = {_first_word(name) for name in (*subject.members, subject.name.distribution)}
 
+    def is_linked_to_dependency(self, library: str) -> bool:
+        """Whether the build found it in a dependency, and led the binary there."""
+        return bool(self._outside.get(posixpath.basename(library)))
+
+    def left_out(self, library: str) -> Verdict | None:
+        """For one that the build left out on purpose, and that the loader will not find unaided."""
+        if (project := self._outside.get(posixpath.basename(library))) is None:
+            return None
+        if project:
+            mend = f"Import {project} first, or call os.add_dll_directory with that DLL's folder."
+            return Verdict("dependency-library", "warning", f"which the dependency {project} installs", mend)
+        detail = "which was excluded from the repair"
+        return Verdict("excluded-library", "warning", detail, "Tell users that their machines must have it.")
+
     def excuse(self, need: Unresolved, name: str, vendor_it: str) -> Verdict | None:
         """`name` is the library without the loader's own prefix, like `@rpath/`."""
+        if verdict := self.left_out(name):
+            return verdict
         if vendor := libraries.vendor_runtime(name):
             detail = f"a part of the {vendor} runtime that is not in the wheel"
             return Verdict("vendor-runtime", self._doubt, detail, f"{vendor_it} Otherwise users must install it.")

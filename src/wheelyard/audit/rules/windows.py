@@ -45,6 +45,8 @@ def _verdict(subject: Subject, view: WindowsView, suppliers: Suppliers, need: Un
         return None
     if subject.companions.has_dll(need.library):
         return None
+    if subject.steers_loading and suppliers.is_linked_to_dependency(need.library):
+        return None
     if copies := view.candidates(need.member, need.library):
         if view.are_neighbours(need.member, copies[0]) or subject.steers_loading:
             return None

@@ -90,6 +90,8 @@ class BackendResult:
     wheel: Path
     # With what more the backend asked for.
     environment: BuildEnvironment
+    # Each holds the target's copies of some build requirements.
+    target_folders: tuple[Path, ...] = ()
 
 
 def run_backend(
@@ -108,7 +110,7 @@ def run_backend(
 
     # What a backend warns of is for its project's authors.
     warnings.filterwarnings("ignore", category=pyproject_hooks.BuildBackendWarning)
-    requirements = project.build_requirements
+    requirements = config.over_build_requirements(project.build_requirements)
     settings = _config_settings(workspace, project, config, source, env, cross)
     provision: Provision = provision_own_environment if config.before_build else provision_build_environment
     if cross:
@@ -120,9 +122,12 @@ def run_backend(
         variables = _project_variables(workspace, config, plain, environment.interpreter, source)
         run_before_build(workspace, config.before_build, source, environment.interpreter, variables)
 
+    copies: dict[Path, Path | str] = {}
+
     def builder(interpreter: Path) -> build.ProjectBuilder:
         configured = _project_variables(workspace, config, env, interpreter, source)
-        copies = target_copies(workspace, interpreter, cross.toolchain.target) if cross else {}
+        copies.clear()
+        copies.update(target_copies(workspace, interpreter, cross.toolchain.target, requirements) if cross else {})
         configured[_SWAPS] = env.get(_SWAPS, "") + folder_pairs(copies)
 
         def run_hook(
@@ -134,11 +139,12 @@ def run_backend(
 
     try:
         backend = builder(environment.interpreter)
-        if more := backend.get_requires_for_build("wheel", settings) - requirements:
+        if more := config.over_build_requirements(backend.get_requires_for_build("wheel", settings)) - requirements:
             environment = provision(workspace, python, requirements | more)
             backend = builder(environment.interpreter)
         wheel = Path(backend.build("wheel", workspace.folder("built"), settings))
-        return BackendResult(wheel=wheel, environment=environment)
+        folders = tuple(dict.fromkeys(Path(each).parent for each in copies.values() if each))
+        return BackendResult(wheel=wheel, environment=environment, target_folders=folders)
     except build.BuildBackendException as error:
         if isinstance(error.exception, WheelyardError):
             raise error.exception from None

@@ -2,41 +2,77 @@
 
 from __future__ import annotations
 
-import importlib.metadata
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from importlib.metadata import Distribution
 from pathlib import Path
 
+from packaging.version import Version
+
+from wheelyard.builders.backend.installed import distributions_in, is_nvidias, paths_of, site_packages_of
 from wheelyard.cache import fingerprint
+from wheelyard.platforms.interpreter import find_python
 from wheelyard.platforms.machine import newer_macos_platforms, oldest_platforms
+from wheelyard.platforms.systems import LINUX
 from wheelyard.platforms.targets import BUILD_MACHINE, Target, find_target
 from wheelyard.resolver.clients import pip
+from wheelyard.resolver.clients.uv import ForeignFolder, JobUv
+from wheelyard.resolver.requirements import name_required_by
 from wheelyard.workspace import Workspace
 
 
-def target_copies(workspace: Workspace, build_python: Path, target: Target) -> dict[Path, Path | str]:
+def target_copies(
+    workspace: Workspace, build_python: Path, target: Target, requirements: Collection[str]
+) -> dict[Path, Path | str]:
     """For each such package's folder, the folder of the target's copy; or "", if it has no wheel for the target.
 
     The compiler then takes the build machine's headers, and refuses its libraries.
     """
     if target == BUILD_MACHINE:
         return {}
-    (site_packages,) = build_python.parents[1].glob("lib/*/site-packages")
+    site_packages, asked_for = site_packages_of(build_python), set(map(name_required_by, requirements))
+    pins: dict[str, list[str]] = {}
+    for name, distribution, folders in _native_packages(site_packages):
+        # Gigabytes of them come with PyTorch. A CUDA variant's toolkit has the target's.
+        for folder in folders if name in asked_for or not is_nvidias(name) else ():
+            pins.setdefault(folder, []).append(_pin(distribution, requirements))
     version = site_packages.parent.name.removeprefix("python")
-    swaps: dict[Path, Path | str] = {}
-    for pin, folders in _native_packages(site_packages):
-        copy = _fetch(workspace, pin, target, version)
-        swaps |= {site_packages / name: copy / name if (copy / name).is_dir() else "" for name in folders}
-    return swaps
+    copies = {group: _fetch(workspace, group, target, version) for group in dict.fromkeys(map(tuple, pins.values()))}
+    places = {folder: copies[tuple(group)] / folder for folder, group in pins.items()}
+    return {site_packages / folder: place if place.is_dir() else "" for folder, place in places.items()}
 
 
-def _native_packages(site_packages: Path) -> Iterator[tuple[str, set[str]]]:
-    for record in sorted(site_packages.glob("*.dist-info/RECORD")):
-        if "-none-any" in record.with_name("WHEEL").read_text(encoding="utf-8"):
-            continue
-        paths = [line.partition(",")[0] for line in record.read_text(encoding="utf-8").splitlines()]
-        if folders := {path.partition("/")[0] for path in paths if _is_for_compilers(path)} - {".."}:
-            distribution = importlib.metadata.Distribution.at(record.parent)
-            yield f"{distribution.name}=={distribution.version}", folders
+def nvidia_folders(workspace: Workspace, build_python: Path, target: Target, cuda_major: int) -> list[Path]:
+    """Those like nvidia/cu13 that the build requirements have brought, as the target has them."""
+    folder = site_packages_of(build_python)
+    wanted = [
+        (distribution, paths)
+        for name, distribution, _ in (_native_packages(folder) if target.system == LINUX else ())
+        if is_nvidias(name, cuda_major) and (paths := paths_of(distribution))
+    ]
+    if wanted and target != BUILD_MACHINE:
+        # By uv, as the tests then take the same files from its cache.
+        python = find_python(folder.parent.name.removeprefix("python"))
+        copy = ForeignFolder(workspace.folder("cuda-requirements"), target, python)
+        pins = [_pin(distribution, ()) for distribution, _ in wanted]
+        JobUv(workspace, f"NVIDIA's libraries for {target.name}").install(build_python, pins, folder=copy, no_deps=True)
+        folder = copy.path
+    names = {path.split("/")[1] for _, paths in wanted for path in paths if path.startswith("nvidia/")}
+    return [folder / "nvidia" / name for name in sorted(names)]
+
+
+def _pin(distribution: Distribution, requirements: Collection[str]) -> str:
+    """A local version, like +cpu, may be this machine's alone, unless it was asked for."""
+    version = Version(distribution.version)
+    is_asked_for = any(f"+{version.local}" in text for text in requirements)
+    return f"{distribution.name}=={distribution.version if is_asked_for or not version.local else version.public}"
+
+
+def _native_packages(site_packages: Path) -> Iterator[tuple[str, Distribution, list[str]]]:
+    for name, distribution in distributions_in(site_packages).items():
+        if "-none-any" not in (distribution.read_text("WHEEL") or ""):
+            tops = {path.partition("/")[0] for path in paths_of(distribution) if _is_for_compilers(path)}
+            if folders := sorted(tops - {".."}):
+                yield name, distribution, folders
 
 
 def _is_for_compilers(path: str) -> bool:
@@ -45,16 +81,16 @@ def _is_for_compilers(path: str) -> bool:
     return (is_library and not top.endswith(".libs")) or ("include" in folders and name.endswith((".h", ".hpp")))
 
 
-def _fetch(workspace: Workspace, pin: str, target: Target, version: str) -> Path:
-    """An empty folder stands for "no wheel"."""
+def _fetch(workspace: Workspace, pins: tuple[str, ...], target: Target, version: str) -> Path:
+    """Packages that share a folder come together. An empty folder stands for "no wheel"."""
 
     def fill(folder: Path) -> None:
         # At the default floor, as few have a wheel for an older one. The audit checks what is linked from them.
         platforms = [*oldest_platforms(find_target(target.name)), *newer_macos_platforms(target)]
-        pip.unpack_if_published(workspace, pin, folder, python_version=version, platforms=platforms)
+        pip.unpack_if_published(workspace, pins, folder, python_version=version, platforms=platforms)
 
-    name = f"target-requirements/{fingerprint(pin, target.name, version)}"
-    folder = workspace.downloaded(name, f"{pin} for {target.name}", fill)
+    name, what = f"target-requirements/{fingerprint(*pins, target.name, version)}", ", ".join(pins)
+    folder = workspace.downloaded(name, f"{what} for {target.name}", fill)
     if not any(folder.glob("*.dist-info")):
-        workspace.say(f"{pin} has no wheel for {target.name}, so its headers are those of {BUILD_MACHINE.name}")
+        workspace.say(f"{what} has no wheel for {target.name}, so its headers are those of {BUILD_MACHINE.name}")
     return folder

@@ -49,7 +49,8 @@ class Answers:
         if "python" not in self._facts:
             raise CheckFailedError("The wheel's tests did not run to their end.", "The log says why.")
         self._workspace.failed_step = "load"
-        plan = plan_loading(audit_wheel(wheel).binaries)
+        audit = audit_wheel(wheel)
+        plan = plan_loading(audit.binaries, audit.excluded)
         tried, errors = self._facts["tried"], self._facts["load_errors"]
         loaded = (*plan.modules, *plan.libraries)
         for member in loaded:

@@ -13,11 +13,13 @@ from wheelyard.builders.cibuildwheel.settings import prepare
 from wheelyard.builders.finish.run import finish_wheel
 from wheelyard.builders.finish.vendored import account_for_copies
 from wheelyard.builders.interface import BuildOptions, Product, describe_inputs
+from wheelyard.builders.repair.exclusions import excluded_needs
 from wheelyard.cache import Cache
 from wheelyard.errors import BadInputError, MissingPrerequisiteError
 from wheelyard.installation import installed_version, require_build_extra
 from wheelyard.platforms.systems import LINUX
 from wheelyard.platforms.targets import BUILD_MACHINE, Target, host_target
+from wheelyard.project.cibw.repair import read_repair_command
 from wheelyard.project.cibw.table import Table, image_option, read_table
 from wheelyard.project.job import Job
 from wheelyard.project.model import Project
@@ -102,11 +104,11 @@ def build(workspace: Workspace, project: Project, job: Job, options: BuildOption
         wheel = finish_wheel(
             repaired,
             workspace.folder("finished"),
-            target=job.target,
+            job=job,
             packages=packages,
             tools=tools,
             epoch=options.epoch,
-            offered=() if job.variant else project.variants,
+            outside=excluded_needs(repaired, [*job.config.repair_exclude, *read_repair_command(own).excluded]),
             cross_built=False,
         )
         command_run = settings.test_command

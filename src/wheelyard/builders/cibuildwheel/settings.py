@@ -12,6 +12,7 @@ from pathlib import Path, PurePath, PurePosixPath
 from wheelyard.audit.policy.libraries import DRIVERS
 from wheelyard.builders.backend.call import architecture_variables
 from wheelyard.builders.cibuildwheel.in_build import steps
+from wheelyard.builders.repair.exclusions import exclusion_options
 from wheelyard.deps.conan.install import CONAN, recipes_for
 from wheelyard.deps.conan.standalone import conan_calls
 from wheelyard.installation import installed_version
@@ -101,7 +102,7 @@ def prepare(
         settings.add("config-settings", shlex.join(f"{key}={value}" for value in listed))
 
     repair = (
-        _REPAIR[job.target.system.label]
+        _REPAIR[job.target.system.label] + _exclusions(job)
         if own.value("repair-wheel-command") is None
         else own.command("repair-wheel-command")
     )
@@ -134,6 +135,13 @@ def prepare(
         if config.test_extras:
             settings.options["test-extras"] = ",".join(config.test_extras)
     return settings
+
+
+def _exclusions(job: Job) -> str:
+    options = exclusion_options(job.target.system.repair_tool, job.config.repair_exclude)
+    return "".join(
+        f" {word}" for word in map('"{}"'.format if job.target.system.label == "windows" else shlex.quote, options)
+    )
 
 
 def _chain(*commands: str) -> str:

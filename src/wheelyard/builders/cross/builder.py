@@ -17,7 +17,8 @@ from wheelyard.builders.backend.call import (
 )
 from wheelyard.builders.backend.environment import BuildEnvironment, provision_build_environment
 from wheelyard.builders.backend.markers import for_target
-from wheelyard.builders.cross.obstacles import features_left_out, naming_obstacles, refuse_rust
+from wheelyard.builders.backend.target_copies import nvidia_folders
+from wheelyard.builders.cross.obstacles import features_left_out, naming_obstacles
 from wheelyard.builders.cross.python import extension_environment, script_environment
 from wheelyard.builders.finish.run import finish_wheel
 from wheelyard.builders.finish.vendored import account_for_copies
@@ -38,7 +39,7 @@ from wheelyard.testing.trial import try_wheels
 from wheelyard.toolchain.compilers.compile_cache import compile_cache_environment, say_compile_cache_use
 from wheelyard.toolchain.compilers.model import Toolchain, refusals_file
 from wheelyard.toolchain.compilers.provision import provision_toolchain
-from wheelyard.toolchain.cuda.toolkits import InstalledToolkit, provision_toolkit
+from wheelyard.toolchain.cuda.provision import InstalledToolkit, fetch_toolkit, lay_out_toolkit, nvrtc_toolkit
 from wheelyard.toolchain.host import require_build_support, running_python
 from wheelyard.toolchain.pythons.provision import provision_python
 from wheelyard.toolchain.runners.provision import Runner, provision_runner, require_cached_requirements
@@ -62,7 +63,6 @@ class Provisions:
 
 def check(project: Project, job: Job) -> None:
     require_build_support()
-    refuse_rust(project.setting("build-system", "build-backend"), project.build_requirements, job.target)
 
 
 def forecast(job: Job) -> tuple[Evidence, str]:
@@ -83,7 +83,7 @@ def build(
         on_demand.fetch_for(dependencies.needed_libraries())
     own = ("wheelyard", "build", "uv", *(["conan"] if dependencies.packages else []))
     libraries = [*dependencies.library_folders, *provisions.toolchain.runtime_folders]
-    with ready_repair(workspace, job.target, libraries) as repair:
+    with ready_repair(workspace, job, libraries, provisions.toolkit) as repair:
         with workspace.step("build"):
             sources = copying.result()
             built = _compile(workspace, project, job, options, provisions, dependencies, sources)
@@ -96,16 +96,17 @@ def build(
             with WheelReader(built.wheel) as reader:
                 made = set(reader.members)
             with naming_obstacles(job.target, refusals_file(workspace)):
-                repaired = repair.run(built.wheel)
-            vendored = account_for_copies(repaired, made, dependencies.packages, on_demand.runtimes)
+                repaired = repair.run(built)
+            runtimes = [*on_demand.runtimes, *filter(None, [provisions.toolkit.runtime])]
+            vendored = account_for_copies(repaired.wheel, made, dependencies.packages, runtimes)
             wheel = finish_wheel(
-                repaired,
+                repaired.wheel,
                 workspace.folder("finished"),
-                target=job.target,
+                job=job,
                 packages=vendored.packages,
                 tools=tools,
                 epoch=options.epoch,
-                offered=() if job.variant else project.variants,
+                outside=repaired.outside,
                 stored=options.earlier_wheels,
             )
     symbols, without_symbols = provisions.symbols.pack(wheel) if provisions.symbols else (None, [])
@@ -122,6 +123,7 @@ def build(
         findings=(
             *features_left_out(job.target, refusals_file(workspace)),
             *built.environment.findings,
+            *repaired.findings,
             *vendored.findings,
             *(
                 ReportedFinding(rule="compiler", severity="note", member=None, message=note)
@@ -165,7 +167,7 @@ def _provision(workspace: Workspace, project: Project, job: Job, options: BuildO
     runner: Runner | None = None
     not_run_because: str | None = None if options.test else "Tests were turned off."
     backend_python = running_python()
-    toolkit = InstalledToolkit()
+    toolkit, fetched = InstalledToolkit(), None
     with gather_lacking() as attempt:
         with attempt():
             try:
@@ -184,9 +186,14 @@ def _provision(workspace: Workspace, project: Project, job: Job, options: BuildO
             )
         with attempt():
             REPAIR_TOOLS[job.target.system.repair_tool].provision(workspace)
-        if job.variant:
+        if variant := job.variant:
             with attempt():
-                toolkit = provision_toolkit(workspace, job.variant.toolkit, job.variant.settings.compiler)
+                if variant.settings.compiler == "nvrtc":
+                    toolkit = nvrtc_toolkit(workspace, variant.toolkit)
+                else:
+                    has_gcc = job.config.toolchain == "gcc"
+                    libraries = variant.settings.libraries
+                    fetched = fetch_toolkit(workspace, variant.toolkit, job.target, libraries, has_gcc=has_gcc)
         if job.python:
             with attempt():
                 python = provision_python(workspace, job.target, [job.python])
@@ -198,7 +205,8 @@ def _provision(workspace: Workspace, project: Project, job: Job, options: BuildO
             symbols = SymbolKeeper(workspace) if options.debug_symbols else None
         with attempt():
             provision = for_target(job, provision_build_environment)
-            environment = provision(workspace, backend_python, project.build_requirements)
+            requirements = job.config.over_build_requirements(project.build_requirements)
+            environment = provision(workspace, backend_python, requirements)
         if workspace.cache.offline:
             # Later steps fetch these, and would name them one run at a time.
             with attempt():
@@ -206,6 +214,9 @@ def _provision(workspace: Workspace, project: Project, job: Job, options: BuildO
             with attempt():
                 if not not_run_because:
                     require_cached_requirements(workspace, job.config.test_requires)
+    if variant and fetched:
+        others = nvidia_folders(workspace, environment.interpreter, job.target, variant.toolkit.version[0])
+        toolkit = lay_out_toolkit(workspace, fetched, toolchain, others)
     tools = {**(runner.tools if runner else {}), **toolchain.tools, **toolkit.tools, **environment.tools}
     tools |= symbols.tools if symbols else {}
     return Provisions(

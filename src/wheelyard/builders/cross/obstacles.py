@@ -18,7 +18,6 @@ _LAST_LINES = 200
 _MISSING_HEADER = re.compile(r"fatal error: '?([^':\n]+)(?:' file not found|: No such file)")
 _COMPILE_ERROR = re.compile(r":\d+:\d+: error: ")
 _OWN_COMPILERS = {WINDOWS: "Microsoft's compiler", MACOS: "Apple's compiler"}
-_RUST_BACKENDS = ("maturin", "setuptools-rust", "setuptools_rust")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,9 +70,15 @@ OBSTACLES = {
         systems=(MACOS,),
         mend="Set macos in [tool.wheelyard] to the version that it needs.",
     ),
-    "cudart": Obstacle(
-        what="nvcc's host code or the CUDA runtime for this platform",
-        sign=r"cudart|cudadevrt|CMakeTestCUDACompiler|CMakeDetermineCUDACompiler|__cudaRegister",
+    "cuda-library": Obstacle(
+        what="one of NVIDIA's libraries",
+        sign=r"\b(cu(blas|dnn|rand|sparse)|nccl)\w*\.h(: No such|' file not found)"
+        r"|(find -l|find .*library '|CUDA::)(cu(blas|dnn|rand|sparse)|nccl)",
+        mend='Name it in the CUDA variant, as in libraries = ["cublas"].',
+    ),
+    "cuda-msvc": Obstacle(
+        what="nvcc itself, with Microsoft's compiler",
+        sign=r"Clang cannot link device code|unsupported CUDA gpu architecture|clang\+\+-22: error: un",
         systems=(WINDOWS,),
     ),
     "msvc": Obstacle(
@@ -88,6 +93,10 @@ OBSTACLES = {
         what="the Windows SDK's own headers",
         sign=r"any-windows-any/\S+: note: previous de(finition|claration)|'(winrt|wil)/\S+' file not found",
         systems=(WINDOWS,),
+    ),
+    "microsoft-abi": Obstacle(what="Microsoft's C++ ABI, in which PyTorch's DLLs are", systems=(WINDOWS,)),
+    "libstdc++": Obstacle(
+        what="the system's libstdc++, which PyTorch uses", systems=(LINUX,), own_compiler_helps=True, gcc_helps=True
     ),
     "running": Obstacle(what="the means to run what it has just compiled", sign=r"runs code that it has just compiled"),
 }
@@ -109,6 +118,11 @@ _DIFFERENCES = {
         "The sources use target_clones or target_version, which zig ignores for aarch64: every CPU runs the default "
         "version. Use --toolchain gcc for Linux, or --builder cibuildwheel on a Mac.",
     ),
+    "cuda-by-clang": (
+        "experimental",
+        "Clang compiled the CUDA code, as nvcc needs Microsoft's compiler for Windows. This is experimental: no kernel "
+        "built so has run on a GPU, so test the wheel on one. --builder cibuildwheel on Windows uses nvcc.",
+    ),
     "long-double": (
         "long-double",
         "The sources use long double, which takes 16 bytes here and 8 with Microsoft's compiler. Results differ, and "
@@ -116,12 +130,6 @@ _DIFFERENCES = {
         "cibuildwheel on Windows.",
     ),
 }
-
-
-def refuse_rust(backend: object, requirements: set[str], target: Target) -> None:
-    """Known before anything is downloaded. A project may have a C fallback, so only these backends are refused."""
-    if str(backend).partition(".")[0] in _RUST_BACKENDS or any(each.startswith("maturin") for each in requirements):
-        raise CheckFailedError(_cause(OBSTACLES["rust"]), _mend(OBSTACLES["rust"], target))
 
 
 @contextmanager
@@ -165,6 +173,10 @@ def _keys(refusals: Path) -> list[str]:
 
 def _refused(refusals: Path) -> list[Obstacle]:
     return [OBSTACLES[key] for key in _keys(refusals) if key in OBSTACLES]
+
+
+def refusal(key: str, target: Target) -> CheckFailedError:
+    return CheckFailedError(_cause(OBSTACLES[key]), _mend(OBSTACLES[key], target))
 
 
 def _cause(obstacle: Obstacle) -> str:

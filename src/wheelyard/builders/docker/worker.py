@@ -28,7 +28,7 @@ from wheelyard.progress import Progress
 from wheelyard.project.model import open_project
 from wheelyard.project.sources.copying import SourceCopy
 from wheelyard.project.variants import Variant
-from wheelyard.toolchain.cuda.toolkits import provision_toolkit
+from wheelyard.toolchain.cuda.tools import provision_nvrtc
 from wheelyard.workspace import Workspace
 
 _COMPILERS_IN_IMAGE = "/opt/wheelyard/cuda"
@@ -137,7 +137,7 @@ def _unpack_compilers(workspace: Workspace, variant: Variant) -> None:
     os.environ.update(PIP_NO_INDEX="1", PIP_FIND_LINKS=_COMPILERS_IN_IMAGE)
     try:
         with workspace.step("compilers"):
-            provision_toolkit(workspace, variant.toolkit, variant.settings.compiler)
+            provision_nvrtc(workspace, variant.toolkit)
     finally:
         workspace.cache = cache
         os.environ.clear()

@@ -7,11 +7,13 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
+from wheelyard.audit.outside import SBOM, Outside
 from wheelyard.builders.finish.common_wheel import common_members
+from wheelyard.builders.finish.local_version import add_local_version
 from wheelyard.builders.finish.sbom import software_bill
 from wheelyard.errors import BadInputError
 from wheelyard.platforms.targets import Target
-from wheelyard.project.variants import Variant
+from wheelyard.project.job import Job
 from wheelyard.toolchain.package import NativePackage
 from wheelyard.wheel import WheelName, WheelReader, repack
 
@@ -20,23 +22,26 @@ def finish_wheel(
     wheel: Path,
     folder: Path,
     *,
-    target: Target,
+    job: Job,
     packages: tuple[NativePackage, ...],
     tools: Mapping[str, str],
     epoch: int,
-    offered: Sequence[Variant],
+    outside: Outside,
     cross_built: bool = True,
     stored: Sequence[Path] = (),
 ) -> Path:
     """A wheel that is not `cross_built` keeps the tags that its repair gave it. `stored` are earlier results."""
+    target = job.target
+    if job.variant and job.variant.settings.local_version:
+        wheel = add_local_version(wheel, job.variant.settings.local_version, epoch)
     with WheelReader(wheel) as reader:
         name = replace(reader.name, platform_tags=target.platform_tags if cross_built else _kept(reader.name, target))
         compiler_target = target.zig_triple if "ziglang" in tools else target.name
         added = {
             f"{reader.dist_info}/WHEEL": _retagged(reader, name),
-            f"{reader.dist_info}/sboms/wheelyard.cdx.json": software_bill(name, compiler_target, packages, tools),
+            f"{reader.dist_info}/{SBOM}": software_bill(name, compiler_target, packages, tools, outside),
             **{f"{reader.dist_info}/licenses/{path}": text for path, text in _licenses(packages)},
-            **common_members(reader, name, target, offered),
+            **common_members(reader, name, target, job.offered),
         }
     finished = folder / str(name)
     with ExitStack() as stack:

@@ -9,6 +9,7 @@ from urllib.parse import quote
 from packaging.licenses import InvalidLicenseExpression, canonicalize_license_expression
 from packaging.utils import canonicalize_name
 
+from wheelyard.audit.outside import Outside, outside_properties
 from wheelyard.toolchain.cuda.toolkits import TOOLKITS
 from wheelyard.toolchain.cuda.tools import NVCC
 from wheelyard.toolchain.package import NativePackage
@@ -19,14 +20,14 @@ from wheelyard.wheel import WheelName
 _TOOLCHAIN = {
     **dict.fromkeys(("ziglang", "cmake", "ninja", "auditwheel", "patchelf", "delocate", "delvewheel"), "pypi"),
     **{pin.project: "pypi" for toolkit in TOOLKITS for pin in (*toolkit.libraries, NVCC)},
-    **dict.fromkeys(("llvm-tools", "cuda-nvcc", "gcc", "gcc (for nvcc)", "gfortran"), "conda"),
+    **dict.fromkeys(("llvm-tools", "cuda-nvcc", "gcc", "gcc (for nvcc)", "clang (for CUDA)", "gfortran"), "conda"),
     "cibuildwheel": "pypi",
     "wheelyard": "generic",
 }
 
 
 def software_bill(
-    name: WheelName, compiler_target: str, packages: Sequence[NativePackage], tools: Mapping[str, str]
+    name: WheelName, compiler_target: str, packages: Sequence[NativePackage], tools: Mapping[str, str], outside: Outside
 ) -> bytes:
     """It has no time and no serial number, so that builds stay reproducible."""
     wheel = _component("library", "pypi", canonicalize_name(name.distribution), name.version, file_name=str(name))
@@ -45,7 +46,10 @@ def software_bill(
         "metadata": {
             "component": wheel,
             "tools": {"components": toolchain},
-            "properties": [{"name": "wheelyard:compiler-target", "value": compiler_target}],
+            "properties": [
+                {"name": "wheelyard:compiler-target", "value": compiler_target},
+                *outside_properties(outside),
+            ],
         },
         "components": libraries,
         "dependencies": [{"ref": wheel["bom-ref"], "dependsOn": [library["bom-ref"] for library in libraries]}],

@@ -29,7 +29,11 @@ def account_for_copies(
 ) -> Vendored:
     """`before` has the members that the backend made: their licences are the project's to state."""
     with WheelReader(repaired) as reader:
-        copies = [member for member in reader.members if _COPY.fullmatch(member) and member not in before]
+        copies = [
+            member
+            for member in reader.members
+            if (_COPY.fullmatch(member) or (before and member.endswith(".dll"))) and member not in before
+        ]
     owners = {
         _plain(path.name): package
         for package in (*runtimes, *dependencies)

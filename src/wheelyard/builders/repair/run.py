@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import posixpath
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -11,15 +12,23 @@ from functools import partial
 from pathlib import Path
 
 from wheelyard.audit import AuditResult, audit_wheel, is_driver_library
+from wheelyard.audit.outside import Outside
+from wheelyard.builders.backend.call import BackendResult
 from wheelyard.builders.repair.apple_tools import provision_apple_tools
-from wheelyard.builders.repair.own_libraries import lead_to_own_libraries, own_dlls
+from wheelyard.builders.repair.exclusions import excluded_needs, exclusion_options, is_excluded, lacking_libraries
+from wheelyard.builders.repair.search_paths import own_dlls, ways_to_dependencies, ways_to_own_libraries, with_ways
+from wheelyard.builders.repair.suppliers import find_supply
 from wheelyard.errors import CheckFailedError
 from wheelyard.installation import installed_version
 from wheelyard.platforms.targets import Target
 from wheelyard.process import Command, CommandFailedError
+from wheelyard.project.job import Job
+from wheelyard.report import ReportedFinding
+from wheelyard.toolchain.cuda.provision import InstalledToolkit
 from wheelyard.toolchain.fetch.pypi import PATCHELF, provision_wheel
 from wheelyard.toolchain.host import neutral_environment
-from wheelyard.wheel import WheelName
+from wheelyard.wheel import WheelName, repack
+from wheelyard.wheel.writer import source_date_epoch
 from wheelyard.workspace import Workspace
 
 _SHOWN_ERRORS = 5
@@ -30,8 +39,8 @@ class RepairRequest:
     wheel: Path
     output: Path
     library_folders: Sequence[Path]
-    # Driver libraries, which belong to the user's machine, and DLLs that the wheel has.
-    leave_out: Sequence[str]
+    # The options that leave out drivers, dependencies' libraries, DLLs that the wheel has, and the project's choice.
+    exclusions: Sequence[str]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,9 +58,15 @@ class RepairTool:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Repaired:
+    wheel: Path
+    outside: Outside
+    findings: tuple[ReportedFinding, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
 class Repair:
-    # Takes one wheel, and gives the repaired one.
-    run: Callable[[Path], Path]
+    run: Callable[[BackendResult], Repaired]
     tools: Mapping[str, str]
 
 
@@ -60,14 +75,13 @@ def _auditwheel_arguments(request: RepairRequest) -> Command:
         # The tag is set afterwards, and then audited.
         *("auditwheel", "repair", "--no-update-tags"),
         *("--ldpaths", os.pathsep.join(map(str, request.library_folders or [request.output]))),
-        *(f"--exclude={name}" for name in request.leave_out),
+        *request.exclusions,
         *("--wheel-dir", request.output, request.wheel),
     ]
 
 
 def _delocate_arguments(request: RepairRequest) -> Command:
-    excluded = (f"--exclude={name}" for name in request.leave_out)
-    return ["delocate.cmd.delocate_wheel", *excluded, "--wheel-dir", request.output, request.wheel]
+    return ["delocate.cmd.delocate_wheel", *request.exclusions, "--wheel-dir", request.output, request.wheel]
 
 
 def _delvewheel_arguments(request: RepairRequest) -> Command:
@@ -76,7 +90,7 @@ def _delvewheel_arguments(request: RepairRequest) -> Command:
         *("delvewheel", "repair", "--analyze-existing", "--analyze-existing-exes", "--no-diagnostic"),
         *("--add-path", os.pathsep.join(map(str, request.library_folders))),
         # CPython ships these two, which delvewheel knows only of wheels with a cp tag.
-        *("--exclude", os.pathsep.join(["vcruntime140.dll", "vcruntime140_1.dll", *request.leave_out])),
+        *("--exclude", os.pathsep.join(["vcruntime140.dll", "vcruntime140_1.dll"]), *request.exclusions),
         *("--wheel-dir", request.output, request.wheel),
     ]
 
@@ -98,8 +112,11 @@ REPAIR_TOOLS = {
 
 
 @contextmanager
-def ready_repair(workspace: Workspace, target: Target, library_folders: Sequence[Path]) -> Iterator[Repair]:
+def ready_repair(
+    workspace: Workspace, job: Job, library_folders: Sequence[Path], toolkit: InstalledToolkit
+) -> Iterator[Repair]:
     """Start the tool, whose imports are half of its time."""
+    target = job.target
     tool = REPAIR_TOOLS[target.system.repair_tool]
     programs, tools = tool.provision(workspace)
     tools = tools | {target.system.repair_tool: installed_version(target.system.repair_tool)}
@@ -113,37 +130,61 @@ def ready_repair(workspace: Workspace, target: Target, library_folders: Sequence
     env.pop("LD_LIBRARY_PATH", None)
     launcher: Command = [sys.executable, "-I", Path(__file__).with_name("launcher.py"), tool.main_import]
     with workspace.standing_by(launcher, env=env) as run_tool:
-        yield Repair(run=partial(_repair, workspace, target, library_folders, programs, run_tool), tools=tools)
+        yield Repair(run=partial(_repair, workspace, job, library_folders, toolkit, programs, run_tool), tools=tools)
 
 
 def _repair(
     workspace: Workspace,
-    target: Target,
+    job: Job,
     library_folders: Sequence[Path],
+    toolkit: InstalledToolkit,
     programs: Path,
     run_tool: Callable[[Command], str],
-    wheel: Path,
-) -> Path:
+    built: BackendResult,
+) -> Repaired:
+    target, wheel, patterns = job.target, built.wheel, job.config.repair_exclude
     tool, audit = REPAIR_TOOLS[target.system.repair_tool], audit_wheel(wheel)
     _check_native_code(target, audit, workspace.log)
     needed = {name for facts in audit.binaries.values() for name in facts.needed}
     vendored = {path.name for folder in library_folders for path in folder.glob("*")}
-    lead_to_own_libraries(workspace, audit, programs, vendored)
+    supply = find_supply(audit, job, built, toolkit, {name for name in vendored if not is_excluded(name, patterns)})
+    ways = ways_to_own_libraries(workspace, audit, vendored), ways_to_dependencies(supply, job.variant)
+    beside = _runtime_beside(audit, toolkit, [*supply.outside, *patterns])
+    if changes := with_ways(workspace, audit, programs, *ways) | supply.metadata(wheel) | beside:
+        repack(wheel, wheel, epoch=source_date_epoch(), add=changes)
+    left_out = {*filter(is_driver_library, needed), *own_dlls(audit, vendored), *map(posixpath.basename, beside)}
     # auditwheel reads the C library from the file's name, and else fails on a module that does not need libc.
     name = replace(WheelName.parse(wheel.name), platform_tags=(target.platform_tag,))
     request = RepairRequest(
         wheel=wheel.rename(wheel.with_name(str(name))),
         output=workspace.folder("repaired"),
-        library_folders=library_folders,
-        leave_out=sorted({*filter(is_driver_library, needed), *own_dlls(audit, vendored)}),
+        library_folders=[*library_folders, *(toolkit.runtime.library_folders if toolkit.runtime else ())],
+        exclusions=exclusion_options(target.system.repair_tool, sorted({*left_out, *supply.outside, *patterns})),
     )
     try:
         run_tool(tool.arguments(request))
     except CommandFailedError as error:
-        error.mend = "Libraries are taken from the packages in tool.wheelyard.conan.requires, and from nowhere else."
+        error.mend = (
+            "Libraries are taken from the packages in tool.wheelyard.conan.requires, or linked where a build "
+            "requirement installs them. Name one that users' machines must have in tool.wheelyard.repair-exclude."
+        )
         raise
     (repaired,) = request.output.glob("*.whl")
-    return repaired
+    outside = {**excluded_needs(repaired, patterns), **supply.outside}
+    return Repaired(wheel=repaired, outside=outside, findings=supply.findings)
+
+
+def _runtime_beside(audit: AuditResult, toolkit: InstalledToolkit, left_out: Sequence[str]) -> dict[str, bytes]:
+    """The CUDA runtime's DLL goes beside what needs it. delvewheel's way would change the package's Python code."""
+    dlls = (
+        [path for folder in toolkit.runtime.library_folders for path in folder.glob("*.dll")] if toolkit.runtime else []
+    )
+    return {
+        posixpath.join(posixpath.dirname(member), dll.name): dll.read_bytes()
+        for member, library in lacking_libraries(audit)
+        for dll in dlls
+        if library.lower() == dll.name and not is_excluded(library, left_out)
+    }
 
 
 def _check_native_code(target: Target, audit: AuditResult, log: Path) -> None:

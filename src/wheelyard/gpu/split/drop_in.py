@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -44,6 +45,13 @@ def with_build_tag(reader: WheelReader, label: str) -> tuple[WheelName, bytes]:
     build = earlier + ("" if earlier.isdecimal() else "_") + label.replace("-", "_")
     fields = [*fields_without(reader.wheel_metadata, "build"), ("Build", build)]
     return replace(reader.name, build=build), header_file(fields)
+
+
+def folder_of(wheel: Path) -> str:
+    """Where a build delivers it: a drop-in split in the folder that its build tag names, and any other in none."""
+    name = WheelName.parse(wheel.name)
+    label = re.search(r"(?:[a-z][a-z0-9]*_)?sm\d+$", name.build or "")
+    return label[0].replace("_", "-") if label and not name.variant else ""
 
 
 def drop_in_manifest(source: Source, support: GpuSupport) -> bytes:

@@ -13,7 +13,6 @@ from wheelyard.gpu.arch import parse_gpu_sets
 from wheelyard.gpu.scan import scan_wheel
 from wheelyard.gpu.split.delivery import SplitWheel, check_destinations, check_size, deliver_all
 from wheelyard.gpu.split.drop_in import drop_in_outputs
-from wheelyard.gpu.split.layouts import Layout, find_layout
 from wheelyard.gpu.split.named.layout import named_outputs
 from wheelyard.gpu.split.named.naming import PartNaming
 from wheelyard.gpu.split.outputs import Output, Source
@@ -24,6 +23,7 @@ from wheelyard.gpu.split.verify import verify_output
 from wheelyard.gpu.split.writing import edit_libraries, write_output
 from wheelyard.gpu.spool import ScratchFile
 from wheelyard.gpu.workers import Workers
+from wheelyard.layouts import Layout, find_layout
 from wheelyard.progress import Progress, timed_step
 from wheelyard.report import StepTime
 from wheelyard.wheel import WheelReader

@@ -36,6 +36,10 @@ def is_own_label(label: str) -> bool:
     return bool(_LABEL.fullmatch(label))
 
 
+def label_of(cuda: str, wanted: GpuSet) -> str:
+    return f"cu{cuda}_{wanted.label.replace('-', '_')}"
+
+
 def with_neighbours(asked: Sequence[GpuSet], loses: Callable[[GpuSet, int], bool], *, is_arm: bool) -> list[GpuSet]:
     """The provider gives a GPU the nearest lower split of its major version. One that `loses` by that gets its own."""
     sets = list(asked)
@@ -81,7 +85,7 @@ def _splits(source: Source, notes: list[str]) -> Iterator[Output]:
     cuda = "{}.{}".format(*max([_OLDEST_CUDA, *floors]))
     dist_info = source.wheel.reader.dist_info
     for wanted, support in supports.items():
-        label = f"cu{cuda}_{wanted.label.replace('-', '_')}"
+        label = label_of(cuda, wanted)
         properties = {"cuda_version_lower_bound": [cuda], "sm_arch": sorted(f"{gpu}_real" for gpu in wanted.gpus)}
         variant = {
             "$schema": _SCHEMA,

@@ -23,6 +23,7 @@ from wheelyard.cache import Cache, fingerprint
 from wheelyard.cache.contents import walk
 from wheelyard.errors import BadInputError, DiskFullError, WheelyardError
 from wheelyard.files import read_text, sha256_of
+from wheelyard.gpu.split.variants import without_label
 from wheelyard.pipeline.delivery import Finished, Outputs, deliver
 from wheelyard.pipeline.reuse.key import project_key, tools_key
 from wheelyard.platforms.interpreter import RUNNING_PYTHON, Interpreter, find_python
@@ -74,7 +75,7 @@ def reuse_job(workspace: Workspace, key: str, job: Job, options: BuildOptions, c
         return None
     if not options.loading_will_do(job) and not any(trial.command for trial in stored.reports[0].trials):
         return None
-    if changed := _changed_dependencies(workspace, stored, job, common or wheels[0]):
+    if changed := _changed_dependencies(workspace, stored, job, common or wheels[-1]):
         workspace.say(f"building again: {changed}")
         return None
     for wheel in wheels:
@@ -171,6 +172,7 @@ def _changed_dependencies(workspace: Workspace, stored: StoredJob, job: Job, whe
 
 def _test_packages(uv: JobUv, job: Job, python: Interpreter, wheel: Path) -> set[str]:
     """What its tests would install now, besides the wheel."""
+    wheel = without_label(wheel, uv.workspace.folder("unlabelled"))
     wanted = [wheel_requirement(wheel, job.config.test_extras), *job.config.test_requires]
     own = canonicalize_name(WheelName.parse(wheel.name).distribution)
     lines = uv.resolve(Path(sys.executable), wanted, version=python, target=job.target)

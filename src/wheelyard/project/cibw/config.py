@@ -15,6 +15,7 @@ from wheelyard.files import read_text
 from wheelyard.installation import require_build_extra
 from wheelyard.platforms.interpreter import Interpreter
 from wheelyard.platforms.targets import Target
+from wheelyard.project.cibw.repair import read_repair_command
 from wheelyard.project.cibw.table import Table, read_table, texts, words
 from wheelyard.project.job import Assignment, JobConfig
 from wheelyard.project.model import Project
@@ -46,6 +47,12 @@ def inherit_config(project: Project, target: Target, python: Interpreter) -> Job
         if config.before_build is None:
             config = replace(config, before_build=table.command("before-build") or None)
         config = _with_tests(project, config, table, ignored)
+        repair = read_repair_command(table)
+        ignored -= {"repair-wheel-command"} if repair.only_excludes else set()
+        if project.setting("tool", "wheelyard", "repair-exclude") is None:
+            config = replace(config, repair_exclude=repair.excluded)
+        if repair.excluded and "repair-wheel-command" in ignored:
+            ignored ^= {"repair-wheel-command", "repair-wheel-command (all but its exclusions)"}
     requires = (*config.test_requires, *_group_requirements(project, config.test_groups))
     return replace(config, test_requires=requires, not_honoured=tuple(sorted(ignored)))
 

@@ -12,7 +12,7 @@ from wheelyard.config import ToolchainName
 from wheelyard.platforms.targets import BUILD_MACHINE, Target
 from wheelyard.process import Command
 from wheelyard.toolchain.compilers.on_demand import Offer, OnDemand
-from wheelyard.toolchain.host import neutral_environment
+from wheelyard.toolchain.host import neutral_environment, running_python
 from wheelyard.toolchain.package import NativePackage
 from wheelyard.workspace import Workspace
 
@@ -78,6 +78,10 @@ class Toolchain:
     @property
     def cmake_toolchain_file(self) -> Path:
         return self.folder / "toolchain.cmake"
+
+    @property
+    def wrapper(self) -> Command:
+        return [running_python(), "-I", "-S", self.folder / "wrapper/main.py"]
 
     def program(self, job: str) -> str:
         """A bare name, found on PATH: build systems split a path with spaces into words."""

@@ -10,7 +10,7 @@ from wheelyard.config import CompilerConfig, ToolchainName
 from wheelyard.files import write_script
 from wheelyard.installation import PACKAGE
 from wheelyard.platforms.targets import Target
-from wheelyard.process import Command, quote_command
+from wheelyard.process import quote_command
 from wheelyard.toolchain.compilers.choice import choose_toolchain
 from wheelyard.toolchain.compilers.cmake import cmake_files
 from wheelyard.toolchain.compilers.gcc.provision import provision_gcc
@@ -19,7 +19,6 @@ from wheelyard.toolchain.compilers.on_demand import OnDemand
 from wheelyard.toolchain.compilers.own import own_compiler
 from wheelyard.toolchain.compilers.zig import provision_zig
 from wheelyard.toolchain.fetch.pypi import CMAKE, NINJA, provision_wheel
-from wheelyard.toolchain.host import running_python
 from wheelyard.workspace import Workspace
 
 _COMPILERS = {"gcc": provision_gcc, "zig": provision_zig}
@@ -76,8 +75,7 @@ def _wrapper_files() -> dict[str, str]:
 
 
 def _scripts(toolchain: Toolchain) -> dict[str, str]:
-    compiler = toolchain.compiler
-    wrapper: Command = [running_python(), "-I", "-S", toolchain.folder / "wrapper/main.py"]
+    compiler, wrapper = toolchain.compiler, toolchain.wrapper
     by_job = {**compiler.plain, **{job: [*wrapper, *words] for job, words in compiler.wrapped.items()}}
     commands = {toolchain.program(job): command for job, command in by_job.items()}
     # The machine's own would make code for the machine.

@@ -1,25 +1,11 @@
-"""The CUDA toolkits that a variant can name, and what a build needs to find one."""
+"""The CUDA toolkits that a variant can name."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass
 
-from wheelyard.cache import fingerprint, gather_lacking
 from wheelyard.errors import BadInputError
-from wheelyard.toolchain.cuda.tools import NVCC, provision_nvcc
-from wheelyard.toolchain.fetch.conda import Wanted, pinned_version, provision_environment
-from wheelyard.toolchain.fetch.pypi import PinnedWheel, unpack_wheel
-from wheelyard.workspace import Workspace
-
-# nvcc takes neither zig's clang nor every GCC. This one compiles against glibc 2.28.
-HOST_COMPILER = "cuda-host-gcc"
-NVCC_12 = "cuda-nvcc-12.9"
-CONDA_ENVIRONMENTS = {
-    HOST_COMPILER: [Wanted("linux-64", ("gxx_impl_linux-64 13.*", "sysroot_linux-64 2.28.*"))],
-    NVCC_12: [Wanted("linux-64", ("cuda-nvcc-impl 12.9.*",))],
-}
+from wheelyard.toolchain.fetch.pypi import PinnedWheel
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,50 +84,3 @@ def find_toolkit(text: str, compiler: str) -> Toolkit:
             )
         return toolkit
     raise BadInputError(f"wheelyard has no CUDA {text!r}.", f"Choose from: {', '.join(map(str, TOOLKITS))}.")
-
-
-@dataclass(frozen=True, kw_only=True)
-class InstalledToolkit:
-    # By which build systems find it.
-    variables: Mapping[str, str] = field(default_factory=dict)
-    tools: Mapping[str, str] = field(default_factory=dict)
-
-
-def provision_toolkit(workspace: Workspace, toolkit: Toolkit, compiler: str) -> InstalledToolkit:
-    if compiler == "nvrtc":
-        tools = {pin.project: pin.version for pin in toolkit.libraries}
-        return InstalledToolkit(variables=_locations(_provision_libraries(workspace, toolkit)), tools=tools)
-    with gather_lacking() as attempt:
-        with attempt():
-            if NVCC.version.startswith(f"{toolkit}."):
-                nvcc, tools = provision_nvcc(workspace), NVCC.tools
-            else:
-                nvcc = provision_environment(workspace, NVCC_12, subdir="linux-64", what="nvcc 12.9") / "bin/nvcc"
-                tools = {"cuda-nvcc": pinned_version(NVCC_12, "cuda-nvcc-tools")}
-        with attempt():
-            gcc = provision_environment(workspace, HOST_COMPILER, subdir="linux-64", what="GCC, for nvcc")
-    variables = {
-        **_locations(nvcc.parents[1]),
-        **dict.fromkeys(("CUDAHOSTCXX", "NVCC_CCBIN"), str(gcc / "bin/x86_64-conda-linux-gnu-g++")),
-        "CUDACXX": str(nvcc),
-    }
-    return InstalledToolkit(
-        variables=variables, tools=tools | {"gcc (for nvcc)": pinned_version(HOST_COMPILER, "gxx_impl_linux-64")}
-    )
-
-
-def _locations(folder: Path) -> dict[str, str]:
-    return dict.fromkeys(("CUDA_HOME", "CUDA_PATH", "CUDAToolkit_ROOT"), str(folder))
-
-
-def _provision_libraries(workspace: Workspace, toolkit: Toolkit) -> Path:
-    def fill(folder: Path) -> None:
-        (folder / "lib").mkdir()
-        for pin in toolkit.libraries:
-            unpack_wheel(workspace, pin, folder)
-            for library in (folder / pin.programs).glob("*.so*"):
-                # The second copy of each is as large, and only a fallback for NVIDIA's own use.
-                library.unlink() if ".alt." in library.name else library.rename(folder / "lib" / library.name)
-
-    name = f"tools/nvrtc-{toolkit}-{fingerprint([pin.sha256 for pin in toolkit.libraries])[:8]}"
-    return workspace.downloaded(name, f"NVRTC {toolkit}", fill)

@@ -1,13 +1,17 @@
-"""nvcc, from NVIDIA's wheels on PyPI."""
+"""NVIDIA's compilers: nvcc 13 and NVRTC from its wheels, and nvcc 12 from conda-forge."""
 
 from __future__ import annotations
 
 from pathlib import Path
 
 from wheelyard.cache import fingerprint
+from wheelyard.toolchain.cuda.toolkits import Toolkit
+from wheelyard.toolchain.fetch.conda import Wanted, pinned_version, provision_environment
 from wheelyard.toolchain.fetch.pypi import PinnedWheel, unpack_wheel
 from wheelyard.workspace import Workspace
 
+NVCC_12 = "cuda-nvcc-12.9"
+CONDA_ENVIRONMENTS = {NVCC_12: [Wanted("linux-64", ("cuda-nvcc-impl 12.9.*",))]}
 _ROOT = "nvidia/cu13"
 
 # The first of its series, so that every CUDA 13 driver can compile its PTX.
@@ -53,3 +57,26 @@ def provision_nvcc(workspace: Workspace) -> Path:
     name = f"tools/{NVCC.project}-{NVCC.version}-{fingerprint([pin.sha256 for pin in _NVCC_PARTS])[:8]}"
     folder = workspace.downloaded(name, f"nvcc {NVCC.version}", fill)
     return folder / NVCC.programs / "nvcc"
+
+
+def provision_nvcc_of(workspace: Workspace, toolkit: Toolkit) -> tuple[Path, dict[str, str]]:
+    """The folder that holds its `bin` and `nvvm`, and its version."""
+    if NVCC.version.startswith(f"{toolkit}."):
+        return provision_nvcc(workspace).parents[1], NVCC.tools
+    prefix = provision_environment(workspace, NVCC_12, subdir="linux-64", what="nvcc 12.9")
+    return prefix, {"cuda-nvcc": pinned_version(NVCC_12, "cuda-nvcc-tools")}
+
+
+def provision_nvrtc(workspace: Workspace, toolkit: Toolkit) -> Path:
+    """The folder whose `lib` holds NVRTC and nvFatbin."""
+
+    def fill(folder: Path) -> None:
+        (folder / "lib").mkdir()
+        for pin in toolkit.libraries:
+            unpack_wheel(workspace, pin, folder)
+            for library in (folder / pin.programs).glob("*.so*"):
+                # The second copy of each is as large, and only a fallback for NVIDIA's own use.
+                library.unlink() if ".alt." in library.name else library.rename(folder / "lib" / library.name)
+
+    name = f"tools/nvrtc-{toolkit}-{fingerprint([pin.sha256 for pin in toolkit.libraries])[:8]}"
+    return workspace.downloaded(name, f"NVRTC {toolkit}", fill)

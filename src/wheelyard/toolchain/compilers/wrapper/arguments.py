@@ -8,6 +8,7 @@ _WITH_VALUE = frozenset((
     "-Xlinker", "-Xclang", "-Xpreprocessor", "-Xassembler", "-mllvm", "--param", "-target", "-rpath", "-undefined",
     "-framework", "-weak_framework", "-install_name", "-current_version", "-compatibility_version", "-bundle_loader",
     "-exported_symbols_list", "-unexported_symbols_list", "-force_load", "-filelist", "--sysroot",
+    "-Xcuda-ptxas", "-Xcuda-fatbinary", "-Xarch_device", "-Xarch_host",
 ))  # fmt: skip
 _C_SOURCES = (".c", ".cc", ".cp", ".cpp", ".cxx", ".c++", ".C", ".i", ".ii", ".m", ".mm", ".s", ".S", ".sx")
 _FORTRAN_SOURCES = (".f", ".for", ".ftn", ".fpp", ".f77", ".f90", ".f95", ".f03", ".f08")

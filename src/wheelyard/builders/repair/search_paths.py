@@ -1,38 +1,60 @@
-"""Leading a wheel's binaries to the libraries that the wheel holds itself.
+"""Leading a wheel's binaries to the libraries that it holds itself, and to those of its dependencies.
 
-Projects leave this to a LD_LIBRARY_PATH in their repair command, or load the library by hand first. The repair tools
-would look for it outside the wheel, and fail.
+Projects leave this to a LD_LIBRARY_PATH in their repair command, or load the library by hand first.
 """
 
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from wheelyard.audit import AuditResult
 from wheelyard.audit.dyld import resolve_dylibs
 from wheelyard.audit.loader import resolve_links, way_between
 from wheelyard.binary import BinaryFacts
+from wheelyard.builders.repair.suppliers import Supply
 from wheelyard.process import Command
-from wheelyard.wheel import WheelReader, installed_path, repack
+from wheelyard.project.variants import Variant
+from wheelyard.wheel import WheelReader, installed_path
 from wheelyard.wheel.layout import SITE_PACKAGES
-from wheelyard.wheel.writer import source_date_epoch
 from wheelyard.workspace import Workspace
 
+# By member, and then by a library that it needs: the folders that lead there, from the member's own.
+Ways = dict[str, dict[str, list[str]]]
 
-def lead_to_own_libraries(workspace: Workspace, audit: AuditResult, programs: Path, vendored: Collection[str]) -> None:
-    """Edit the audited wheel. `vendored` names the libraries that the repair will copy in anyway."""
+
+def ways_to_own_libraries(workspace: Workspace, audit: AuditResult, vendored: Collection[str]) -> Ways:
+    """`vendored` names the libraries that the repair will copy in anyway."""
+    ways: Ways = {}
+    for member, own in _ways(audit, vendored):
+        ways[member] = {library: [way] for library, way in own.items()}
+        workspace.say(f"{member} had no way to {', '.join(map(posixpath.basename, own))} in the wheel, and now has")
+    return ways
+
+
+def ways_to_dependencies(supply: Supply, variant: Variant | None) -> Ways:
+    def places(member: str) -> Iterable[str]:
+        """A part may install it in a folder of its own."""
+        return dict.fromkeys([*([variant.naming.place(member, variant.parts[0])] if variant else []), member])
+
+    return {
+        member: {library: [way_between(place, each.path) for place in places(member)] for library, each in own.items()}
+        for member, own in supply.libraries.items()
+    }
+
+
+def with_ways(workspace: Workspace, audit: AuditResult, programs: Path, *all_ways: Ways) -> dict[str, bytes]:
+    """The edited members. A DLL has no search path to mend."""
     edited = {}
-    for member, ways in _ways(audit, vendored):
+    for member in sorted({member for ways in all_ways for member in ways if not audit.binaries[member].pe}):
+        own = {library: folders for ways in all_ways for library, folders in ways.get(member, {}).items()}
         copy = workspace.folder("tmp") / "edited-binary"
         with WheelReader(audit.path) as reader:
             copy.write_bytes(b"".join(reader.chunks(member)))
-        workspace.run([*_edit(audit.binaries[member], ways, programs), copy])
+        workspace.run([*_edit(audit.binaries[member], own, programs), copy])
         edited[member] = copy.read_bytes()
-        workspace.say(f"{member} had no way to {', '.join(map(posixpath.basename, ways))} in the wheel, and now has")
-    if edited:
-        repack(audit.path, audit.path, epoch=source_date_epoch(), add=edited)
+    return edited
 
 
 def own_dlls(audit: AuditResult, vendored: Collection[str]) -> set[str]:
@@ -70,14 +92,14 @@ def _ways(audit: AuditResult, vendored: Collection[str]) -> Iterator[tuple[str, 
     yield from found.items()
 
 
-def _edit(facts: BinaryFacts, ways: dict[str, str], programs: Path) -> Command:
+def _edit(facts: BinaryFacts, ways: dict[str, list[str]], programs: Path) -> Command:
     if facts.elf:
-        added = ("$ORIGIN" if way == "." else f"$ORIGIN/{way}" for way in ways.values())
+        added = ("$ORIGIN" if way == "." else f"$ORIGIN/{way}" for each in ways.values() for way in each)
         folders = dict.fromkeys([*(facts.elf.runpath or facts.elf.rpath), *added])
         # A RUNPATH would hide the folders that the file inherits.
         kind = [] if facts.elf.runpath else ["--force-rpath"]
         return [programs / "patchelf", *kind, "--set-rpath", ":".join(folders)]
     command: list[str | Path] = [programs / "install_name_tool"]
-    for library, way in ways.items():
+    for library, (way, *_) in ways.items():
         command += ["-change", library, f"@loader_path/{posixpath.normpath(f'{way}/{posixpath.basename(library)}')}"]
     return command

@@ -1,0 +1,62 @@
+"""The obstacles that a project's files show, so that `plan` and `build` refuse a job before anything is downloaded."""
+
+from __future__ import annotations
+
+import re
+
+from wheelyard.builders.cross.obstacles import refusal
+from wheelyard.errors import BadInputError
+from wheelyard.gpu.arch import dotted
+from wheelyard.platforms.systems import LINUX, WINDOWS
+from wheelyard.project.job import Job
+from wheelyard.project.model import Project
+from wheelyard.project.variants import Variant
+from wheelyard.toolchain.cuda.parts import library_names
+
+_RUST_BACKENDS = ("maturin", "setuptools-rust", "setuptools_rust")
+# In each file, outside a comment: how a build asks for libtorch, whose interface is C++.
+_LIBTORCH = {
+    "setup.py": rb"(?m)^[^#\n]*\b(Cpp|CUDA)Extension\b",
+    "CMakeLists.txt": rb"(?mi)^[^#\n]*find_package\s*\(\s*Torch\b",
+}
+
+
+def refuse_known_obstacles(project: Project, job: Job) -> None:
+    requirements = job.config.over_build_requirements(project.build_requirements)
+    backend = str(project.setting("build-system", "build-backend")).partition(".")[0]
+    # A project may have a C fallback, so only these backends are refused.
+    if backend in _RUST_BACKENDS or any(each.startswith("maturin") for each in requirements):
+        raise refusal("rust", job.target)
+    if job.config.toolchain == "zig" and job.target.system in (WINDOWS, LINUX) and _links_libtorch(project, job):
+        raise refusal("microsoft-abi" if job.target.system == WINDOWS else "libstdc++", job.target)
+    if job.variant and job.variant.settings.compiler == "nvcc":
+        _check_variant(job.variant)
+        if job.target.system == WINDOWS and job.config.compiler_for(job.target):
+            raise BadInputError(
+                f"CUDA for {job.target.name} needs zig, and the project names a compiler of its own.",
+                'Pass --toolchain zig, or compile the kernels with compiler = "nvrtc".',
+            )
+
+
+def _links_libtorch(project: Project, job: Job) -> bool:
+    """Without it among the build requirements, such lines are an option that is off."""
+    wanted = " ".join([*job.config.over_build_requirements(project.build_requirements), job.config.before_build or ""])
+    files = {project.folder / name: sign for name, sign in _LIBTORCH.items()}
+    is_installed = re.search(r"(?i)(?<![\w.-])torch(?![\w.-])", wanted)
+    return bool(is_installed) and any(
+        path.is_file() and re.search(sign, path.read_bytes()) for path, sign in files.items()
+    )
+
+
+def _check_variant(variant: Variant) -> None:
+    target = variant.target
+    for name in sorted({*map(str.lower, variant.settings.libraries)} - {*library_names(str(variant.toolkit), target)}):
+        raise BadInputError(
+            f"NVIDIA publishes no {name} for {target.name}, which the variant {variant.name} names.",
+            "Give that target a variant of its own, without it.",
+        )
+    for arch in (each for each in variant.archs if each.suffix == "f" and target.system == WINDOWS):
+        raise BadInputError(
+            f"Clang, which compiles CUDA for {target.name}, has no {dotted(arch.sm)}f.",
+            f'Write "{dotted(arch.sm)}" in the variant {variant.name}, or use --builder cibuildwheel on Windows.',
+        )

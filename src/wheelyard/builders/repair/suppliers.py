@@ -1,0 +1,183 @@
+"""Libraries that a wheel's dependencies install. They are linked where they lie, and the wheel requires their build."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from importlib.metadata import Distribution
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from wheelyard.audit import AuditResult
+from wheelyard.binary import BinaryFacts
+from wheelyard.builders.backend.call import BackendResult
+from wheelyard.builders.backend.installed import (
+    brought_in_by,
+    distributions_in,
+    is_nvidias,
+    paths_of,
+    site_packages_of,
+)
+from wheelyard.builders.repair.exclusions import lacking_libraries
+from wheelyard.errors import CheckFailedError
+from wheelyard.gpu.split.named.metadata import is_optional, requirements_of
+from wheelyard.gpu.split.outputs import fields_without, header_file
+from wheelyard.platforms.interpreter import RUNNING_PYTHON
+from wheelyard.platforms.systems import LINUX
+from wheelyard.project.job import Job
+from wheelyard.report import ReportedFinding
+from wheelyard.resolver.requirements import name_required_by
+from wheelyard.toolchain.cuda.provision import InstalledToolkit
+from wheelyard.wheel import WheelReader
+
+# A mangled name, other than one of the C++ library's own.
+_CPP_SYMBOL = re.compile(r"\?|_?_Z(?!(T[ISVT])?N?K?(S[tasiod]|9__gnu_cxx|10__cxxabiv1)|n[wa]|d[la]|T[IS][a-zP])")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Supplied:
+    project: str
+    # From site-packages.
+    path: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Supply:
+    # By member, and then by the library as the member names it.
+    libraries: dict[str, dict[str, Supplied]] = field(default_factory=dict)
+    # The wheel's Requires-Dist, if it must change.
+    requirements: list[str] | None = None
+    findings: tuple[ReportedFinding, ...] = ()
+
+    @property
+    def outside(self) -> dict[str, str]:
+        return {posixpath.basename(name): each.project for own in self.libraries.values() for name, each in own.items()}
+
+    def metadata(self, wheel: Path) -> dict[str, bytes]:
+        """The wheel's METADATA by its name, if it must change."""
+        if self.requirements is None:
+            return {}
+        with WheelReader(wheel) as reader:
+            fields = fields_without(reader.metadata, "requires-dist")
+            fields += (("Requires-Dist", text) for text in self.requirements)
+            return {f"{reader.dist_info}/METADATA": header_file(fields, str(reader.metadata.get_payload()))}
+
+
+def find_supply(
+    audit: AuditResult, job: Job, built: BackendResult, toolkit: InstalledToolkit, vendorable: Collection[str]
+) -> Supply:
+    """`vendorable` names the libraries of the compiler and the native dependencies, which repair can copy."""
+    if not (lacking := lacking_libraries(audit)):
+        return Supply()
+    installed = _installed(job, built, toolkit)
+    owners = _owners(installed, {_file_name(library) for _member, library in lacking})
+    with WheelReader(audit.path) as reader:
+        declared = requirements_of(reader)
+    markers = job.target.markers | (job.python or RUNNING_PYTHON).markers
+    named = set(map(name_required_by, job.config.build_requires))
+    runtime = toolkit.runtime.name if toolkit.runtime else None
+    needs = [
+        (member, library, owners[_file_name(library)]) for member, library in lacking if _file_name(library) in owners
+    ]
+    # An undeclared project is required too, unless its library is there to be copied.
+    undeclared = {
+        each.project
+        for member, library, each in needs
+        if each.project != runtime and _file_name(library) not in vendorable
+        if each.project in named or not _leads_to(audit.binaries[member], library)
+    }
+    dependencies = brought_in_by([*declared, *undeclared], installed, markers)
+    # One that merely has its own copy of a runtime, like libgomp, is not relied on for it.
+    linked = {each.project for _, library, each in needs if _file_name(library) not in vendorable} & dependencies
+    libraries: dict[str, dict[str, Supplied]] = {}
+    for member, library, each in needs:
+        if each.project in linked:
+            libraries.setdefault(member, {})[library] = each
+    exact = {
+        each.project
+        for member, own in libraries.items()
+        for each in own.values()
+        if each.project in named or (not is_nvidias(each.project) and _uses_cpp(audit.binaries[member]))
+    }
+    requirements = list(declared)
+    findings: list[ReportedFinding] = []
+    # NVIDIA's come last, as the others may bring them in.
+    for project in sorted(linked, key=lambda name: (is_nvidias(name), name)):
+        if project in exact or project not in brought_in_by(requirements, installed, markers):
+            version = Version(installed[project].version)
+            findings += _require(
+                requirements, project, version, markers, exact=project in exact, overrule=project in named
+            )
+    return Supply(libraries=libraries, requirements=requirements if findings else None, findings=tuple(findings))
+
+
+def _installed(job: Job, built: BackendResult, toolkit: InstalledToolkit) -> dict[str, Distribution]:
+    """As the target has them. Where there is no copy of one, another Linux has the same paths."""
+    site_packages = site_packages_of(built.environment.interpreter)
+    folders = [*([site_packages] if job.target.system == LINUX else []), *built.target_folders, *toolkit.installed_in]
+    return {name: each for folder in folders for name, each in distributions_in(folder).items()}
+
+
+def _owners(installed: Mapping[str, Distribution], names: Collection[str]) -> dict[str, Supplied]:
+    return {
+        _file_name(path): Supplied(project=project, path=path)
+        for project, distribution in installed.items()
+        for path in paths_of(distribution)
+        # Another wheel's vendored copies are its own affair.
+        if _file_name(path) in names and not re.match(r"\.\./|[^/]+\.libs/|.*\.dylibs/", path)
+    }
+
+
+def _file_name(library: str) -> str:
+    name = posixpath.basename(library)
+    return name.lower() if name.lower().endswith(".dll") else name
+
+
+def _leads_to(facts: BinaryFacts, library: str) -> bool:
+    """Whether the build left a path of this machine in it, by which repair finds the library."""
+    search = (facts.elf.runpath or facts.elf.rpath) if facts.elf else [p for each in facts.slices for p in each.rpaths]
+    places = [Path(library), *(Path(folder, posixpath.basename(library)) for folder in search)]
+    return any(place.is_absolute() and place.exists() for place in places)
+
+
+def _uses_cpp(facts: BinaryFacts) -> bool:
+    """A C++ interface changes with every release of its library."""
+    imports = (each for part in (facts.elf, facts.pe, *facts.slices) if part for each in part.imports)
+    return any(_CPP_SYMBOL.match(name) for name, _library in imports)
+
+
+def _require(
+    requirements: list[str], project: str, version: Version, markers: Mapping[str, str], *, exact: bool, overrule: bool
+) -> Iterator[ReportedFinding]:
+    """Add to `requirements`. With `overrule`, the version takes the place of one that contradicts it."""
+    wanted = Requirement(f"{project}=={version.public}")
+    if is_nvidias(project) and not exact:
+        wanted = Requirement(f"{project}>={version.major}.{version.minor},<{version.major + 1}")
+    own = [text for text in requirements if _applies(text, project, markers)]
+    for text in own:
+        declared = Requirement(text)
+        if not overrule and not declared.specifier.contains(version, prereleases=True):
+            raise CheckFailedError(
+                f"The wheel requires {text}, and was linked to the libraries of {project} {version}.",
+                f"Ask for the same {project} in [build-system] as in the project's dependencies.",
+            )
+        if any(
+            each.operator == "==" and "*" not in each.version and each.contains(version) for each in declared.specifier
+        ):
+            return
+        wanted.extras |= declared.extras
+    requirements[:] = [*(text for text in requirements if text not in own), str(wanted)]
+    instead = f", in place of {' and '.join(own)}" if own else ""
+    message = f"The wheel requires {wanted}{instead}, as it is linked to that build's libraries."
+    yield ReportedFinding(rule="requirement", severity="note", member=None, message=message)
+
+
+def _applies(text: str, project: str, markers: Mapping[str, str]) -> bool:
+    requirement = Requirement(text)
+    is_named = canonicalize_name(requirement.name) == project and not is_optional(text)
+    return is_named and (not requirement.marker or requirement.marker.evaluate(dict(markers)))
