@@ -16,5 +16,8 @@ extern "C" const char *saxpy(int count, float a, const float *x, float *y) {
     }
     if (!error) error = cudaMemcpy(y, both + count, bytes, cudaMemcpyDeviceToHost);
     cudaFree(both);
-    return error ? cudaGetErrorString(error) : nullptr;
+    if (!error) return nullptr;
+    // On Windows, CUDA 13 takes these texts from the driver, and has none without one.
+    const char *text = cudaGetErrorString(error);
+    return text ? text : "NVIDIA's driver is not installed";
 }

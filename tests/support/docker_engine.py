@@ -109,11 +109,11 @@ def load_image(client, layer, tag, architecture):
 @contextmanager
 def binfmt_entry(target):
     """Let the kernel run the target's programs under QEMU. That is machine-wide, so all is put back afterwards."""
-    from wheelyard.toolchain.runners.qemu import provision_qemu
+    from wheelyard.toolchain.runners.qemu import provision_static_qemu
     from wheelyard.workspace import open_workspace
 
     with open_workspace("tests") as workspace:
-        qemu = provision_qemu(workspace, target.cpu).program
+        qemu = provision_static_qemu(workspace, target.cpu).program
     machine = {"aarch64": "b7", "ppc64le": "15"}[target.cpu.name]
     magic, mask = f"7f454c46020101{'00' * 9}0200{machine}00", f"{'ff' * 7}00{'ff' * 8}feffffff"
     escaped = ["".join(f"\\x{byte:02x}" for byte in bytes.fromhex(each)) for each in (magic, mask)]

@@ -11,7 +11,7 @@ import pytest
 from support.machine import CHECKOUT, WHEELYARD, needs, wheelyard
 from wheelyard.platforms.targets import find_target
 from wheelyard.toolchain.fetch import debian
-from wheelyard.toolchain.runners.qemu import provision_qemu
+from wheelyard.toolchain.runners.qemu import provision_static_qemu
 from wheelyard.workspace import open_workspace
 
 TINY = CHECKOUT / "tests/samples/tiny"
@@ -45,7 +45,7 @@ def online_report(tmp_path_factory):
 
 
 def test_debian_versions_are_recorded(online_report):
-    assert re.match(r"\d+:\d+\.\d+", online_report["tools"]["qemu-user-static"])
+    assert re.match(r"\d+\.\d+", online_report["tools"]["qemu"])
 
 
 def test_offline_cold_cache_names_all_it_lacks(tmp_path):
@@ -73,7 +73,7 @@ def test_offline_warm_cache_builds_and_tests_with_no_network(online_report, tmp_
 def test_qemu_from_path(without_apt, tmp_path):
     needs(debian.is_available() or shutil.which("qemu-aarch64-static"), "qemu-user-static")
     with open_workspace("tests") as workspace:
-        qemu = provision_qemu(workspace, find_target("aarch64").cpu).program
+        qemu = provision_static_qemu(workspace, find_target("aarch64").cpu).program
     (without_apt["PATH"] / "qemu-aarch64").symlink_to(qemu)
     report = build(tmp_path / "out", "--require-run", env=without_apt)["report"]
     assert report["tools"]["qemu"].startswith("qemu-aarch64 version")

@@ -214,8 +214,8 @@ def _provision(workspace: Workspace, project: Project, job: Job, options: BuildO
             with attempt():
                 if not not_run_because:
                     require_cached_requirements(workspace, job.config.test_requires)
-    if variant and fetched:
-        others = nvidia_folders(workspace, environment.interpreter, job.target, variant.toolkit.version[0])
+    if fetched:
+        others = nvidia_folders(workspace, environment.interpreter, job.target, fetched.major)
         toolkit = lay_out_toolkit(workspace, fetched, toolchain, others)
     tools = {**(runner.tools if runner else {}), **toolchain.tools, **toolkit.tools, **environment.tools}
     tools |= symbols.tools if symbols else {}

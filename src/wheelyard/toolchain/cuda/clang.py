@@ -18,6 +18,8 @@ CLANG = "cuda-clang-22"
 CONDA_ENVIRONMENTS = {CLANG: [Wanted("linux-64", ("clang-22 22.1.*",))]}
 
 _SHADOWING_HEADERS = {
+    # Windows has no such function. Thrust names it for every compiler but Microsoft's, and a call of it will not link.
+    "aligned_alloc.h": 'extern "C" void *aligned_alloc(__SIZE_TYPE__, __SIZE_TYPE__);\n',
     # Clang's own header includes it, whether or not there is a cuRAND.
     "curand_mtgp32_kernel.h": """\
 #if __has_include_next(<curand_mtgp32_kernel.h>)
@@ -51,7 +53,7 @@ def provision_clang(workspace: Workspace) -> Path:
     return prefix / "bin/clang++-22"
 
 
-def stand_in_for_nvcc(workspace: Workspace, toolchain: Toolchain, root: Path, clang: Path) -> Path:
+def stand_in_for_nvcc(workspace: Workspace, toolchain: Toolchain, root: Path, clang: Path, cuda_major: int) -> Path:
     """Put the compiler wrapper in the place of the toolkit's nvcc. Returns the same under a name of Clang's."""
     shadowing = workspace.folder("cuda/shadowing-headers")
     for name, text in _SHADOWING_HEADERS.items():
@@ -60,6 +62,9 @@ def stand_in_for_nvcc(workspace: Workspace, toolchain: Toolchain, root: Path, cl
     nvcc = (root / "bin/nvcc").rename(root / "bin/nvcc-for-device-code")
     flags = ["--no-default-config", "--target=x86_64-w64-mingw32", f"--cuda-path={root}", f"-I{shadowing}"]
     flags += ["-Wno-unknown-cuda-version", "-isystem", str(root / "include/cccl"), *_mingw_flags(workspace, toolchain)]
+    flags += ["-include", str(shadowing / "aligned_alloc.h")]
+    # Clang 22 would write the PTX of CUDA 12.9, which lacks the newest GPUs.
+    flags += ["--cuda-feature=+ptx90"] if cuda_major >= 13 else []
     settings = {
         "WHEELYARD_CUDA_CLANG": "\n".join([str(clang), *flags]),
         "WHEELYARD_CUDA_NVCC": str(nvcc),
@@ -79,7 +84,11 @@ def _mingw_flags(workspace: Workspace, toolchain: Toolchain) -> list[str]:
     said = workspace.run(command, env=toolchain.environment(workspace))
     words = shlex.split(next(line for line in said.splitlines() if '"-cc1"' in line))
     pairs = list(pairwise(words))
-    flags = ["-nostdlibinc", *(f"-D{value}" for flag, value in pairs if flag == "-D" and value != "NDEBUG")]
+    flags = [
+        "-nostdlibinc",
+        "-D_ALLOW_UNSUPPORTED_LIBCPP",
+        *(f"-D{value}" for flag, value in pairs if flag == "-D" and value != "NDEBUG"),
+    ]
     for folder in (value for flag, value in pairs if flag == "-isystem"):
         # Clang's own headers, which wrap the C++ library's, must come between the two.
         if "/libcxx" in folder:

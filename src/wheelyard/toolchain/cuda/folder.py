@@ -47,37 +47,36 @@ def link_libraries(root: Path, sources: Sequence[Path]) -> None:
 
 
 def write_driver_stub(workspace: Workspace, toolchain: Toolchain, root: Path) -> None:
-    """For `-lcuda`. No wheel has NVIDIA's stub, which also has only the names in cuda.h."""
-    names = sorted({*re.findall(r"\bcu[A-Z]\w+", (root / "include/cuda.h").read_text(encoding="latin-1"))})
-    # The header adds these endings in a build with a default stream for each thread.
-    symbols = [f"{name}{end}" for name in names for end in ("", "_ptds", "_ptsz") if not name.endswith(end or " ")]
-    stubs = workspace.folder("cuda/lib64/stubs")
-    source = workspace.folder("tmp") / "driver.s"
-    source.write_text(
-        "".join(f".globl {each}\n.type {each}, %function\n{each}:\n" for each in dict.fromkeys(symbols)) + "ret\n"
-    )
+    """For `-lcuda`. No wheel has NVIDIA's stub, which also has nothing but names."""
+    source, stub = workspace.folder("tmp") / "driver.s", workspace.folder("cuda/lib64/stubs") / "libcuda.so"
+    lines = (f".globl {name}\n.type {name}, %function\n{name}:\n" for name in _driver_functions(root))
+    source.write_text("".join(lines) + "ret\n", encoding="utf-8")
     flags = ("-shared", "-nostdlib", "-Wl,-soname,libcuda.so.1")
-    workspace.run(
-        [toolchain.program("cc"), *flags, source, "-o", stubs / "libcuda.so"], env=toolchain.environment(workspace)
-    )
+    workspace.run([toolchain.program("cc"), *flags, source, "-o", stub], env=toolchain.environment(workspace))
 
 
 def write_import_libraries(workspace: Workspace, toolchain: Toolchain, root: Path, sources: Sequence[Path]) -> None:
-    """From the DLLs: most wheels have none, and the static runtime needs Microsoft's linker."""
-    folder = workspace.folder("cuda/lib/x64")
-    zig = toolchain.compiler.plain["ar"][0]
+    """From the DLLs. Most wheels have no library to link, and those of the others need Microsoft's linker."""
+    folder, definition = workspace.folder("cuda/lib/x64"), workspace.folder("tmp") / "exports.def"
+    libraries = {"cuda": ("nvcuda.dll", _driver_functions(root))}
     for dll in (path for source in sources for path in sorted(source.rglob("*.dll"))):
         with dll.open("rb") as file:
             facts = read_binary(file)
         exports = [name for name in facts.pe.exports if not name.startswith("#")] if facts and facts.pe else []
-        definition = workspace.folder("tmp") / "exports.def"
-        definition.write_text("\n".join([f"LIBRARY {dll.name}", "EXPORTS", *exports, ""]), encoding="utf-8")
-        library = folder / f"{dll.name.partition('64_')[0]}.lib"
-        workspace.run([zig, "dlltool", "-m", "i386:x86-64", "-d", definition, "-l", library])
+        libraries[dll.name.partition("64_")[0]] = (dll.name, exports)
+    zig = toolchain.compiler.plain["ar"][0]
+    for name, (dll_name, exports) in libraries.items():
+        definition.write_text("\n".join([f"LIBRARY {dll_name}", "EXPORTS", *exports, ""]), encoding="utf-8")
+        workspace.run([zig, "dlltool", "-m", "i386:x86-64", "-d", definition, "-l", folder / f"{name}.lib"])
     (folder / "cudart_static.lib").symlink_to("cudart.lib")
     (folder / "cudadevrt.lib").write_bytes(_EMPTY_ARCHIVE)
-    _link(folder, _entries(sources, "lib/x64/cuda.lib"))
     (root / "lib64").symlink_to("lib/x64")
+
+
+def _driver_functions(root: Path) -> list[str]:
+    names = re.findall(r"\bcu[A-Z]\w+", (root / "include/cuda.h").read_text(encoding="latin-1"))
+    # The header adds these endings in a build with a default stream for each thread.
+    return sorted({f"{name}{end}" for name in names for end in ("", "_ptds", "_ptsz")})
 
 
 def _entries(sources: Sequence[Path], pattern: str) -> list[Path]:

@@ -31,6 +31,7 @@ class InstalledToolkit:
 
 @dataclass(frozen=True, kw_only=True)
 class FetchedToolkit:
+    major: int
     nvcc: Path
     parts: Mapping[str, InstalledPart]
     # nvcc takes no other compiler for host code. None where the job's own is GCC.
@@ -66,7 +67,12 @@ def fetch_toolkit(
     tools |= {"gcc (for nvcc)": gcc.version} if gcc else {}
     tools |= clang.tools() if clang_program else {}
     return FetchedToolkit(
-        nvcc=nvcc, parts=parts, gcc=gcc.program("g++") if gcc else None, clang=clang_program, tools=tools
+        major=toolkit.version[0],
+        nvcc=nvcc,
+        parts=parts,
+        gcc=gcc.program("g++") if gcc else None,
+        clang=clang_program,
+        tools=tools,
     )
 
 
@@ -82,7 +88,7 @@ def lay_out_toolkit(
     variables = {**_locations(root), "CUDACXX": str(root / "bin/nvcc"), "NVCC_CCBIN": str(host)}
     if fetched.clang:
         folder.write_import_libraries(workspace, toolchain, root, own)
-        variables["CUDACXX"] = str(clang.stand_in_for_nvcc(workspace, toolchain, root, fetched.clang))
+        variables["CUDACXX"] = str(clang.stand_in_for_nvcc(workspace, toolchain, root, fetched.clang, fetched.major))
     else:
         folder.link_libraries(root, [*own, *other_folders])
         folder.write_driver_stub(workspace, toolchain, root)

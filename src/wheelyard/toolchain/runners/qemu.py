@@ -4,15 +4,22 @@ from __future__ import annotations
 
 import shutil
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelyard.cache import fingerprint
+from wheelyard.cache import OfflineError, fingerprint
 from wheelyard.errors import CannotRunError
-from wheelyard.platforms.cpus import Cpu
+from wheelyard.platforms.cpus import AARCH64, Cpu
 from wheelyard.platforms.targets import TARGETS
-from wheelyard.toolchain.fetch import debian
+from wheelyard.toolchain.fetch import conda, debian
 from wheelyard.workspace import Workspace
+
+# Debian 12's QEMU shows this machine's /proc/cpuinfo to Arm programs, and PyTorch crashes on reading it.
+_NEWER = "qemu-aarch64"
+_NEWER_PROGRAM = "qemu-execve-aarch64"
+_NEWER_NEEDS = ("libcapstone 5.*", "libglib 2.*", "libiconv 1.*", "libzlib 1.*", "pcre2 10.47.*")
+CONDA_ENVIRONMENTS = {_NEWER: [conda.Wanted("linux-64", (f"{_NEWER_PROGRAM} 10.2.*", *_NEWER_NEEDS), alone=True)]}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +42,16 @@ def qemu_on_path(cpu: Cpu) -> Path:
 
 
 def provision_qemu(workspace: Workspace, cpu: Cpu) -> Qemu:
+    """Offline, a cache that has only Debian's will do."""
+    if cpu == AARCH64 and debian.is_available():
+        with suppress(OfflineError):
+            prefix = conda.provision_environment(workspace, _NEWER, subdir="linux-64", what="QEMU for aarch64")
+            version = conda.pinned_version(_NEWER, _NEWER_PROGRAM)
+            return Qemu(program=prefix / "bin" / _NEWER_PROGRAM, tools={"qemu": version})
+    return provision_static_qemu(workspace, cpu)
+
+
+def provision_static_qemu(workspace: Workspace, cpu: Cpu) -> Qemu:
     if not debian.is_available():
         program = qemu_on_path(cpu)
         return Qemu(program=program, tools={"qemu": workspace.run([program, "--version"]).partition("\n")[0]})

@@ -46,7 +46,8 @@ _DROPPED = (
     *("cudart", "compress-mode", "use-local-env"),
 )
 _TRANSLATED = {
-    "use_fast_math": ["-Xarch_device", "-ffast-math", "-fgpu-flush-denormals-to-zero"],
+    # Clang's -ffast-math would also take it that there is no NaN.
+    "use_fast_math": ["-fgpu-approx-transcendentals", "-fgpu-flush-denormals-to-zero"],
     "lineinfo": ["-gline-tables-only"],
     "G": ["-g", "--cuda-noopt-device-debug"],
 }
@@ -63,7 +64,8 @@ def cuda_call(manner: str, arguments: list[str]) -> list[str]:
         return [nvcc, *arguments]
     if asks:
         return [*clang, *arguments]
-    arguments = from_nvcc(arguments)
+    # In a cross build, CMake passes these with no value.
+    arguments = from_nvcc([word for word in arguments if word not in ("--sysroot=", "--target=")])
     # As in nvcc, device code is optimised unless it is to be debugged.
     if not values(arguments, "-O"):
         arguments = ["-O3", *arguments]
