@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import shutil
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
@@ -21,6 +21,7 @@ from wheelyard.testing.least.promises import not_tried
 from wheelyard.testing.least.run import LeastMachine
 from wheelyard.testing.standalone import loading
 from wheelyard.testing.standalone.commands import copy_test_sources, fill_test_command
+from wheelyard.toolchain.runners.environment import TargetEnvironment
 from wheelyard.toolchain.runners.provision import Runner, lacking_python_libraries, only_loads
 from wheelyard.wheel import WheelName, installed_path
 from wheelyard.workspace import Workspace
@@ -110,16 +111,7 @@ def try_wheels(
         packages = environment.packages()
     folder = workspace.folder("test")
     with workspace.step("load"), _blaming_the_python(runner):
-        libraries = {member: environment.locate(path) for member, path in plan.libraries.items()}
-        plan_file = loading.write_plan(workspace.root / "load.json", plan.modules, libraries)
-        script = map(environment.spell, (Path(loading.__file__), plan_file))
-        command = [*environment.python, *loading.PYTHON_OPTIONS, *script]
-        try:
-            workspace.run(command, env=environment.variables, cwd=folder, timeout=config.test_timeout)
-        except CommandFailedError as error:
-            if "\nModuleNotFoundError: " in error.output:
-                error.mend = "If that is another package's module, add it to dependencies, or to test-requires."
-            raise
+        findings = _load(workspace, environment, plan, config.test_timeout)
         if to_load:
             least.load_again(environment.python)
     if config.test_command:
@@ -150,7 +142,44 @@ def try_wheels(
         not_loaded=plan.not_loaded,
         command=config.test_command,
     )
-    return TrialResult(trial=trial, packages=packages, findings=tuple(least.findings))
+    return TrialResult(trial=trial, packages=packages, findings=(*findings, *least.findings))
+
+
+def _load(
+    workspace: Workspace, environment: TargetEnvironment, plan: LoadPlan, timeout: float
+) -> list[ReportedFinding]:
+    """Modules must load together. Plain libraries may be alternatives, of which the package loads one."""
+
+    def load(modules: Mapping[str, str], members: Iterable[str]) -> None:
+        libraries = {member: environment.locate(plan.libraries[member]) for member in members}
+        plan_file = loading.write_plan(workspace.root / "load.json", modules, libraries)
+        command = [
+            *environment.python,
+            *loading.PYTHON_OPTIONS,
+            *map(environment.spell, (Path(loading.__file__), plan_file)),
+        ]
+        try:
+            workspace.run(command, env=environment.variables, cwd=workspace.folder("test"), timeout=timeout)
+        except CommandFailedError as error:
+            if "\nModuleNotFoundError: " in error.output:
+                error.mend = "If that is another package's module, add it to dependencies, or to test-requires."
+            raise
+
+    try:
+        load(plan.modules, plan.libraries)
+    except CommandFailedError as error:
+        reached = [member for member in plan.libraries if f"loading {member}" in error.output.splitlines()]
+        if len(reached) < 2:
+            raise
+        for member in (reached[-1], *(each for each in plan.libraries if each not in reached)):
+            load({}, [member])
+        message = (
+            f"{reached[-1]} loads alone, but not after the wheel's other binaries. "
+            "That is harmless only if the package never loads them together."
+        )
+        workspace.say(f"warning: {message}")
+        return [ReportedFinding(rule="loads-alone", severity="warning", member=reached[-1], message=message)]
+    return []
 
 
 def _only_load(
