@@ -16,6 +16,7 @@ BENCHMARKS = {
     "rebuilds": building.rebuilds,
     "first-run": building.first_run,
     "split-sizes": splitting.sizes,
+    "split-stack": splitting.stack,
     "split-speed": splitting.speed,
     "split-scale": splitting.scale,
     "publish-scale": publishing.scale,

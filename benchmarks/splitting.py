@@ -24,6 +24,16 @@ _PEAK_MEMORY = (
     "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL); "
     "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
 )
+_STACK = ("torch==2.14.1", "torchvision", "xgboost")
+_ON_THE_CPU = """
+import torch, torchvision, xgboost
+model = torchvision.models.resnet18()
+model(torch.ones(2, 3, 64, 64)).sum().backward()
+assert model.fc.bias.grad.eq(2).all()
+assert torchvision.ops.nms(torch.tensor([[0.0, 0, 2, 2]] * 2), torch.tensor([1.0, 2]), 0.5).tolist() == [1]
+data = xgboost.DMatrix([[0], [1]] * 9, label=[0, 1] * 9)
+assert xgboost.train({}, data, 20).predict(data)[:2].round().tolist() == [0, 1]
+"""
 
 
 def published(requirement: str, platform: str) -> Path:
@@ -47,11 +57,25 @@ def sizes(scratch: Path) -> Iterator[Figure]:
         ("xgboost==3.2.0", LINUX, 37),
         ("xgboost==3.2.0", "win_amd64", 15),
         ("torch==2.14.1", LINUX, 247),
+        ("onnxruntime-gpu==1.32.0", LINUX, 85),
     ):
         wheel = published(requirement, platform)
         size, peak = _split_for_sm86(wheel, scratch / "out")
         yield Figure(f"sm_86 of {requirement}, {platform} ({wheel.stat().st_size / 1e6:.1f})", size, "MB", limit)
         yield Figure("  peak memory", peak, "MiB", limit=256)
+
+
+def stack(scratch: Path) -> Iterator[Figure]:
+    """It needs 20 GB of disk."""
+    sizes = []
+    for flags in ((), ("--modify-licensed",)):
+        run(WHEELYARD, "bundle", *_STACK, "--gpu", "8.6,9.0", *flags, "-o", scratch / "bundle")
+        sizes.append(sum(wheel.stat().st_size for wheel in scratch.glob("bundle/wheels/*.whl")) / 1e6)
+    run(sys.executable, scratch / "bundle/install.py", "--venv", scratch / "venv", "--skip-gpu-check")
+    run(scratch / "venv/bin/python", "-c", _ON_THE_CPU)
+    yield Figure("bundle of torch, torchvision and xgboost, whole", sizes[0], "MB")
+    yield Figure("for 8.6 and 9.0, with --modify-licensed; it ran on the CPU", sizes[1], "MB")
+    yield Figure("  against whole", sizes[1] / sizes[0], "times", limit=0.7)
 
 
 def speed(scratch: Path) -> Iterator[Figure]:

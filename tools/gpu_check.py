@@ -1,4 +1,4 @@
-"""Prepare a folder that checks splits and felloe on a real GPU, then run it. See docs/status.md."""
+"""Prepare a folder that checks splits, felloe and a PyTorch extension on a GPU, then run it. See docs/status.md."""
 
 from __future__ import annotations
 
@@ -11,10 +11,16 @@ import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from wheelyard.errors import BadInputError, CheckFailedError, MissingPrerequisiteError, WheelyardError
+from wheelyard.gpu.split.delivery import SplitWheel
 from wheelyard.gpu.split.run import split_wheels
+from wheelyard.installation import PACKAGE, installed_version
 from wheelyard.pipeline.run import build_wheels
+from wheelyard.platforms.interpreter import RUNNING_PYTHON, find_python
+from wheelyard.platforms.targets import BUILD_MACHINE
+from wheelyard.resolver.clients.uv import ForeignFolder, JobUv
 from wheelyard.toolchain.cuda.tools import provision_nvcc
 from wheelyard.wheel.writer import WheelWriter
 from wheelyard.workspace import Workspace, open_workspace
@@ -24,6 +30,15 @@ GPUS = (75, 80, 86, 89, 90, 100, 103, 120, 121)
 VARIANTS = ("cu11", "cu12", "cu13")
 _DIST_INFO = "gpu_check-1.0.dist-info"
 _TAG = "py3-none-linux_x86_64"
+# All that splitting imports.
+_FOR_SPLITTING = ("filelock", "lz4", "packaging", "platformdirs", "pyelftools", "zlib-ng", "zstandard")
+_EXTENSION_CONFIG = """\
+[tool.wheelyard.cuda.check]
+toolkit = "13.0"
+architectures = {architectures}
+build-requires = ["torch=={version}"]
+environment = {{ FORCE_CUDA = "1" }}
+"""
 
 
 @dataclass(frozen=True)
@@ -95,11 +110,39 @@ def require_edited(whole: Path, edited: Path, *, shrunk: bool) -> None:
 
 def build_felloe(folder: Path) -> Path:
     print(f"Building felloe with {', '.join(VARIANTS)}.", flush=True)
-    results = build_wheels(TOOLS.parent / "engine", targets=["linux-x86_64"], cuda=VARIANTS, output=folder, test=False)
+    _build(TOOLS.parent / "engine", folder, cuda=VARIANTS)
+    return folder
+
+
+def _build(project: Path, folder: Path, **options: Any) -> list[Path]:
+    results = build_wheels(project, targets=["linux-x86_64"], output=folder, test=False, **options)
     for result in results:
         if result.error:
             raise result.error
-    return folder
+    return [result.wheel for result in results if result.wheel]
+
+
+def add_torch(workspace: Workspace, staged: Path, version: str, python: str) -> dict[str, object]:
+    """The example extension for that torch, and wheelyard itself, to split the machine's copy of it."""
+    print(f"Building the extension for torch {version} and Python {python}.", flush=True)
+    project = shutil.copytree(TOOLS.parent / "examples/torch-softclip", workspace.root / "extension")
+    common = (project / "pyproject.toml").read_text().partition("[tool.wheelyard.cuda")[0]
+    variant = _EXTENSION_CONFIG.format(architectures=json.dumps(list(map(str, GPUS))), version=version)
+    (project / "pyproject.toml").write_text(common + variant)
+    wheels = _build(project, staged / "extension", cuda=["check"], layout="drop-in", pythons=[python])
+    tools = ForeignFolder(staged / "tools", BUILD_MACHINE, find_python(python))
+    JobUv(workspace, "what splitting needs").install(Path(sys.executable), _FOR_SPLITTING, folder=tools, copy=True)
+    shutil.copytree(PACKAGE, tools.path / "wheelyard", ignore=shutil.ignore_patterns("__pycache__"))
+    # A split's report names wheelyard's version.
+    metadata = workspace.folder("prepared/tools/wheelyard.dist-info") / "METADATA"
+    metadata.write_text(f"Name: wheelyard\nVersion: {installed_version('wheelyard')}\n")
+    places = {wheel.parent.name.removeprefix("sm"): wheel.relative_to(staged).as_posix() for wheel in wheels}
+    return {"version": version, "python": python, "extension": places}
+
+
+def require_stub(split: SplitWheel) -> None:
+    if not any("stub" in each.why for each in split.kept_for_others):
+        raise CheckFailedError(f"{split.path.name} has no stub in place of other GPUs' code, so none would be tried.")
 
 
 def add_felloe(wheels: Path, staged: Path) -> dict[str, object]:
@@ -121,13 +164,14 @@ def add_felloe(wheels: Path, staged: Path) -> dict[str, object]:
     return {"felloe": f"felloe/{common[0].name}", "parts": variants}
 
 
-def prepare(folder: Path, felloe_wheels: Path | None) -> None:
+def prepare(folder: Path, felloe_wheels: Path | None, torch: str | None, python: str) -> None:
     """A folder that was prepared before is written over."""
     if folder.exists() and not (folder.is_dir() and ((folder / "plan.json").exists() or not any(folder.iterdir()))):
         raise BadInputError(f"{folder} is not a prepared folder, and it is not empty.", "Name a new folder.")
     with open_workspace("gpu-check") as workspace:
         staged = workspace.folder("prepared")
         plan = add_felloe(felloe_wheels or build_felloe(workspace.folder("felloe")), staged)
+        plan["torch"] = add_torch(workspace, staged, torch, python) if torch else None
         whole = build_whole_wheel(workspace, staged)
         plan |= {"whole": whole.name, "control": _CONTROL}
         plan["libraries"] = {
@@ -137,11 +181,13 @@ def prepare(folder: Path, felloe_wheels: Path | None) -> None:
         for form in ("split", "shrunk"):
             made = split_wheels([whole], staged / form, architectures=map(str, GPUS), shrink=form == "shrunk")
             paths = {wheel.path.parent.name.removeprefix("sm"): wheel.path for wheel in made.wheels}
-            for path in paths.values():
-                require_edited(whole, path, shrunk=form == "shrunk")
+            for wheel in made.wheels:
+                require_edited(whole, wheel.path, shrunk=form == "shrunk")
+                require_stub(wheel)
             plan[form] = {gpu: path.relative_to(staged).as_posix() for gpu, path in paths.items()}
         (staged / "plan.json").write_text(json.dumps(plan, indent=2) + "\n")
         shutil.copyfile(TOOLS / "standalone/run_gpu_checks.py", staged / "run.py")
+        shutil.copy(TOOLS / "standalone/torch_checks.py", staged)
         shutil.copytree(staged, folder, dirs_exist_ok=True)
 
 
@@ -150,9 +196,13 @@ def main() -> int:
     parser.add_argument("folder", nargs="?", type=Path, default=TOOLS.parent / "dist/gpu-check")
     parser.add_argument("--prepare", action="store_true", help="only prepare the folder, which needs no GPU")
     parser.add_argument("--felloe", type=Path, metavar="DIR", help="take felloe's wheel and parts from this folder")
+    parser.add_argument("--torch", default="2.14.1", help="the GPU machine's torch, built for CUDA 13; or `none`")
+    parser.add_argument("--python", default=str(RUNNING_PYTHON), help="the version of the Python that has that torch")
     arguments = parser.parse_args()
     try:
-        prepare(arguments.folder, arguments.felloe)
+        prepare(
+            arguments.folder, arguments.felloe, None if arguments.torch == "none" else arguments.torch, arguments.python
+        )
     except WheelyardError as error:
         print(error, file=sys.stderr)
         return error.exit_status

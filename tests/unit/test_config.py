@@ -24,6 +24,7 @@ test-sources = ["tests"]
 test-timeout = 5
 test-groups = ["test"]
 before-build = "make"
+repair-exclude = "libmpi.so.*"
 docker.network = "host"
 compilers.aarch64.cc = "gcc"
 [tool.wheelyard.conan]
@@ -52,6 +53,7 @@ EXPECTED = Config(
     test_timeout=5,
     test_groups=("test",),
     before_build="make",
+    repair_exclude=("libmpi.so.*",),
     docker=DockerConfig(network="host"),
     compilers={"aarch64": CompilerConfig(cc="gcc")},
     conan=ConanConfig(

@@ -1,4 +1,4 @@
-"""Run the kernels of whole, split and shrunk libraries on this machine's GPU, and felloe's operations.
+"""Run the kernels of whole, split and shrunk libraries on this machine's GPU, felloe's operations, and PyTorch's.
 
 tools/gpu_check.py copies this file, as run.py, into the folder of the wheels. It needs the standard library alone.
 Exit status: 0 passed on a GPU, 1 failed, 2 the folder is incomplete, 3 no GPU that it can use.
@@ -10,6 +10,7 @@ import ctypes
 import itertools
 import json
 import os
+import runpy
 import subprocess
 import sys
 import tempfile
@@ -173,7 +174,15 @@ def read_plan() -> Mapping[str, Any]:
     except (OSError, ValueError):
         raise CannotCheckError(f"{FOLDER} has no readable plan.json.\n{mend}", 2) from None
     parts = (part for variant in plan["parts"].values() for part in variant.values())
-    for wheel in (plan["whole"], *plan["split"].values(), *plan["shrunk"].values(), plan["felloe"], *parts):
+    extensions = plan["torch"]["extension"].values() if plan["torch"] else ()
+    for wheel in (
+        *extensions,
+        plan["whole"],
+        *plan["split"].values(),
+        *plan["shrunk"].values(),
+        plan["felloe"],
+        *parts,
+    ):
         if not zipfile.is_zipfile(FOLDER / wheel):
             raise CannotCheckError(f"{FOLDER / wheel} is missing or cut short.\n{mend}", 2)
     return plan
@@ -192,10 +201,17 @@ def main() -> int:
         print(f"NOT RUN. {error}", file=sys.stderr)
         return error.status
     results = []
-    for passed, line in itertools.chain(checks(plan, gpu), felloe_checks(plan, gpu)):
-        print("ok  " if passed else "FAIL", line, flush=True)
-        results.append(passed)
-    print(f"{'PASSED' if all(results) else 'FAILED'}: {sum(results)} of {len(results)} checks on {description}.")
+    with_torch = runpy.run_path(str(FOLDER / "torch_checks.py"))["torch_checks"]
+    left_out = ""
+    every = checks(plan, gpu), felloe_checks(plan, gpu), with_torch(FOLDER, plan["torch"], gpu, plain_environment())
+    for passed, line in itertools.chain(*every):
+        print({True: "ok  ", False: "FAIL", None: "NOT RUN."}[passed], line, flush=True)
+        if passed is None:
+            left_out = " PyTorch's were not run."
+        else:
+            results.append(passed)
+    verdict = "PASSED" if all(results) else "FAILED"
+    print(f"{verdict}: {sum(results)} of {len(results)} checks on {description}.{left_out}")
     return 0 if all(results) else 1
 
 

@@ -5,17 +5,23 @@ import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from packaging.metadata import Metadata
 
+from support.cuda import cuobjdump
+from support.fatbins import container
 from support.machine import CHECKOUT, needs, wheelyard
 from support.projects import build, members
 from support.splits import containers_in, dist_info_file, manifest_of, members_of
-from wheelyard import read_report
+from support.wheels import MANYLINUX
+from wheelyard import plan_wheels, read_report
+from wheelyard.ci.release import check_release
 
 EXAMPLE = CHECKOUT / "examples/saxpy"
 ENGINE = CHECKOUT / "engine"
+NATIVE = ("--target", "linux-x86_64")
 
 
 def codes_in(wheel):
@@ -34,7 +40,7 @@ def edited_example(folder, file, old, new):
 @pytest.fixture(scope="module")
 def example_wheels(tmp_path_factory):
     output = tmp_path_factory.mktemp("saxpy")
-    build(EXAMPLE, output, "--cuda", "cu13")
+    build(EXAMPLE, output, "--cuda", "cu13", *NATIVE)
     return {path.name.partition("-")[0]: path for path in output.glob("*.whl")}
 
 
@@ -52,7 +58,7 @@ def test_nvcc_and_the_runtime_through_cmake(example_wheels):
 
 
 def test_unchanged_parts_are_reused(example_wheels, tmp_path):
-    results = build(EXAMPLE, tmp_path, "--cuda", "cu13")
+    results = build(EXAMPLE, tmp_path, "--cuda", "cu13", *NATIVE)
     assert [result["reused"] for result in results] == [True] * 4
     for wheel in example_wheels.values():
         assert read_report(tmp_path / wheel.name) == read_report(wheel)
@@ -71,7 +77,7 @@ def test_per_arch_compiles_each_architecture_alone(tmp_path):
     listed = 'toolkit = "13.0"\narchitectures = ["7.5", "8.6", "12.0+PTX"]'
     alone = 'toolkit = "12.9"\narchitectures = ["5.0", "9.0a"]\nper-arch = true'
     project = edited_example(tmp_path, "pyproject.toml", listed, alone)
-    result = wheelyard("build", project, "--cuda", "all", "-o", tmp_path / "out")
+    result = wheelyard("build", project, "--cuda", "all", *NATIVE, "-o", tmp_path / "out")
     fat = re.findall(r"the wheel with every architecture is (.+)", result.stderr)
     assert sorted(map(codes_in, fat)) == [["sm_50"], ["sm_90a"]]
     (part,) = (tmp_path / "out").glob("*_sm50-*.whl")
@@ -81,9 +87,55 @@ def test_per_arch_compiles_each_architecture_alone(tmp_path):
 def test_a_build_that_ignores_the_list_delivers_no_part(tmp_path):
     own_list = "set(CMAKE_CUDA_ARCHITECTURES 80-real)\n  add_library(saxpy_cuda"
     project = edited_example(tmp_path, "CMakeLists.txt", "add_library(saxpy_cuda", own_list)
-    cpu, cuda = build(project, tmp_path / "out", "--cuda", "cu13", "--no-test", status=1)
+    cpu, cuda = build(project, tmp_path / "out", "--cuda", "cu13", *NATIVE, "--no-test", status=1)
     assert "lacks sm_75, sm_86, sm_120, compute_120" in cuda["error"]["cause"]
     assert [str(path) for path in (tmp_path / "out").glob("*.whl")] == [cpu["wheel"]]
+
+
+@pytest.mark.parametrize("target", ["linux-aarch64", "windows-amd64"])
+def test_the_runtime_and_a_launch_for_other_targets(tmp_path, target):
+    needs(target != "windows-amd64" or shutil.which("wine"), "wine wine64")
+    project = edited_example(tmp_path, "pyproject.toml", '"7.5", "8.6", "12.0+PTX"', '"8.6"')
+    (result,) = build(project, tmp_path / "out", "--cuda", "cu13", "-t", target, "--layout", "drop-in", "--require-run")
+    wheel, report = Path(result["wheel"]), result["report"]
+    (library,) = (name for name in report["trials"][0]["loaded"] if "saxpy_cuda" in name)
+    assert (wheel.parent.name, codes_in(wheel), report["evidence"]) == ("sm86", ["sm_86"], "emulated")
+    assert ("experimental" in {each["rule"] for each in report["findings"]}) == (target == "windows-amd64")
+    # The host code registers the kernel by the name that NVIDIA's tool finds in the machine code.
+    data = members_of(wheel)[library]
+    ((start, entries),) = ((start, each) for start, each in containers_in(data).items() if len(each[0][1]) > 3000)
+    (tmp_path / "code.fatbin").write_bytes(packed := container(*(entry for _, entry in entries)))
+    (kernel,) = re.findall(r"Function (\w+):", cuobjdump(tmp_path / "code.fatbin", "-res-usage", folder=tmp_path))
+    assert f"\0{kernel}\0".encode() in data[:start] + data[start + len(packed) :]
+
+
+def test_wheel_variants_are_built_planned_and_reused(tmp_path):
+    project = edited_example(
+        tmp_path, "pyproject.toml", '"7.5", "8.6", "12.0+PTX"]', '"8.0", "9.0"]\nlocal-version = "cu13"'
+    )
+    arguments = ("--cuda", "cu13", *NATIVE, "--layout", "variants")
+    results = build(project, tmp_path / "out", *arguments)
+    assert {path.name for path in (tmp_path / "out").glob("*") if not path.name.endswith(".report.json")} == {
+        *(f"saxpy-1.0+cu13-{MANYLINUX}{label}.whl" for label in ("", "-cu13.0_sm80", "-cu13.0_sm90")),
+        "saxpy-1.0+cu13-variants.json",
+    }
+    assert [each["report"]["evidence"] for each in results] == ["native"] * 3
+    assert (
+        len(
+            check_release(
+                plan_wheels(project, cuda=["all"], targets=["x86_64"], layout="variants"), tmp_path / "out", "v1.0"
+            )
+        )
+        == 3
+    )
+    assert [each["reused"] for each in build(project, tmp_path / "again", *arguments)] == [True] * 3
+
+
+def test_the_named_layout_names_the_flag_that_works(tmp_path):
+    both = "set_target_properties(saxpy_cpu PROPERTIES INSTALL_RPATH $ORIGIN)\n  add_library(saxpy_cuda"
+    project = edited_example(tmp_path, "CMakeLists.txt", "add_library(saxpy_cuda", both)
+    _, cuda = build(project, tmp_path / "out", "--cuda", "cu13", *NATIVE, "--no-test", status=1)
+    assert "--layout drop-in" in cuda["error"]["mend"]
 
 
 @pytest.mark.parametrize("target", ["linux-x86_64", "windows-amd64"])

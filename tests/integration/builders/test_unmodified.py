@@ -8,7 +8,7 @@ import pytest
 from benchmarks.corpus import RAN, try_project
 from benchmarks.sdists import CORPUS
 
-from support.machine import CHECKOUT, needs
+from support.machine import needs
 from support.projects import (
     CHECK_ANSWER,
     PROJECT,
@@ -22,8 +22,8 @@ from support.projects import (
     members,
     write_files,
 )
-from wheelyard.toolchain.cuda.toolkits import HOST_COMPILER
-from wheelyard.toolchain.fetch.conda import provision_environment
+from wheelyard.platforms.targets import BUILD_MACHINE
+from wheelyard.toolchain.compilers.gcc.installed import install_gcc
 from wheelyard.workspace import open_workspace
 
 SKBUILD = '[build-system]\nrequires = ["scikit-build-core"]\nbuild-backend = "scikit_build_core.build"\n'
@@ -178,15 +178,6 @@ def test_what_cannot_be_cross_built_is_named(tmp_path, target, more, needed, bui
     assert builder in error
 
 
-def test_cudart_on_windows_is_named(tmp_path):
-    project = shutil.copytree(CHECKOUT / "examples/saxpy", tmp_path / "saxpy")
-    with (project / "pyproject.toml").open("a") as file:
-        file.write('targets = ["windows"]\n')
-    _, cuda = build(project, tmp_path / "out", "--cuda", "all", "--no-test", status=1)
-    assert "the CUDA runtime" in cuda["error"]["mend"]
-    assert "cibuildwheel on Windows" in cuda["error"]["mend"]
-
-
 def test_a_feature_that_the_build_went_without_is_reported(tmp_path):
     project = cmake_project(tmp_path, "find_package(OpenMP)")
     _, report = build_one(project, tmp_path / "out", "-t", "aarch64", "--toolchain", "zig", "--no-test")
@@ -195,10 +186,7 @@ def test_a_feature_that_the_build_went_without_is_reported(tmp_path):
 
 def test_the_users_own_compiler_brings_openmp(tmp_path):
     with open_workspace("tests") as workspace:
-        gcc = (
-            provision_environment(workspace, HOST_COMPILER, subdir="linux-64", what="GCC")
-            / "bin/x86_64-conda-linux-gnu-gcc"
-        )
+        gcc = install_gcc(workspace, BUILD_MACHINE).program("gcc")
     config = f'{CHECK_ANSWER}compilers = {{ x86_64.cc = "{gcc}", aarch64.cc = "{gcc}" }}'
     options = 'extra_compile_args=["-fopenmp"], extra_link_args=["-fopenmp"]'
     project = extension_project(tmp_path / "demo", source=OPENMP, options=options, config=config)

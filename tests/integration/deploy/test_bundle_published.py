@@ -2,9 +2,11 @@
 
 import subprocess
 import sys
+import venv
 
 import pytest
 
+from support.machine import wheelyard
 from wheelyard import bundle_packages
 
 pytestmark = pytest.mark.slow
@@ -25,8 +27,24 @@ def test_xgboost_is_pruned_installs_and_trains_on_the_cpu(tmp_path):
     (pruned,) = (wheel for wheel in bundle.wheels if wheel.saved)
     assert pruned.path.name.startswith("xgboost-3.2.0-1sm86-")
     assert pruned.saved > 2 * pruned.size
-    assert any("libnccl" in note and "left whole" in note for note in bundle.notes)
+    assert any("nvidia_nccl" in note and "left whole" in note for note in bundle.notes)
     install = [sys.executable, bundle.folder / "install.py", "--venv", tmp_path / "venv", "--skip-gpu-check"]
     subprocess.run(install, check=True)
     train = "import xgboost as x; assert x.train({}, x.DMatrix([[0], [1]], label=[0, 1]), 2).num_boosted_rounds() == 2"
     subprocess.run([tmp_path / "venv/bin/python", "-c", train], check=True)
+
+
+def test_pytorch_for_windows_is_said_to_have_no_gpu_code(tmp_path):
+    bundle = bundle_packages(["torch==2.14.1"], tmp_path, target="windows", python_version="3.11", gpu="8.6")
+    assert any("win_amd64.whl has no GPU code" in note for note in bundle.notes)
+
+
+def test_pytorch_installs_from_a_mirror_of_its_published_wheels(tmp_path):
+    """cuBLAS, cuFFT and cuSPARSELt pick their kernels by GPU, and are among them."""
+    mirror = bundle_packages(["torch==2.14.1"], tmp_path / "bundle", gpu="8.6")
+    assert not [note for note in mirror.notes if "will not run" in note]
+    wheelyard("publish", mirror.folder, "--index", tmp_path / "index")
+    venv.create(tmp_path / "venv", symlinks=True)
+    for gpu in ("8.6", "9.0"):
+        wheelyard("install", "torch", "--index", tmp_path / "index", "--into", tmp_path / "venv", "--gpu", gpu)
+    subprocess.run([tmp_path / "venv/bin/python", "-c", "import torch; assert torch.ones(2).sum() == 2"], check=True)

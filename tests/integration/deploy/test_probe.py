@@ -77,6 +77,11 @@ def test_nvidia_smi_answers_where_the_library_does_not(probe, driver, mask, orde
     assert machine.gpus[1].name == "RTX 5090, laptop"
 
 
+def test_the_newer_wording_of_nvidia_smi_is_read(probe, driver):
+    smi = WORKING_SMI.replace("CUDA Version: 12.4", "CUDA UMD Version: 12.6")
+    assert probe(standin_settings(driver, ""), smi=smi).driver_cuda == (12, 6)
+
+
 def test_an_old_nvidia_smi_does_not_matter_where_the_library_answers(probe, driver):
     assert probe(standin_settings(driver, "6.1"), smi=OLD_SMI).capabilities() == (61,)
 

@@ -19,7 +19,8 @@ from support.standin_cuda import build_standin_driver, standin_settings
 from wheelyard.gpu.compatibility import KNOWN_GPUS, Code, Fit, fit
 from wheelyard.platforms.interpreter import Interpreter
 from wheelyard.platforms.targets import find_target
-from wheelyard.toolchain.cuda.toolkits import find_toolkit, provision_toolkit
+from wheelyard.toolchain.cuda.toolkits import find_toolkit
+from wheelyard.toolchain.cuda.tools import provision_nvrtc
 from wheelyard.toolchain.runners.provision import provision_runner
 from wheelyard.workspace import open_workspace
 
@@ -234,7 +235,7 @@ def test_the_rule_in_c_is_wheelyards(score, driver):
 
 def make_fatbin(toolkit, architectures, output, status=0):
     with open_workspace("tests") as workspace:
-        home = provision_toolkit(workspace, find_toolkit(toolkit, "nvrtc"), "nvrtc").variables["CUDA_HOME"]
+        home = provision_nvrtc(workspace, find_toolkit(toolkit, "nvrtc"))
     kernels = ENGINE / "kernels"
     sources = [kernels / "arguments.h", kernels / "common.cl", kernels / "activation.cl"]
     options = [f"--cuda-home={home}", f"--architectures={architectures}", "--host=linux", f"--output={output}"]

@@ -11,12 +11,20 @@ import zipfile
 import pytest
 
 from support.cuda import listed_codes, needs_host_compiler
-from support.machine import CHECKOUT
+from support.machine import CHECKOUT, wheelyard
 from support.standin_cuda import build_standin_driver, standin_settings
 
 SCRIPT = CHECKOUT / "tools/gpu_check.py"
 # cudaErrorStubLibrary, cudaErrorInsufficientDriver and cudaErrorNoDevice.
 NO_GPU_ERRORS = {34, 35, 100}
+TORCH_CHECKS = """
+import json, os, pathlib, runpy, sys
+folder = pathlib.Path(sys.argv[1])
+checks = runpy.run_path(str(folder / "torch_checks.py"))["torch_checks"]
+results = list(checks(folder, json.loads((folder / "plan.json").read_text())["torch"], 90, os.environ, sys.argv[2]))
+print(*results, sep="\\n", file=sys.stderr)
+print(json.dumps([passed for passed, _ in results]))
+"""
 
 
 def python(*arguments, settings=None):
@@ -36,7 +44,7 @@ def program():
 def folder(tmp_path_factory, felloe_cuda_build):
     needs_host_compiler()
     folder = tmp_path_factory.mktemp("gpu-check")
-    result = python(SCRIPT, folder, "--felloe", felloe_cuda_build("linux-x86_64"))
+    result = python(SCRIPT, folder, "--torch", "none", "--felloe", felloe_cuda_build("linux-x86_64"))
     assert result.returncode == 3, result.stdout + result.stderr
     assert "NOT RUN. There is no GPU" in result.stderr
     return folder
@@ -60,6 +68,7 @@ def test_a_standin_driver_passes_no_check(folder, tmp_path):
     assert result.returncode == 1
     assert "FAIL felloe cu12: cuda:0 (Stand-in GPU 0 (sm_90), with CUDA 12.9 machine code for sm_90)" in result.stdout
     assert "FAILED: 0 of 17 checks" in result.stdout
+    assert result.stdout.endswith("PyTorch's were not run.\n")
 
 
 def test_felloe_fails_with_no_gpu_and_with_no_part(folder, plan, program, monkeypatch):
@@ -78,10 +87,22 @@ def test_a_folder_without_felloe_is_refused(tmp_path):
 
 
 @pytest.mark.slow
-def test_by_default_every_variant_of_felloe_is_built(tmp_path):
-    result = python(SCRIPT, "--prepare", tmp_path)
+def test_by_default_felloe_and_the_torch_extension_are_built(tmp_path):
+    folder = tmp_path / "check"
+    result = python(SCRIPT, "--prepare", folder)
     assert result.returncode == 0, result.stderr
-    assert list(json.loads((tmp_path / "plan.json").read_text())["parts"]) == ["cu11", "cu12", "cu13"]
+    plan = json.loads((folder / "plan.json").read_text())
+    assert list(plan["parts"]) == ["cu11", "cu12", "cu13"]
+    assert sum(path.stat().st_size for path in folder.rglob("*")) < 60e6
+
+    def outcomes(device):
+        wheel = folder / plan["torch"]["extension"]["90"]
+        said = wheelyard("run", wheel, "--", "-c", TORCH_CHECKS, folder, device, env={"CUDA_VISIBLE_DEVICES": ""})
+        return json.loads(said.stdout)
+
+    # The CPU stands in for a GPU, to show that each step works. No control can pass there.
+    assert outcomes("cpu") == [True, False, True, False]
+    assert outcomes("cuda") == [False] * 4
 
 
 def test_an_incomplete_copy_is_named(folder, plan, tmp_path):

@@ -231,14 +231,6 @@ def test_split_keeps_the_code_of_all_the_machines_gpus(bundle, public, tmp_path)
         bundle("demo", split=True)
 
 
-def test_a_licensed_wheel_is_left_whole(bundle, public, tmp_path):
-    metadata = "Metadata-Version: 2.1\nName: demo\nVersion: 1.0\nLicense: NVIDIA Proprietary Software\n"
-    public.publish(fat := gpu_wheel(tmp_path / "fat", files={"demo-1.0.dist-info/METADATA": metadata}))
-    made = bundle("demo", gpu="8.6", split=True)
-    assert made.wheels[0].path.read_bytes() == fat.read_bytes()
-    assert made.notes[0].endswith("is left whole: its licence forbids modification.")
-
-
 @pytest.mark.parametrize("split", [False, True])
 def test_a_fat_wheel_that_does_not_run_is_said_so(bundle, public, tmp_path, split):
     public.publish(gpu_wheel(tmp_path / "fat"))

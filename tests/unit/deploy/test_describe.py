@@ -127,3 +127,8 @@ def test_this_machine_with_another_python():
 def test_a_program_that_is_no_python_is_refused(tmp_path):
     with pytest.raises(BadInputError, match="Cannot run"):
         describe_machine(python=tmp_path / "python")
+
+
+@pytest.mark.parametrize(("driver", "cuda"), [("595", (13, 2)), ("610", (13, 3)), ("900.10", None)])
+def test_a_driver_past_the_table_is_not_taken_for_its_last_row(driver, cuda):
+    assert describe_machine(target="linux-x86_64", python_version="3.11", gpu="8.6", driver=driver).driver_cuda == cuda

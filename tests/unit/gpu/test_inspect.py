@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from support.fatbins import container, entry, gpu_library
+from support.fatbins import container, entry, gpu_library, gpu_source
 from support.wheels import MANYLINUX, library, make_wheel
 from wheelyard import BadInputError, inspect_wheel, split_wheels
 
@@ -104,3 +104,28 @@ def test_a_truncated_wheel_is_bad_input(wheel):
     wheel.write_bytes(wheel.read_bytes()[:1000])
     with pytest.raises(BadInputError, match=wheel.name):
         inspect_wheel(wheel)
+
+
+def runs_on(folder, files, gpu):
+    return inspect_wheel(make_wheel(folder, files, tag=MANYLINUX)).gpu.gpus[gpu].how
+
+
+def test_a_library_that_picks_its_kernels_is_not_judged_by_counting(tmp_path):
+    for_others = [container("sm_90a", f"sm_{gpu}") for gpu in (75, 100, 103, 110, 120, 121)]
+    general = container("sm_80", "sm_90")
+    assert runs_on(tmp_path, {"demo/liba.so": gpu_library(*for_others, general)}, "8.6") == "machine code"
+    assert runs_on(tmp_path, {"demo/liba.so": gpu_library(*for_others[:2], general)}, "8.6") == "not at all"
+
+
+def test_a_small_library_without_the_gpu_does_not_condemn_the_wheel(tmp_path):
+    main = gpu_library(container("sm_75", "sm_80", size=10_000))
+    for size, how in {500: "machine code", 10_000: "not at all"}.items():
+        feature = gpu_library(container("sm_80", "sm_90", size=size))
+        assert runs_on(tmp_path, {"demo/libmain.so": main, "demo/libfeature.so": feature}, "7.5") == how
+
+
+def test_code_that_cannot_be_seen_is_unknown(tmp_path):
+    hidden = gpu_source([container("sm_86", size=50_000)], section=".own", wrappers=".other")
+    hidden = hidden.replace("wrapper", "other").replace("c0", "d0").replace("fatbin(", "hidden(")
+    source = f"{gpu_source([container('sm_75', 'sm_90')])}\n{hidden}"
+    assert runs_on(tmp_path, {"demo/liba.so": library(source=source)}, "8.6") == "unknown"

@@ -15,7 +15,7 @@ from support.fatbins import container
 from support.folder_index import item_of, items_in, listed, public_files
 from support.splits import gpu_wheel
 from support.wheels import MANYLINUX, make_wheel
-from wheelyard import BadInputError, CheckFailedError, split_wheels
+from wheelyard import BadInputError, CheckFailedError, publish_wheels, split_wheels
 from wheelyard.index.client import Index
 from wheelyard.index.static.add import add_to_folder
 
@@ -60,13 +60,27 @@ def test_a_sub_index_lists_the_best_split_of_each_version_and_platform(tmp_path,
     pages = listed(index)
     assert pages == listed(index, "index.json")
     old, other = f"demo-0.9-1sm80-{MANYLINUX}.whl", "demo-1.0-1sm80-py3-none-linux_x86_64.whl"
-    assert pages["simple/demo"] == ["demo-1.0-py3-none-macosx_11_0_arm64.whl"]
-    assert pages["sm80/simple/demo"] == [old, other, f"demo-1.0-1sm80-{MANYLINUX}.whl"]
-    assert pages["sm86/simple/demo"] == pages["sm89/simple/demo"] == [old, other, f"demo-1.0-1sm86-{MANYLINUX}.whl"]
-    assert pages["sm90/simple/demo"] == [f"demo-1.0-1sm86_sm90-{MANYLINUX}.whl"]
+    assert pages["simple/demo"] == [mac := "demo-1.0-py3-none-macosx_11_0_arm64.whl"]
+    assert pages["sm80/simple/demo"] == [old, other, f"demo-1.0-1sm80-{MANYLINUX}.whl", mac]
+    assert pages["sm86/simple/demo"] == [old, other, f"demo-1.0-1sm86-{MANYLINUX}.whl", mac]
+    assert pages["sm89/simple/demo"] == pages["sm86/simple/demo"]
+    assert pages["sm90/simple/demo"] == [f"demo-1.0-1sm86_sm90-{MANYLINUX}.whl", mac]
     assert not (index / "sm75").exists()
     for name in ("earlier", "later"):
         assert pages[f"sm90/simple/{name}"] == pages[f"simple/{name}"] == [f"{name}-1.0-py3-none-any.whl"]
+
+
+def test_a_sub_index_has_the_whole_wheel_wherever_no_split_applies_and_it_runs(tmp_path, index):
+    whole = gpu_wheel(tmp_path / "in", ("sm_86", "sm_90"))
+    split_wheels([whole], tmp_path / "in", architectures=["8.6"])
+    other = split(tmp_path / "other", ["7.5"], code=("sm_75", "sm_80"), name="other")
+    publish_wheels([tmp_path / "in", *(item.path for item in other)], index)
+    pages = listed(index)
+    assert [pages[f"sm{gpu}/simple/demo"] for gpu in (75, 86, 90)] == [
+        [],
+        [f"demo-1.0-1sm86-{MANYLINUX}.whl"],
+        [whole.name],
+    ]
 
 
 def test_only_what_changed_is_written(tmp_path, index, plain):

@@ -132,3 +132,20 @@ def test_an_abi3_project_has_one_job_for_any_python(tmp_path):
 def test_a_bad_table_is_explained(tmp_path, table, message):
     with pytest.raises(BadInputError, match=message):
         plan_wheels(project(tmp_path, table), targets=["all"])
+
+
+@pytest.mark.parametrize(
+    ("command", "excluded", "not_honoured"),
+    [
+        ("auditwheel repair --exclude libc10.so --exclude=libtorch* -w {dest_dir} {wheel}", "libc10.so libtorch*", ""),
+        ("delocate-wheel -e /opt/lib/libomp -w {dest_dir} -v {wheel}", "*libomp*", ""),
+        ('python -m delvewheel repair --no-dll "a.dll;b.dll" -w {dest_dir} {wheel}', "a.dll b.dll", ""),
+        ("auditwheel repair --exclude a.so --exclude $B {wheel}", "a.so", " (all but its exclusions)"),
+        ("auditwheel repair --exclude a.so {wheel} && tar --exclude b.so", "a.so", " (all but its exclusions)"),
+        ("./repair.sh --exclude a.so", "", " "),
+    ],
+)
+def test_the_repair_commands_exclusions_are_inherited(tmp_path, command, excluded, not_honoured):
+    config = config_of(project(tmp_path, f"repair-wheel-command = '''{command}'''"), "x86_64")
+    assert list(config.repair_exclude) == excluded.split()
+    assert config.not_honoured == ((f"repair-wheel-command{not_honoured}".strip(),) if not_honoured else ())

@@ -53,6 +53,12 @@ def test_spellings_for_build_systems(given, cmake, pytorch):
         ({"part_dir": '"../parts"'}, "not a folder inside a wheel"),
         ({"part_dir": '"/parts"'}, "not a folder inside a wheel"),
         ({"name": "Cu_12"}, "cannot name a variant"),
+        ({"toolkit": '"13.0"', "architectures": '"10.1"'}, "calls the GPU 10.1 by the number 11.0"),
+        ({"libraries": '["cublass"]'}, "Did you mean 'cublas'"),
+        ({"libraries": '"cublas"', "compiler": '"nvrtc"'}, "only with nvcc"),
+        ({"local_version": '"+cu12"'}, "cannot follow the"),
+        ({"build_requires": '["torch 2.8"]'}, "not a requirement"),
+        ({"layout": '"dropin"'}, "drop-in"),
         ({"per_ach": "true"}, "per-arch"),
     ],
 )
@@ -91,6 +97,69 @@ def test_per_arch_gives_a_job_for_each_gpu(tmp_path):
         ("linux-x86_64 cu12-sm90", "90-real;90a-real"),
         ("linux-x86_64 cu12-sm120", "120"),
     ]
+
+
+def planned(project, **options):
+    wheels = plan_wheels(project, cuda=["all"], pythons=["3.12"], **options)
+    return [f"{each.folder}/{each.file_name}".replace("cp312-cp312-manylinux_2_28_", "") for each in wheels]
+
+
+def test_the_other_layouts_need_no_cpu_build_and_follow_the_targets(tmp_path):
+    project = project_with(tmp_path)
+    assert planned(project, layout="drop-in", targets=["aarch64", "ppc64le"]) == [
+        "/demo-1.0-ppc64le.whl",
+        "sm86/demo-1.0-1sm86-aarch64.whl",
+        "sm120/demo-1.0-1sm120-aarch64.whl",
+    ]
+    assert planned(project, layout="variants") == [
+        "/demo-1.0-x86_64-cu12.*_sm86.whl",
+        "/demo-1.0-x86_64-cu12.*_sm120.whl",
+        "/demo-1.0-x86_64.whl",
+    ]
+
+
+def test_a_matrix_of_variants_has_names_that_differ(tmp_path):
+    tables = {"a": 'local-version = "PT2-8"', "b": 'layout = "drop-in"', "c": 'layout = "drop-in"'}
+    text = "".join(
+        f'[tool.wheelyard.cuda.{n}]\ntoolkit = "12.9"\narchitectures = "8.6"\n{t}\n' for n, t in tables.items()
+    )
+    assert planned(write_files(tmp_path, {"pyproject.toml": PROJECT + text})) == [
+        "sm86/demo-1.0+pt2.8-1sm86-x86_64.whl",
+        "b-sm86/demo-1.0-1b_sm86-x86_64.whl",
+        "c-sm86/demo-1.0-1c_sm86-x86_64.whl",
+    ]
+    assert [job.offered for job in jobs_of(tmp_path, cuda=())] == [()]
+    with pytest.raises(BadInputError, match="would have the same name"):
+        planned(tmp_path, layout="variants")
+
+
+@pytest.mark.parametrize(
+    ("keys", "options", "words"),
+    [
+        ({"local_version": '"cu12"'}, {"layout": "named"}, "must have its common wheel's version"),
+        ({"per_arch": "true"}, {"layout": "variants"}, "no whole wheel for pip"),
+        ({}, {"targets": ["aarch64"]}, "or pass --layout drop-in"),
+        ({"libraries": '"nccl"', "targets": '"windows"'}, {}, "no nccl for windows-amd64"),
+        ({"architectures": '"10.0f"', "targets": '"windows"'}, {}, "has no 10.0f"),
+        ({"libraries": '"nccl"'}, {"builder": "cibuildwheel"}, "cibuildwheel cannot be given"),
+    ],
+)
+def test_a_plan_lists_nothing_that_a_build_would_refuse(tmp_path, keys, options, words):
+    with pytest.raises(BadInputError, match=words):
+        planned(project_with(tmp_path, **keys), **options)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"targets": ["windows"]}, r"(?s)Microsoft's C\+\+ ABI.*--builder cibuildwheel on Windows"),
+        ({"targets": ["aarch64"], "toolchain": "zig"}, r"(?s)libstdc\+\+.*--toolchain gcc"),
+    ],
+)
+def test_a_torch_extension_is_refused_at_once_where_it_cannot_link(options, words):
+    with pytest.raises(CheckFailedError, match=words):
+        plan_wheels(CHECKOUT / "examples/torch-softclip", **options)
+    assert plan_wheels(CHECKOUT / "examples/saxpy", **options)
 
 
 def test_the_engines_parts():
