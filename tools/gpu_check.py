@@ -132,6 +132,9 @@ def add_torch(workspace: Workspace, staged: Path, version: str, python: str) -> 
     wheels = _build(project, staged / "extension", cuda=["check"], layout="drop-in", pythons=[python])
     tools = ForeignFolder(staged / "tools", BUILD_MACHINE, find_python(python))
     JobUv(workspace, "what splitting needs").install(Path(sys.executable), _FOR_SPLITTING, folder=tools, copy=True)
+    # Half of the bytes: a second backend, for PyPy.
+    for unused in tools.path.glob("zstandard/_cffi*.so"):
+        unused.unlink()
     shutil.copytree(PACKAGE, tools.path / "wheelyard", ignore=shutil.ignore_patterns("__pycache__"))
     # A split's report names wheelyard's version.
     metadata = workspace.folder("prepared/tools/wheelyard.dist-info") / "METADATA"

@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 import threading
 from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
 
-import rich.progress
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
@@ -14,6 +15,9 @@ from rich.text import Text
 from wheelyard.passwords import hide_logins
 from wheelyard.progress import Progress
 from wheelyard.sizes import format_size
+
+if TYPE_CHECKING:
+    import rich.progress
 
 _CONTROL_CHARACTERS = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _UNLIMITED = 10_000
@@ -34,7 +38,13 @@ class Screen(Progress):
         self._lock = threading.Lock()
         self._tasks: dict[str, rich.progress.TaskID] = {}
         self._announced: set[tuple[str, str]] = set()
-        self._bars = rich.progress.Progress(
+
+    @cached_property
+    def _bars(self) -> rich.progress.Progress:
+        """Only a terminal has them."""
+        import rich.progress
+
+        return rich.progress.Progress(
             rich.progress.TextColumn("{task.description}", markup=False),
             rich.progress.BarColumn(bar_width=24),
             rich.progress.TextColumn("{task.fields[amount]}"),
@@ -42,7 +52,6 @@ class Screen(Progress):
             console=self._err,
             transient=True,
             redirect_stdout=False,
-            disable=not self._err.is_terminal,
         )
 
     def __enter__(self) -> Screen:

@@ -20,6 +20,12 @@ class Edit:
     # Each container's offset in the new file, by its offset in the original.
     moved: Mapping[int, int]
 
+    @property
+    def unchanged_start(self) -> int:
+        """How many of its first bytes are the original's."""
+        first = self.pieces[0]
+        return first.end if isinstance(first, Copy) and first.start == 0 else 0
+
 
 def pruned_container(library: GpuLibrary, container: Container, wanted: GpuSet) -> list[Piece]:
     """The container with only what is kept, and nothing after that."""

@@ -14,6 +14,7 @@ from wheelyard.binary import CorruptBinaryError, fatbin, read_binary
 from wheelyard.binary.elf.image import ELF_MAGIC
 from wheelyard.binary.gpu_sections import read_gpu_layout
 from wheelyard.binary.pe.headers import PE_MAGIC
+from wheelyard.gpu.digests import Digests
 from wheelyard.gpu.library import GpuLibrary, sample_toolkits
 from wheelyard.gpu.spool import ScratchFile, Spool
 from wheelyard.gpu.stubs import has_no_kernel, make_stubs
@@ -38,6 +39,7 @@ class ScannedMember:
     # The library's bytes.
     spool: Spool | None = None
     blocks: BlockMap | None = None
+    digests: Digests | None = None
     # It has containers, and no kernel in a standard section of a linked library.
     other_gpu_code: bool = False
 
@@ -107,7 +109,7 @@ class _Content:
     def __init__(self, new_spool: Callable[[], Spool]) -> None:
         self._new_spool, self._tail = new_spool, b""
         self._size = self._searched = 0
-        self.hasher = hashlib.sha256()
+        self.digests = Digests()
         self.spool: Spool | None = None
         self.packing = [(0, 0)]
         # The offsets that look like the start of a container.
@@ -117,7 +119,7 @@ class _Content:
         chunk, packed_offset = item
         if not self._size and chunk.startswith((ELF_MAGIC, PE_MAGIC)):
             self.spool = self._new_spool()
-        self.hasher.update(chunk)
+        self.digests.add(chunk)
         self._search(self._tail + chunk[:_OVERLAP], self._size - len(self._tail))
         self._search(chunk, self._size)
         self._size, self._tail = self._size + len(chunk), chunk[-_OVERLAP:]
@@ -165,13 +167,14 @@ def _scan_member(
     if spool and not library:
         spool.discard()
     return ScannedMember(
-        sha256=content.hasher.digest(),
+        sha256=content.digests.whole.sha256.digest(),
         is_binary=spool is not None,
         needed=facts.needed if facts else (),
         is_module=bool(facts and facts.python_modules),
         library=library,
         spool=spool if library else None,
         blocks=blocks if library else None,
+        digests=content.digests if library else None,
         other_gpu_code=other_gpu_code,
     )
 

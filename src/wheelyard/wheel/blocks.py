@@ -82,6 +82,13 @@ class BlockMap:
             return None
         return Run(self._offsets[first], self._offsets[last], self._bits[first], self._bits[last])
 
+    def last_on_a_byte(self, end: int) -> tuple[int, int]:
+        """The last block up to `end` that starts on a byte: its offsets in the content and in the stream."""
+        index = bisect.bisect_right(self._offsets, end) - 1
+        while self._bits[index] % 8:
+            index -= 1
+        return self._offsets[index], self._bits[index] // 8
+
     def inflate(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
         library = _c_functions()
         if library is None:

@@ -66,8 +66,9 @@ def deflate_block(block: bytes, window: bytes, *, last: bool = False) -> bytes:
     return compressor.compress(block) + compressor.flush(zlib_ng.Z_FINISH if last else zlib_ng.Z_SYNC_FLUSH)
 
 
-def _inflate(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    decompressor = zlib_ng.decompressobj(_RAW)
+def inflate(chunks: Iterator[bytes], window: bytes = b"") -> Iterator[bytes]:
+    """`window` is the content before them, if they start at a later block."""
+    decompressor = zlib_ng.decompressobj(_RAW, zdict=window) if window else zlib_ng.decompressobj(_RAW)
     try:
         for chunk in chunks:
             rest = chunk
@@ -110,7 +111,7 @@ def _drain(
 
 UNPACKERS: dict[int, Callable[[Iterator[bytes]], Iterator[bytes]]] = {
     zipfile.ZIP_STORED: iter,
-    zipfile.ZIP_DEFLATED: _inflate,
+    zipfile.ZIP_DEFLATED: inflate,
     zipfile.ZIP_BZIP2: _unpack_bzip2,
     zipfile.ZIP_LZMA: _unpack_lzma,
 }

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -93,7 +94,7 @@ def test_by_default_felloe_and_the_torch_extension_are_built(tmp_path):
     assert result.returncode == 0, result.stderr
     plan = json.loads((folder / "plan.json").read_text())
     assert list(plan["parts"]) == ["cu11", "cu12", "cu13"]
-    assert sum(path.stat().st_size for path in folder.rglob("*")) < 60e6
+    assert len(Path(shutil.make_archive(tmp_path / "packed", "tar", folder)).read_bytes()) < 64 * 2**20
 
     def outcomes(device):
         wheel = folder / plan["torch"]["extension"]["90"]

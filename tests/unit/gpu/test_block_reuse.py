@@ -5,6 +5,11 @@ import zlib
 
 import pytest
 
+from support.fatbins import container, gpu_source
+from support.splits import LIBRARY, gpu_wheel, kept, members_of
+from support.wheels import library
+from wheelyard import CheckFailedError, split_wheels
+from wheelyard.gpu import digests
 from wheelyard.gpu.pieces import Copy, Zeros, chunks_of
 from wheelyard.gpu.split.packer import Packer
 from wheelyard.gpu.spool import ScratchFile, Spool
@@ -64,3 +69,18 @@ def test_a_cut_stream_ends_early_and_a_damaged_one_is_refused():
     assert 0 < len(start) < len(content)
     with pytest.raises(DamagedStreamError, match="invalid block type"):
         list(blocks.BlockMap().inflate(iter([b"\x07"])))
+
+
+def test_a_long_unchanged_start_is_compared_and_not_hashed_again(tmp_path, monkeypatch):
+    """members_of checks the new CRC with zipfile, and RECORD with hashlib."""
+    monkeypatch.setattr(digests, "_DISTANCE", 1)
+    text = " ".join(random.Random(0).choices([f"w{each}" for each in range(9999)], k=500_000))
+    source = f'const char text[] = "{text}";\n{gpu_source([container("sm_80", "sm_86")])}'
+    wheel = gpu_wheel(tmp_path, files={LIBRARY: library(source=source)})
+    (made,) = split_wheels([wheel], tmp_path / "out", architectures=["8.6"]).wheels
+    assert kept(members_of(wheel)[LIBRARY], members_of(made.path)[LIBRARY]) == ["sm_86"]
+
+    real = blocks.Run.packed
+    monkeypatch.setattr(blocks.Run, "packed", lambda *given: (chunk[::-1] for chunk in real(*given)))
+    with pytest.raises(CheckFailedError, match="does not start as it did"):
+        split_wheels([wheel], tmp_path / "again", architectures=["8.6"])

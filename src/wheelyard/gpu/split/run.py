@@ -13,7 +13,6 @@ from wheelyard.gpu.arch import parse_gpu_sets
 from wheelyard.gpu.scan import scan_wheel
 from wheelyard.gpu.split.delivery import SplitWheel, check_destinations, check_size, deliver_all
 from wheelyard.gpu.split.drop_in import drop_in_outputs
-from wheelyard.gpu.split.named.layout import named_outputs
 from wheelyard.gpu.split.named.naming import PartNaming
 from wheelyard.gpu.split.outputs import Output, Source
 from wheelyard.gpu.split.packer import Packer
@@ -84,6 +83,8 @@ def split_wheels(
             sources = sorted(map(read, inputs), key=lambda source: (str(source.name), source.cuda_major))
             chosen = select(sources, requested, notes, signed=modify_signed, licensed=modify_licensed)
             if layout == "named":
+                from wheelyard.gpu.split.named.layout import named_outputs
+
                 outputs = named_outputs(chosen, [*map(read, base_paths)], naming, notes)
             elif layout == "variants":
                 outputs = list(variant_outputs(chosen, notes))

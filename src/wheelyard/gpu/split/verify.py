@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import zipfile
+import itertools
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager
@@ -16,14 +16,16 @@ from wheelyard.binary.fatbin import Container, Entry
 from wheelyard.errors import BadInputError, CheckFailedError
 from wheelyard.gpu.arch import GpuSet, dotted
 from wheelyard.gpu.compatibility import needed_codes
+from wheelyard.gpu.digests import Digests
 from wheelyard.gpu.library import GpuLibrary
-from wheelyard.gpu.pieces import CHUNK_SIZE
+from wheelyard.gpu.pieces import CHUNK_SIZE, Copy, chunks_of
 from wheelyard.gpu.prune import Edit
+from wheelyard.gpu.scan import ScannedWheel
 from wheelyard.gpu.split.outputs import Output
 from wheelyard.gpu.spool import Spool
 from wheelyard.gpu.workers import Workers
 from wheelyard.wheel import WheelReader
-from wheelyard.wheel.compression import UNPACKERS, DamagedStreamError
+from wheelyard.wheel.compression import WINDOW_SIZE, DamagedStreamError, inflate
 
 # An entry's header is parsed, and then compared with the rest of it.
 _LOOK_BACK = 64
@@ -48,10 +50,10 @@ class CheckedLibrary:
 class _Stream:
     """A member's bytes, read forwards. The last few bytes before the position can be read again."""
 
-    def __init__(self, chunks: Iterator[bytes]) -> None:
+    def __init__(self, chunks: Iterator[bytes], start: int = 0, crc_before: int = 0) -> None:
         self._chunks = map(self._counted, filter(None, chunks))
         self._held = b""
-        self._start = self._size = self._crc = 0
+        self._start, self._size, self._crc = start, start, crc_before
 
     def _counted(self, chunk: bytes) -> bytes:
         self._size, self._crc = self._size + len(chunk), zlib_ng.crc32(chunk, self._crc)
@@ -89,11 +91,29 @@ def verify_library(output: Output, member: str, edit: Edit, packed: Iterator[byt
     library = source.members[member].library
     assert library and output.wanted
     with _checking(output):
-        stream = _Stream(UNPACKERS[zipfile.ZIP_DEFLATED](packed))
+        stream = _unpack(source, member, min(edit.unchanged_start, *edit.moved.values()), packed)
         for container in library.containers:
             at = edit.moved[container.offset]
             _check_container(stream, at, container, library, source.spool(member), output.wanted)
         return stream.finish()
+
+
+def _unpack(source: ScannedWheel, member: str, unchanged: int, packed: Iterator[bytes]) -> _Stream:
+    """Where the stream starts as the input's does, which has just been unpacked, the two are only compared."""
+    scanned, original = source.members[member], source.spool(member)
+    start, packed_start = scanned.blocks.last_on_a_byte(unchanged) if scanned.blocks else (0, 0)
+    held = b""
+    for expected in source.reader.compressed_chunks(member, 0, packed_start):
+        while len(held) < len(expected) and (chunk := next(packed, None)) is not None:
+            held += chunk
+        if not held.startswith(expected):
+            raise LostCodeError(f"{member} does not start as it did")
+        held = held[len(expected) :]
+    digest = (scanned.digests or Digests()).up_to(start)
+    for chunk in chunks_of([Copy(digest.size, start)], original):
+        digest.add(chunk)
+    window = original.read_at(max(start - WINDOW_SIZE, 0), min(start, WINDOW_SIZE))
+    return _Stream(inflate(itertools.chain([held], packed), window), start, digest.crc)
 
 
 def verify_output(output: Output, libraries: Mapping[str, CheckedLibrary], written: Path, workers: Workers) -> None:

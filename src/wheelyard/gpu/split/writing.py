@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-import hashlib
 import shutil
 from collections.abc import Mapping
 from functools import partial
 
-from zlib_ng import zlib_ng
-
 from wheelyard.files import StagedFile
-from wheelyard.gpu.pieces import chunks_of, size_of
+from wheelyard.gpu.digests import Digests
+from wheelyard.gpu.pieces import chunks_of, splice
 from wheelyard.gpu.prune import Edit, prune
-from wheelyard.gpu.shrink.model import CannotShrinkError
-from wheelyard.gpu.shrink.run import shrink_library
 from wheelyard.gpu.split.outputs import Output
 from wheelyard.gpu.split.packer import Packer
 from wheelyard.gpu.split.seals import reseal
@@ -32,6 +28,9 @@ def edit_libraries(output: Output, *, shrink: bool) -> tuple[dict[str, Edit], li
         original = output.source.wheel.spool(library.member)
         edit = prune(library, output.wanted)
         if shrink:
+            from wheelyard.gpu.shrink.model import CannotShrinkError
+            from wheelyard.gpu.shrink.run import shrink_library
+
             try:
                 edit, reason = shrink_library(library, output.wanted, original)
                 if reason:
@@ -69,16 +68,16 @@ def write_output(
             if name in output.added:
                 writer.write(name, output.added[name])
             elif (member := output.copied[name]) in edits:
-                hasher, crc = hashlib.sha256(), 0
-                for chunk in workers.until_stopped(chunks_of(edits[member].pieces, wheel.spool(member))):
-                    hasher.update(chunk)
-                    crc = zlib_ng.crc32(chunk, crc)
+                digest = (wheel.members[member].digests or Digests()).up_to(edits[member].unchanged_start)
+                rest = splice(edits[member].pieces, [(0, digest.size, ())])
+                for chunk in workers.until_stopped(chunks_of(rest, wheel.spool(member))):
+                    digest.add(chunk)
                 writer.write_deflated(
                     name,
                     checked[member].packed(),
-                    size=size_of(edits[member].pieces),
-                    crc=crc,
-                    sha256=hasher.digest(),
+                    size=digest.size,
+                    crc=digest.crc,
+                    sha256=digest.sha256.digest(),
                     executable=wheel.reader.members[member].executable,
                 )
             else:
