@@ -47,7 +47,7 @@ def matrices(plan: Sequence[PlannedWheel]) -> dict[str, list[dict[str, object]]]
             {
                 "target": target,
                 "cuda": ",".join(dict.fromkeys(each.cuda for each in plan if each.cuda and each.target == target)),
-                "kits": target in GITHUB_MACHINES,
+                "kits": any(_is_tested_on_hardware(each) for each in plan if each.target == target),
             }
             for target in dict.fromkeys(each.target for each in plan)
         ],

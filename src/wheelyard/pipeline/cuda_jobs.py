@@ -83,7 +83,7 @@ def _jobs(base: Job, variant: Variant) -> Iterator[Job]:
     if base.builder == "cibuildwheel" and (settings.libraries or settings.build_requires):
         raise BadInputError(
             f"The variant {variant.name} has libraries or build-requires, which cibuildwheel cannot be given.",
-            "Pass --builder cross or --builder docker.",
+            "Pin those in [build-system] and remove these keys, or use --builder cross or --builder docker.",
         )
     config = replace(
         base.config,

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import re
 import shutil
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from dataclasses import dataclass
+from pathlib import Path
 
-from wheelyard.audit import AuditResult, is_driver_library
-from wheelyard.binary import BinaryFacts
+from wheelyard.audit import AuditResult
 from wheelyard.errors import CannotRunError
 from wheelyard.gpu.split.variants import without_label
 from wheelyard.platforms.floors import dotted
@@ -19,24 +18,14 @@ from wheelyard.project.job import JobConfig
 from wheelyard.report import ReportedFinding, Trial
 from wheelyard.testing.least.promises import not_tried
 from wheelyard.testing.least.run import LeastMachine
-from wheelyard.testing.standalone import loading
+from wheelyard.testing.load import Loader, LoadPlan, plan_loading
 from wheelyard.testing.standalone.commands import copy_test_sources, fill_test_command
-from wheelyard.toolchain.runners.environment import TargetEnvironment
 from wheelyard.toolchain.runners.provision import Runner, lacking_python_libraries, only_loads
-from wheelyard.wheel import WheelName, installed_path
+from wheelyard.wheel import WheelName
 from wheelyard.workspace import Workspace
 
 # How a module of the standard library fails when it runs on other libraries than it was built for.
 _LACKING_MODULE = re.compile(r"ImportError: .*(?:/lib-dynload/|libtinfow).*")
-
-
-@dataclass(frozen=True, kw_only=True)
-class LoadPlan:
-    """For each member: its module's name, its installed path, or why it is left out."""
-
-    modules: dict[str, str] = field(default_factory=dict)
-    libraries: dict[str, str] = field(default_factory=dict)
-    not_loaded: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,35 +43,6 @@ def wheel_requirement(wheel: Path, extras: tuple[str, ...] = ()) -> str:
     return f"{wanted} @ {wheel.resolve().as_uri()}"
 
 
-def plan_loading(binaries: Mapping[str, BinaryFacts], excluded: Collection[str] = ()) -> LoadPlan:
-    """`excluded` are the libraries that the build left for users' machines to have."""
-    plan = LoadPlan()
-    for member, facts in binaries.items():
-        if facts.kind != "library":
-            plan.not_loaded[member] = f"it is an {facts.kind}"
-        elif drivers := sorted(name for name in facts.needed if is_driver_library(PurePosixPath(name).name)):
-            plan.not_loaded[member] = f"it needs a driver ({', '.join(drivers)})"
-        elif absent := sorted(_all_needs(member, binaries).intersection(excluded)) if excluded else None:
-            plan.not_loaded[member] = f"it needs what the repair excluded ({', '.join(absent)})"
-        elif module := loading.module_name(member, facts.python_modules.__contains__):
-            plan.modules[member] = module
-        else:
-            plan.libraries[member] = installed_path(member) or member
-    return plan
-
-
-def _all_needs(member: str, binaries: Mapping[str, BinaryFacts]) -> set[str]:
-    """Also through the wheel's other libraries."""
-    own = {PurePosixPath(name).name: facts for name, facts in binaries.items()}
-    needs: set[str] = set()
-    pending = [binaries[member]]
-    while pending:
-        new = {PurePosixPath(name).name for name in pending.pop().needed} - needs
-        needs |= new
-        pending += (own[name] for name in new if name in own)
-    return needs
-
-
 def try_wheels(
     workspace: Workspace,
     runner: Runner,
@@ -97,7 +57,8 @@ def try_wheels(
     """
     wheel, *parts = (without_label(audit.path, workspace.folder("unlabelled")) for audit in audits)
     binaries = {member: facts for audit in audits for member, facts in audit.binaries.items()}
-    plan = plan_loading(binaries, {name for audit in audits for name in audit.excluded})
+    excluded = {name for audit in audits for name in audit.excluded}
+    plan = plan_loading(binaries, excluded)
     to_load = {**plan.modules, **dict.fromkeys(plan.libraries)}
     least = LeastMachine(workspace, runner, audits, to_load, config.test_timeout)
     if only_loads(runner.target):
@@ -111,7 +72,9 @@ def try_wheels(
         packages = environment.packages()
     folder = workspace.folder("test")
     with workspace.step("load"), _blaming_the_python(runner):
-        findings = _load(workspace, environment, plan, config.test_timeout)
+        loader = Loader(workspace, environment, plan_loading(binaries), config.test_timeout)
+        plan = loader.with_excluded_tried(plan, excluded)
+        findings = loader.load_all(plan)
         if to_load:
             least.load_again(environment.python)
     if config.test_command:
@@ -143,43 +106,6 @@ def try_wheels(
         command=config.test_command,
     )
     return TrialResult(trial=trial, packages=packages, findings=(*findings, *least.findings))
-
-
-def _load(
-    workspace: Workspace, environment: TargetEnvironment, plan: LoadPlan, timeout: float
-) -> list[ReportedFinding]:
-    """Modules must load together. Plain libraries may be alternatives, of which the package loads one."""
-
-    def load(modules: Mapping[str, str], members: Iterable[str]) -> None:
-        libraries = {member: environment.locate(plan.libraries[member]) for member in members}
-        plan_file = loading.write_plan(workspace.root / "load.json", modules, libraries)
-        command = [
-            *environment.python,
-            *loading.PYTHON_OPTIONS,
-            *map(environment.spell, (Path(loading.__file__), plan_file)),
-        ]
-        try:
-            workspace.run(command, env=environment.variables, cwd=workspace.folder("test"), timeout=timeout)
-        except CommandFailedError as error:
-            if "\nModuleNotFoundError: " in error.output:
-                error.mend = "If that is another package's module, add it to dependencies, or to test-requires."
-            raise
-
-    try:
-        load(plan.modules, plan.libraries)
-    except CommandFailedError as error:
-        reached = [member for member in plan.libraries if f"loading {member}" in error.output.splitlines()]
-        if len(reached) < 2:
-            raise
-        for member in (reached[-1], *(each for each in plan.libraries if each not in reached)):
-            load({}, [member])
-        message = (
-            f"{reached[-1]} loads alone, but not after the wheel's other binaries. "
-            "That is harmless only if the package never loads them together."
-        )
-        workspace.say(f"warning: {message}")
-        return [ReportedFinding(rule="loads-alone", severity="warning", member=reached[-1], message=message)]
-    return []
 
 
 def _only_load(

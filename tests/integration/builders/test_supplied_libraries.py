@@ -10,6 +10,7 @@ from support.projects import (
     CHECK_ANSWER,
     PROJECT,
     SETUPTOOLS,
+    UNLOADABLE,
     build_one,
     c_module,
     extension_project,
@@ -18,6 +19,7 @@ from support.projects import (
 )
 from support.splits import dist_info_file
 from support.wheels import compile_c, library, make_wheel
+from wheelyard import audit_wheel
 
 # The same function, with a C name and with the name that a C++ compiler gives to provider::answer().
 C_NAME, CPP_NAME = "provider_answer", "_ZN8provider6answerEv"
@@ -47,10 +49,10 @@ def calling(function):
     return c_module(f"return PyLong_FromLong({function}());", f"int {function}(void);")
 
 
-def linking_provider(folder, function, dependencies):
+def linking_provider(folder, function, dependencies, config=CHECK_ANSWER):
     requires = SETUPTOOLS.replace('"setuptools"]', '"setuptools", "provider==2.0"]')
-    config = f"{requires}{PROJECT}dependencies = {dependencies}\n[tool.wheelyard]\n{CHECK_ANSWER}"
-    options = f'libraries=["supplied"], library_dirs=[{FOLDER}]'
+    config = f"{requires}{PROJECT}dependencies = {dependencies}\n[tool.wheelyard]\n{config}"
+    options = f'libraries=["supplied"], library_dirs=[{FOLDER}], runtime_library_dirs=[{FOLDER}] * {len(dependencies)}'
     return extension_project(folder, source=calling(function), options=options, files={"pyproject.toml": config})
 
 
@@ -59,7 +61,7 @@ def linking_provider(folder, function, dependencies):
     ("target", "function", "declared", "required"),
     [
         ("x86_64", C_NAME, ["provider>=1"], "provider>=1"),
-        ("aarch64", CPP_NAME, ["provider>=1"], "provider==2.0"),
+        ("aarch64", CPP_NAME, ['provider>=1; os_name == "posix"'], 'provider==2.0; os_name == "posix"'),
         ("x86_64", C_NAME, [], "provider==2.0"),
     ],
 )
@@ -69,14 +71,30 @@ def test_a_dependencys_library_is_linked_where_it_lies(tmp_path, target, functio
     assert not any("libsupplied" in name for name in members(wheel))
     assert list(map(str, Metadata.from_email(dist_info_file(wheel, "METADATA")).requires_dist)) == [required]
     assert report["trials"][0]["command"]
+    ((_, facts),) = audit_wheel(wheel).binaries.items()
+    assert (facts.elf.runpath or facts.elf.rpath) == ("$ORIGIN/../provider/lib",)
     assert "libsupplied" not in wheelyard("audit", wheel).stdout
 
 
 @pytest.mark.usefixtures("_provider")
 def test_a_requirement_that_rules_out_the_linked_version_fails(tmp_path):
-    step, error = failed_build(linking_provider(tmp_path / "demo", CPP_NAME, ["provider<2"]), tmp_path / "out")
+    step, error = failed_build(linking_provider(tmp_path / "demo", C_NAME, ["provider<2"]), tmp_path / "out")
     assert step == "repair"
     assert "requires provider<2, and was linked to the libraries of provider 2.0" in error
+
+
+@pytest.mark.usefixtures("_provider")
+def test_a_build_requirement_whose_library_is_excluded_is_not_required(tmp_path):
+    project = linking_provider(tmp_path / "demo", C_NAME, [], 'repair-exclude = ["libsupplied.so"]')
+    assert b"Requires-Dist" not in dist_info_file(build_one(project, tmp_path / "out")[0], "METADATA")
+
+
+def test_an_exclusion_excuses_no_other_fault(tmp_path):
+    options = 'extra_link_args=["-Wl,--no-as-needed", "-lgomp"]'
+    project = extension_project(
+        tmp_path / "demo", source=UNLOADABLE, options=options, config='repair-exclude = "libgomp*"'
+    )
+    assert failed_build(project, tmp_path / "out")[0] == "load"
 
 
 def test_an_excluded_library_is_left_to_the_machine(tmp_path):
@@ -99,10 +117,15 @@ char *getenv(const char *); int setenv(const char *, const char *, int); void _e
 __attribute__((constructor)) static void start(void) { if (%s) _exit(9); setenv("TAKEN", "1", 1); }
 """
 
-    def wheel(second):
+    def wheel(second, in_first=""):
         conditions = {"a": 'getenv("TAKEN")', "b": second}
-        files = {f"demo/lib{name}.so": library(source=source % text) for name, text in conditions.items()}
+        files = {
+            f"demo/lib{name}.so": library(source=source % text + in_first * (name == "a"))
+            for name, text in conditions.items()
+        }
         return make_wheel(tmp_path, files, tag="py3-none-manylinux_2_28_x86_64")
 
     assert "demo/libb.so loads alone, but not after" in wheelyard("test", wheel('getenv("TAKEN")')).stderr
     assert "exit status 9" in wheelyard("test", wheel("1"), status=1).stderr
+    at_exit = "__attribute__((destructor)) static void end(void) { _exit(8); }"
+    assert "exit status 8" in wheelyard("test", wheel("0", at_exit), status=1).stderr

@@ -128,3 +128,8 @@ def test_the_steps_read_what_plan_prints(tmp_path):
     assert (failed.returncode, "is missing" in failed.stderr) == (1, True)
     deliver(tmp_path, "py3-none-manylinux_2_28_x86_64", name="tiny")
     assert step("check", plan, tmp_path, "--tag", "v1.0").returncode == 0
+
+
+def test_a_target_with_no_cpu_wheel_exports_no_kits():
+    (row,) = matrices(plan_wheels(CHECKOUT / "examples/torch-softclip", targets=["x86_64"], cuda=["all"]))["build"]
+    assert (row["cuda"], row["kits"]) == ("pt214,pt28", False)

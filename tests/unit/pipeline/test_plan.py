@@ -5,7 +5,7 @@ from wheelyard.binary import BinaryFacts
 from wheelyard.errors import BadInputError
 from wheelyard.pipeline.plan import plan_jobs
 from wheelyard.project.model import open_project
-from wheelyard.testing.trial import plan_loading
+from wheelyard.testing.load import plan_loading
 from wheelyard.wheel.writer import source_date_epoch
 
 API = '[tool.scikit-build]\nwheel.py-api = "%s"'

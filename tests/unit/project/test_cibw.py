@@ -142,6 +142,7 @@ def test_a_bad_table_is_explained(tmp_path, table, message):
         ('python -m delvewheel repair --no-dll "a.dll;b.dll" -w {dest_dir} {wheel}', "a.dll b.dll", ""),
         ("auditwheel repair --exclude a.so --exclude $B {wheel}", "a.so", " (all but its exclusions)"),
         ("auditwheel repair --exclude a.so {wheel} && tar --exclude b.so", "a.so", " (all but its exclusions)"),
+        ("delocate-wheel -e /opt/intel/lib -e torch/lib/ -w {dest_dir} {wheel}", "", " "),
         ("./repair.sh --exclude a.so", "", " "),
     ],
 )

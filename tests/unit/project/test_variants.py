@@ -162,6 +162,12 @@ def test_a_torch_extension_is_refused_at_once_where_it_cannot_link(options, word
     assert plan_wheels(CHECKOUT / "examples/saxpy", **options)
 
 
+def test_a_torch_that_only_other_targets_need_is_no_obstacle(tmp_path):
+    system = """[build-system]\nrequires = ["torch; sys_platform == 'linux'"]\n"""
+    project = write_files(tmp_path, {"pyproject.toml": system + PROJECT, "setup.py": "CppExtension"})
+    assert plan_wheels(project, targets=["windows"])
+
+
 def test_the_engines_parts():
     def parts(target):
         names = (wheel.file_name for wheel in plan_wheels(CHECKOUT / "engine", targets=[target], cuda=["all"]))

@@ -15,7 +15,7 @@ from wheelyard.builders.cibuildwheel.in_build.steps import MARK
 from wheelyard.deps.conan.install import native_package
 from wheelyard.errors import CheckFailedError
 from wheelyard.report import Evidence, Trial
-from wheelyard.testing.trial import plan_loading
+from wheelyard.testing.load import plan_loading
 from wheelyard.toolchain.package import NativePackage
 from wheelyard.workspace import Workspace
 

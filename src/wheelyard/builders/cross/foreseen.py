@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from wheelyard.builders.backend.installed import brought_in_by
 from wheelyard.builders.cross.obstacles import refusal
 from wheelyard.errors import BadInputError
 from wheelyard.gpu.arch import dotted
@@ -11,6 +12,7 @@ from wheelyard.platforms.systems import LINUX, WINDOWS
 from wheelyard.project.job import Job
 from wheelyard.project.model import Project
 from wheelyard.project.variants import Variant
+from wheelyard.resolver.requirements import name_required_by
 from wheelyard.toolchain.cuda.parts import library_names
 
 _RUST_BACKENDS = ("maturin", "setuptools-rust", "setuptools_rust")
@@ -40,12 +42,14 @@ def refuse_known_obstacles(project: Project, job: Job) -> None:
 
 def _links_libtorch(project: Project, job: Job) -> bool:
     """Without it among the build requirements, such lines are an option that is off."""
-    wanted = " ".join([*job.config.over_build_requirements(project.build_requirements), job.config.before_build or ""])
-    files = {project.folder / name: sign for name, sign in _LIBTORCH.items()}
-    is_installed = re.search(r"(?i)(?<![\w.-])torch(?![\w.-])", wanted)
-    return bool(is_installed) and any(
-        path.is_file() and re.search(sign, path.read_bytes()) for path, sign in files.items()
+    requirements = job.config.over_build_requirements(project.build_requirements)
+    own = [text for text in requirements if name_required_by(text) == "torch"]
+    markers = job.target.markers | job.test_pythons[0].markers
+    is_installed = "torch" in brought_in_by(own, {}, markers) or "torch" in re.split(
+        r"[\s=<>~\"']", job.config.before_build or ""
     )
+    files = {project.folder / name: sign for name, sign in _LIBTORCH.items()}
+    return is_installed and any(path.is_file() and re.search(sign, path.read_bytes()) for path, sign in files.items())
 
 
 def _check_variant(variant: Variant) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from collections.abc import Collection
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -12,8 +13,8 @@ from wheelyard.audit.outside import Outside
 
 
 def exclusion_options(tool: str, patterns: Collection[str]) -> list[str]:
-    # delocate looks for the text anywhere in a path.
-    return [f"--exclude={max(each.split('*'), key=len) if tool == 'delocate' else each}" for each in patterns]
+    # delocate looks for the text anywhere in a path, and has no patterns.
+    return [f"--exclude={re.split(r'[*?]', each.lstrip('*'))[0] if tool == 'delocate' else each}" for each in patterns]
 
 
 def is_excluded(library: str, patterns: Collection[str]) -> bool:

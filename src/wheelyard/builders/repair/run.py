@@ -153,13 +153,16 @@ def _repair(
     if changes := with_ways(workspace, audit, programs, *ways) | supply.metadata(wheel) | beside:
         repack(wheel, wheel, epoch=source_date_epoch(), add=changes)
     left_out = {*filter(is_driver_library, needed), *own_dlls(audit, vendored), *map(posixpath.basename, beside)}
+    # delocate takes no pattern. What a copied library needs is among the libraries that can be copied.
+    by_name = {posixpath.basename(name) for name in (*needed, *vendored) if is_excluded(name, patterns)}
+    excluded = by_name if target.system.repair_tool == "delocate" else patterns
     # auditwheel reads the C library from the file's name, and else fails on a module that does not need libc.
     name = replace(WheelName.parse(wheel.name), platform_tags=(target.platform_tag,))
     request = RepairRequest(
         wheel=wheel.rename(wheel.with_name(str(name))),
         output=workspace.folder("repaired"),
         library_folders=[*library_folders, *(toolkit.runtime.library_folders if toolkit.runtime else ())],
-        exclusions=exclusion_options(target.system.repair_tool, sorted({*left_out, *supply.outside, *patterns})),
+        exclusions=exclusion_options(target.system.repair_tool, sorted({*left_out, *supply.outside, *excluded})),
     )
     try:
         run_tool(tool.arguments(request))

@@ -95,7 +95,13 @@ def _ways(audit: AuditResult, vendored: Collection[str]) -> Iterator[tuple[str, 
 def _edit(facts: BinaryFacts, ways: dict[str, list[str]], programs: Path) -> Command:
     if facts.elf:
         added = ("$ORIGIN" if way == "." else f"$ORIGIN/{way}" for each in ways.values() for way in each)
-        folders = dict.fromkeys([*(facts.elf.runpath or facts.elf.rpath), *added])
+        # Such a folder is the build's, and would let a test find there what users lack.
+        kept = (
+            each
+            for each in facts.elf.runpath or facts.elf.rpath
+            if not each.startswith("/") or not any(Path(each, library).exists() for library in ways)
+        )
+        folders = dict.fromkeys([*kept, *added])
         # A RUNPATH would hide the folders that the file inherits.
         kind = [] if facts.elf.runpath else ["--force-rpath"]
         return [programs / "patchelf", *kind, "--set-rpath", ":".join(folders)]

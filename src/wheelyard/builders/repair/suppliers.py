@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from importlib.metadata import Distribution
 from pathlib import Path
 
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from wheelyard.audit import AuditResult
@@ -23,9 +21,9 @@ from wheelyard.builders.backend.installed import (
     paths_of,
     site_packages_of,
 )
-from wheelyard.builders.repair.exclusions import lacking_libraries
-from wheelyard.errors import CheckFailedError
-from wheelyard.gpu.split.named.metadata import is_optional, requirements_of
+from wheelyard.builders.repair.exclusions import is_excluded, lacking_libraries
+from wheelyard.builders.repair.requirements import Requirements
+from wheelyard.gpu.split.named.metadata import requirements_of
 from wheelyard.gpu.split.outputs import fields_without, header_file
 from wheelyard.platforms.interpreter import RUNNING_PYTHON
 from wheelyard.platforms.systems import LINUX
@@ -84,12 +82,15 @@ def find_supply(
     needs = [
         (member, library, owners[_file_name(library)]) for member, library in lacking if _file_name(library) in owners
     ]
-    # An undeclared project is required too, unless its library is there to be copied.
+    # An undeclared project is required too, unless its library is there to be copied, or is to be the machine's.
     undeclared = {
         each.project
         for member, library, each in needs
         if each.project != runtime and _file_name(library) not in vendorable
-        if each.project in named or not _leads_to(audit.binaries[member], library)
+        if not is_excluded(library, job.config.repair_exclude)
+        or each.project in named
+        or _uses_cpp(audit.binaries[member])
+        if each.project in named or is_nvidias(each.project) or not _leads_to(audit.binaries[member], library)
     }
     dependencies = brought_in_by([*declared, *undeclared], installed, markers)
     # One that merely has its own copy of a runtime, like libgomp, is not relied on for it.
@@ -104,16 +105,19 @@ def find_supply(
         for each in own.values()
         if each.project in named or (not is_nvidias(each.project) and _uses_cpp(audit.binaries[member]))
     }
-    requirements = list(declared)
-    findings: list[ReportedFinding] = []
+    requirements = Requirements(declared, markers)
     # NVIDIA's come last, as the others may bring them in.
     for project in sorted(linked, key=lambda name: (is_nvidias(name), name)):
-        if project in exact or project not in brought_in_by(requirements, installed, markers):
-            version = Version(installed[project].version)
-            findings += _require(
-                requirements, project, version, markers, exact=project in exact, overrule=project in named
-            )
-    return Supply(libraries=libraries, requirements=requirements if findings else None, findings=tuple(findings))
+        version = Version(installed[project].version)
+        if project not in named and not is_nvidias(project):
+            requirements.check(project, version)
+        if project in exact:
+            requirements.pin(project, version)
+        elif not requirements.naming(project) and project not in brought_in_by(requirements.texts, installed, markers):
+            series = f">={version.major}.{version.minor},<{version.major + 1}"
+            requirements.add(f"{project}{series if is_nvidias(project) else f'=={version.public}'}")
+    changed = requirements.texts if requirements.findings else None
+    return Supply(libraries=libraries, requirements=changed, findings=tuple(requirements.findings))
 
 
 def _installed(job: Job, built: BackendResult, toolkit: InstalledToolkit) -> dict[str, Distribution]:
@@ -149,35 +153,3 @@ def _uses_cpp(facts: BinaryFacts) -> bool:
     """A C++ interface changes with every release of its library."""
     imports = (each for part in (facts.elf, facts.pe, *facts.slices) if part for each in part.imports)
     return any(_CPP_SYMBOL.match(name) for name, _library in imports)
-
-
-def _require(
-    requirements: list[str], project: str, version: Version, markers: Mapping[str, str], *, exact: bool, overrule: bool
-) -> Iterator[ReportedFinding]:
-    """Add to `requirements`. With `overrule`, the version takes the place of one that contradicts it."""
-    wanted = Requirement(f"{project}=={version.public}")
-    if is_nvidias(project) and not exact:
-        wanted = Requirement(f"{project}>={version.major}.{version.minor},<{version.major + 1}")
-    own = [text for text in requirements if _applies(text, project, markers)]
-    for text in own:
-        declared = Requirement(text)
-        if not overrule and not declared.specifier.contains(version, prereleases=True):
-            raise CheckFailedError(
-                f"The wheel requires {text}, and was linked to the libraries of {project} {version}.",
-                f"Ask for the same {project} in [build-system] as in the project's dependencies.",
-            )
-        if any(
-            each.operator == "==" and "*" not in each.version and each.contains(version) for each in declared.specifier
-        ):
-            return
-        wanted.extras |= declared.extras
-    requirements[:] = [*(text for text in requirements if text not in own), str(wanted)]
-    instead = f", in place of {' and '.join(own)}" if own else ""
-    message = f"The wheel requires {wanted}{instead}, as it is linked to that build's libraries."
-    yield ReportedFinding(rule="requirement", severity="note", member=None, message=message)
-
-
-def _applies(text: str, project: str, markers: Mapping[str, str]) -> bool:
-    requirement = Requirement(text)
-    is_named = canonicalize_name(requirement.name) == project and not is_optional(text)
-    return is_named and (not requirement.marker or requirement.marker.evaluate(dict(markers)))

@@ -3,16 +3,24 @@
 from __future__ import annotations
 
 import posixpath
+import re
 import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from wheelyard.project.cibw.table import Table
 
+# delocate also takes a folder, which says nothing of its libraries' names.
+_NAMES_A_FILE = re.compile(r"lib[^\d.]|.*\.dylib")
 # For each tool: its options that exclude, and how one value becomes patterns.
 _TOOLS: dict[str, tuple[tuple[str, ...], Callable[[str], list[str]]]] = {
     "auditwheel": (("--exclude",), lambda value: [value]),
-    "delocate-wheel": (("-e", "--exclude"), lambda value: [f"*{posixpath.basename(value.rstrip('/'))}*"]),
+    "delocate-wheel": (
+        ("-e", "--exclude"),
+        lambda value: [
+            f"*{name}*" if _NAMES_A_FILE.match(name := posixpath.basename(value)) or name == value != "lib" else ""
+        ],
+    ),
     "delvewheel": (("--exclude", "--no-dll"), lambda value: value.split(";")),
 }
 # What the cross builder's repair does anyway.

@@ -28,8 +28,9 @@ from wheelyard.staged_folder import is_unused, is_work_file, staged_folder
 from wheelyard.testing.existing import test_settings, wheel_target, with_common_wheel
 from wheelyard.testing.kit.format import Kit, KitBinary
 from wheelyard.testing.kit.packages import KitPackages
+from wheelyard.testing.load import plan_loading
 from wheelyard.testing.standalone.commands import copy_test_sources
-from wheelyard.testing.trial import plan_loading, wheel_requirement
+from wheelyard.testing.trial import wheel_requirement
 from wheelyard.wheel import WheelName
 from wheelyard.workspace import Workspace, open_workspace
 
