@@ -31,6 +31,8 @@ BuilderName = Literal["cross", "docker", "cibuildwheel"]
 BUILDERS: tuple[BuilderName, ...] = get_args(BuilderName)
 ToolchainName = Literal["gcc", "zig"]
 TOOLCHAINS: tuple[ToolchainName, ...] = get_args(ToolchainName)
+# This very object tells a key that is left out from one that says the same.
+UNSAID_TARGETS = ("linux-x86_64",)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,8 +63,8 @@ class CudaConfig:
     """The version of the CUDA toolkit, like `"12.9"`."""
     architectures: tuple[str, ...]
     """What to compile for, in quotes, like `"8.6"`, `"sm_90a"`, `"12.0+PTX"` or `"86-virtual"`."""
-    targets: tuple[str, ...] | None = None
-    """The targets that the variant is built for. The default is `linux-x86_64`; or, unless the layout is `named`, those
+    targets: tuple[str, ...] = UNSAID_TARGETS
+    """The targets that the variant is built for. If the key is left out and the layout is not `named`, they are those
     of `--target` that have CUDA."""
     extra_architectures: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """More architectures for single targets, like `{ linux-aarch64 = ["8.7"] }`."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from wheelyard.config import UNSAID_TARGETS
 from wheelyard.errors import BadInputError
 from wheelyard.gpu.arch import GpuSet
 from wheelyard.gpu.compatibility import Fit, container_fit, loses_code, needed_codes
@@ -63,7 +64,7 @@ def variants_for(targets: Sequence[Target], variants: Sequence[Variant], *, any_
         if not any(any_will_do or each.name == variant.name for each in fitting):
             require_cuda(targets[0])
             own = ", ".join(each.target.name for each in variants if each.name == variant.name)
-            flag = " or pass --layout drop-in" if variant.settings.targets is None else ""
+            flag = " or pass --layout drop-in" if variant.settings.targets is UNSAID_TARGETS else ""
             raise BadInputError(
                 f"The variant {variant.name} is not for {' or '.join(target.name for target in targets)}.",
                 f"Its targets are: {own}. Add more to its `targets`{flag}.",

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from wheelyard.config import CudaConfig
+from wheelyard.config import UNSAID_TARGETS, CudaConfig
 from wheelyard.errors import BadInputError, suggest
 from wheelyard.gpu.arch import Arch, GpuSet, dotted, parse_archs
 from wheelyard.gpu.compatibility import RENAMED_GPUS, Code
@@ -103,7 +103,7 @@ def _read(
     with _at(f"{where}.targets"):
         # A common wheel lists the parts of every target, so for the named layout only the config can say which.
         with_cuda = [] if layout == "named" else [each for each in asked if not each.no_cuda_because]
-        targets = (with_cuda or [BUILD_MACHINE]) if settings.targets is None else find_targets(settings.targets)
+        targets = with_cuda if with_cuda and settings.targets is UNSAID_TARGETS else find_targets(settings.targets)
         if not targets:
             raise BadInputError("It names no target.", 'Give some, like ["linux-x86_64"].')
         for target in targets:
@@ -111,7 +111,7 @@ def _read(
     extras: dict[Target, tuple[Arch, ...]] = dict.fromkeys(targets, ())
     with _at(f"{where}.extra-architectures"):
         for spelling, texts in settings.extra_architectures.items():
-            if (target := find_target(spelling)) not in find_targets(settings.targets or [BUILD_MACHINE.name]):
+            if (target := find_target(spelling)) not in find_targets(settings.targets):
                 raise BadInputError(f"{target.name} is not among the variant's targets.", "Add it to `targets`.")
             extras[target] = (*extras.get(target, ()), *_read_archs(texts, toolkit))
     with _at(f"{where}.libraries"):
