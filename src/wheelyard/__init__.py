@@ -16,6 +16,11 @@ if TYPE_CHECKING:
     from wheelyard.audit import audit_wheel as audit_wheel
     from wheelyard.ci.init.run import InitialisedFile as InitialisedFile
     from wheelyard.ci.init.run import init_project as init_project
+    from wheelyard.compare.results import ComparedWheel as ComparedWheel
+    from wheelyard.compare.results import Comparison as Comparison
+    from wheelyard.compare.results import Difference as Difference
+    from wheelyard.compare.results import PlatformCoverage as PlatformCoverage
+    from wheelyard.compare.run import compare_wheels as compare_wheels
     from wheelyard.deploy.bundle.run import Bundle as Bundle
     from wheelyard.deploy.bundle.run import BundledWheel as BundledWheel
     from wheelyard.deploy.bundle.run import bundle_packages as bundle_packages

@@ -15,7 +15,7 @@ ROWS = [
     {"builders"},
     {"testing", "deps"},
     {"project", "deploy"},
-    {"toolchain"},
+    {"toolchain", "compare"},
     {"resolver"},
     {"index"},
     {"audit"},

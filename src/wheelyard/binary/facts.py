@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
@@ -37,6 +37,8 @@ class Export(NamedTuple):
 
 class Exports(Protocol):
     def find(self, name: str) -> Export | None: ...
+
+    def with_prefix(self, prefix: str) -> Iterator[str]: ...
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

@@ -30,7 +30,7 @@ def gather(paths: Iterable[str | Path], *, leave_out: Path | None) -> list[Found
     """One for each file name. `leave_out` is the index's own folder, which may lie in one that is searched."""
     by_name: dict[str, Found] = {}
     locks: dict[Path, set[str] | None] = {}
-    for path in (each for given in paths for each in _files_of(Path(given), leave_out)):
+    for path in (each for given in paths for each in distributions_at(Path(given), leave_out)):
         folder, sha256 = path.absolute().parent, sha256_of(path)
         if folder not in locks:
             locks[folder] = _locked_hashes(folder)
@@ -52,7 +52,7 @@ def gather(paths: Iterable[str | Path], *, leave_out: Path | None) -> list[Found
     return list(by_name.values())
 
 
-def _files_of(path: Path, leave_out: Path | None) -> list[Path]:
+def distributions_at(path: Path, leave_out: Path | None = None) -> list[Path]:
     if path.is_dir():
         if found := sorted(_search(path, leave_out)):
             return found

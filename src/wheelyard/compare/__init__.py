@@ -1,0 +1,1 @@
+"""Built wheels beside a published release, or any other wheels: what is lost, changed and added."""
