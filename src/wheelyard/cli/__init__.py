@@ -15,6 +15,7 @@ from wheelyard.cli import (
     build,
     bundle,
     cache,
+    compare,
     conan,
     doctor,
     init,
@@ -38,7 +39,8 @@ def wheelyard() -> None:
 
 
 _MODULES = (
-    audit, build, bundle, cache, conan, doctor, init, inspect, install, plan, probe, publish, run, serve, split, test,
+    audit, build, bundle, cache, compare, conan, doctor, init, inspect, install, plan, probe, publish, run, serve,
+    split, test,
 )  # fmt: skip
 for module in _MODULES:
     wheelyard.add_command(module.command)
