@@ -128,6 +128,10 @@ jobs:
           wheelyard plan "$WHEELYARD_PROJECT" --target "$WHEELYARD_TARGETS" \
             ${WHEELYARD_CUDA:+--cuda "$WHEELYARD_CUDA"} --json > plan/plan.json
           python -m wheelyard.cli.workflow matrix plan/plan.json | tee -a "$GITHUB_OUTPUT"
+          # For `publish`, which checks nothing out.
+          if [[ -f "$WHEELYARD_PROJECT/wheelyard-accept.txt" ]]; then
+            cp "$WHEELYARD_PROJECT/wheelyard-accept.txt" plan/
+          fi
       - uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
         with:
           name: plan
@@ -308,5 +312,9 @@ jobs:
             echo "::error::Set the repository variable WHEELYARD_INDEX_URL to the upload URL of your index."
             exit 2
           fi
+          # A loss since the previous release stops here, unless the project's wheelyard-accept.txt lists it.
+          touch plan/wheelyard-accept.txt
+          wheelyard compare wheels --previous --accept-file plan/wheelyard-accept.txt --index "$WHEELYARD_INDEX_URL" \
+            ${WHEELYARD_SIMPLE_URL:+--simple-url "$WHEELYARD_SIMPLE_URL"}
           wheelyard publish wheels --index "$WHEELYARD_INDEX_URL" \
             ${WHEELYARD_SIMPLE_URL:+--simple-url "$WHEELYARD_SIMPLE_URL"}
