@@ -105,6 +105,7 @@ def _gpu_wheels(runs, folder):
     runs.json("audit", fat)
     runs.json("audit, failing", unsound)
     runs.json("audit, with no file", "absent-1-py3-none-any.whl")
+    runs.json("compare, with a loss", unsound, "--with", fat, "--accept", "file:absent")
     runs.json("inspect", fat)
     runs.json("inspect, with needs", unsound)
     split = runs.json("split", fat, "--arch", "7.5,8.6", "--output", "split")["wheels"]

@@ -9,8 +9,9 @@ import yaml
 from click.testing import CliRunner
 
 from support.file_server import file_server
+from support.splits import gpu_wheel
 from support.wheels import extension, make_wheel
-from wheelyard import cli, init_project
+from wheelyard import cli, init_project, split_wheels
 
 LINUX = "cp311-cp311-manylinux_2_28_x86_64"
 FULL, LESS = {"demo/a.py": "", "demo/b.py": ""}, {"demo/a.py": ""}
@@ -74,6 +75,16 @@ def test_previous_passes_a_first_release_and_keeps_a_fix_to_its_series(publish, 
     publish("2.0")
     assert data("wheels", "--previous")["reference"] == "demo 1.0"
     assert "demo 2.0 is later" in run("wheels", status=1).stdout
+
+
+def test_published_gpu_parts_are_found_under_their_own_names(server, tmp_path):
+    split_wheels([gpu_wheel(tmp_path)], "split", architectures=["7.5", "8.6"], layout="named")
+    for wheel in tmp_path.glob("split/**/*.whl"):
+        server.publish(wheel)
+    next(tmp_path.glob("split/**/demo_sm75-*.whl")).unlink()
+    result = data("split", status=1)
+    assert [each["part"] for each in result["wheels"]] == [None, "sm86"]
+    assert [each["id"] for each in result["differences"]] == ["part:sm75"]
 
 
 def test_accepting(publish, tmp_path):
