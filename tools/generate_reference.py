@@ -21,7 +21,7 @@ import click
 
 from wheelyard import cli
 from wheelyard.cli import workflow
-from wheelyard.config import Config
+from wheelyard.config import SELECTING_KEYS, Config
 from wheelyard.files import write_text
 from wheelyard.gpu.arch import dotted
 from wheelyard.platforms.interpreter import PYTHONS
@@ -108,7 +108,12 @@ def _key_schema(key: Key) -> dict[str, object]:
 
 def schema() -> str:
     heading = {"$schema": "http://json-schema.org/draft-07/schema#", "title": "[tool.wheelyard]"}
-    return json.dumps({**heading, **schema_of(Config)}, indent=2) + "\n"
+    table: dict[str, Any] = schema_of(Config)
+    keys = {name: {"$ref": f"#/properties/{name}"} for name in table["properties"] if name != "cuda"}
+    override = {**table, "properties": keys, "anyOf": [{"required": [key]} for key in SELECTING_KEYS]}
+    description = "Each sets other keys for the jobs that its `targets` and `python` select."
+    table["properties"]["overrides"] = {"description": description, "type": "array", "items": override}
+    return json.dumps({**heading, **table}, indent=2) + "\n"
 
 
 def configuration(model: Any = Config, name: str = "tool.wheelyard", description: str = "") -> Iterator[str]:

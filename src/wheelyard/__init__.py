@@ -47,6 +47,7 @@ if TYPE_CHECKING:
     from wheelyard.pipeline.plan import plan_wheels as plan_wheels
     from wheelyard.pipeline.run import BuildResult as BuildResult
     from wheelyard.pipeline.run import build_wheels as build_wheels
+    from wheelyard.pipeline.shell import run_in_build as run_in_build
     from wheelyard.platforms.machine import Machine as Machine
     from wheelyard.progress import Progress as Progress
     from wheelyard.report import Report as Report

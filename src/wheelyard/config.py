@@ -7,6 +7,7 @@ from these models, so run it after a change.
 from __future__ import annotations
 
 import difflib
+import fnmatch
 import os
 import re
 import tomllib
@@ -17,13 +18,13 @@ from typing import Any, Literal, get_args
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from wheelyard.errors import BadInputError
+from wheelyard.errors import BadInputError, suggest
 from wheelyard.files import read_text
 from wheelyard.layouts import Layout
 from wheelyard.passwords import hide_logins
 from wheelyard.platforms.floors import find_glibc, find_macos
 from wheelyard.platforms.interpreter import find_pythons
-from wheelyard.platforms.targets import Target, find_target, find_targets
+from wheelyard.platforms.targets import TARGETS, Target, find_target, find_targets
 from wheelyard.records import decode
 from wheelyard.sizes import parse_size
 
@@ -31,6 +32,8 @@ BuilderName = Literal["cross", "docker", "cibuildwheel"]
 BUILDERS: tuple[BuilderName, ...] = get_args(BuilderName)
 ToolchainName = Literal["gcc", "zig"]
 TOOLCHAINS: tuple[ToolchainName, ...] = get_args(ToolchainName)
+# In an override, these say which jobs it is for.
+SELECTING_KEYS = ("targets", "python")
 # This very object tells a key that is left out from one that says the same.
 UNSAID_TARGETS = ("linux-x86_64",)
 
@@ -139,6 +142,16 @@ class Config:
     config_settings: Mapping[str, str | tuple[str, ...]] = field(default_factory=dict)
     """PEP 517 settings for the build backend, each a string or a list. In a value, `{project}` or `{package}`
     stands for the copy of the sources."""
+    libraries: tuple[str, ...] = ()
+    """Native libraries to take from conda-forge for the target, like `"yaml"` or `"openssl >=3.4"`."""
+    rust: str | None = None
+    """The version of Rust to take from conda-forge, like `"1.94.0"`, or `"own"` for the `cargo` on your `PATH`. The
+    default is 1.93.1."""
+    pure: bool = False
+    """Whether a wheel with no native code is wanted. Without this, such a wheel is taken for a failed build."""
+    before_all: str | None = None
+    """A shell command that runs once for each target, with its compilers. What it installs in `/usr/local` goes to a
+    private folder, which the build sees there."""
     before_build: str | None = None
     """A shell command that runs in the copy of the sources, before the backend. It has the build's compilers, and a
     Python of the job's own, to which `pip install` may add packages."""
@@ -147,6 +160,8 @@ class Config:
     what cibuildwheel's `repair-wheel-command` excludes."""
     max_size: str | None = None
     """A wheel that is larger than this fails. Write it like `"100MiB"` or `"1.5GB"`."""
+    before_test: str | None = None
+    """A shell command that runs before the `test-command`, with the same `python`, in a copy of the sources."""
     test_command: str | None = None
     """A shell command that tests the installed wheel. It runs in a folder that holds only the `test-sources`, with the
     target's `python` first on `PATH`. `{project}` or `{package}` stands for a copy of the sources, and `{wheel}` for
@@ -193,8 +208,16 @@ def parse_config(pyproject: Mapping[str, Any], origin: Path) -> Config:
     if not isinstance(tools, dict):
         raise BadInputError(f"{origin}: tool must be a table.")
     _check_table_name(pyproject, origin)
-    where = f"{origin}: tool.wheelyard"
-    config = decode(Config, tools.get("wheelyard", {}), where, separator="-")
+    return parse_table(tools.get("wheelyard", {}), f"{origin}: tool.wheelyard")
+
+
+def parse_table(table: object, where: str) -> Config:
+    """Its overrides are checked, and not applied."""
+    if isinstance(table, dict) and "overrides" in table:
+        for number, override in enumerate(_overrides_of(table, where)):
+            _check_override(override, f"{where}.overrides[{number}]")
+        table = {key: value for key, value in table.items() if key != "overrides"}
+    config = decode(Config, table, where, separator="-")
     checks: dict[str, tuple[Callable[[Any], object], Iterable[object]]] = {
         "targets": (find_targets, [config.targets]),
         "python": (find_pythons, [config.python]),
@@ -204,6 +227,8 @@ def parse_config(pyproject: Mapping[str, Any], origin: Path) -> Config:
         "test-requires": (_check_requirement, config.test_requires),
         "test-sources": (_check_inside_project, config.test_sources),
         "test-timeout": (_check_positive, [config.test_timeout]),
+        "libraries": (_check_library, config.libraries),
+        "rust": (_check_rust, {config.rust} - {None}),
         "repair-exclude": (_check_library_pattern, config.repair_exclude),
         "environment": (_check_variable_name, config.environment),
         "compilers": (find_target, config.compilers),
@@ -221,6 +246,39 @@ def parse_config(pyproject: Mapping[str, Any], origin: Path) -> Config:
         except BadInputError as error:
             raise BadInputError(f"{where}.{key}: {error.cause}", error.mend) from error
     return config
+
+
+def _overrides_of(table: Mapping[str, Any], where: str) -> list[dict[str, Any]]:
+    overrides = table["overrides"]
+    if not isinstance(overrides, list) or not all(isinstance(each, dict) for each in overrides):
+        raise BadInputError(f"{where}.overrides must be a list of tables.", "Give each a heading in double brackets.")
+    return overrides
+
+
+def _check_override(override: dict[str, Any], where: str) -> None:
+    if not any(override.get(key) for key in SELECTING_KEYS):
+        raise BadInputError(
+            f"{where} selects nothing.", 'Give it targets = ["macos-*"], or python = ["3.10"], or both.'
+        )
+    for key in sorted({"cuda", "overrides"} & override.keys()):
+        raise BadInputError(f"{where} cannot set {key}.", "Move it out of the override.")
+    targets = decode(Config, {"targets": override.get("targets", [])}, where).targets
+    for pattern in (each for each in targets if "*" in each):
+        if not fnmatch.filter([target.name for target in TARGETS], pattern):
+            raise BadInputError(
+                f"{where}.targets: {pattern!r} matches no target.", suggest(pattern, [t.name for t in TARGETS])
+            )
+    parse_table({**override, "targets": [each for each in targets if "*" not in each]}, where)
+
+
+def _check_library(text: str) -> None:
+    if not re.fullmatch(r"(dep:|pkg:)?\w[\w.+/@-]*( *[<>=!~\d][\w.*<>=!~,|]*)?", text.strip()):
+        raise BadInputError(f"{text!r} is not a library.", 'Give one in each item, as in ["yaml", "openssl >=3.4"].')
+
+
+def _check_rust(text: str) -> None:
+    if not re.fullmatch(r"own|1\.\d+(\.\d+)?", text):
+        raise BadInputError(f"{text!r} is not a version of Rust.", 'Write one like "1.94.0", or "own".')
 
 
 def _check_table_name(pyproject: Mapping[str, Any], origin: Path) -> None:

@@ -42,11 +42,15 @@ class Cancelled(BaseException):
 
 class CommandFailedError(CheckFailedError):
     def __init__(self, command: Command, outcome: str, output: str) -> None:
-        self.output = output
-        tail = [
-            f"  {line[:_TAIL_LINE_LENGTH]}" for line in map(hide_logins, output.rstrip().splitlines()[-_TAIL_LINES:])
-        ]
-        super().__init__("\n".join([f"This command {outcome}:", f"  $ {_shown(command)}", *tail]))
+        self.output, self.outcome = output, outcome
+        self._heading = f"This command {outcome}:\n  $ {_shown(command)}"
+        super().__init__(self._heading)
+        self.show(output)
+
+    def show(self, text: str) -> None:
+        """Let the message end with the end of this, which is the output or a part of it."""
+        tail = (f"  {line[:_TAIL_LINE_LENGTH]}" for line in map(hide_logins, text.rstrip().splitlines()[-_TAIL_LINES:]))
+        self.cause = "\n".join([self._heading, *tail])
 
 
 def quote_command(command: Command) -> str:
@@ -147,9 +151,9 @@ class Commands:
         return output
 
 
-def run_attached(command: Command, *, env: Mapping[str, str]) -> int:
+def run_attached(command: Command, *, env: Mapping[str, str], cwd: Path | None = None) -> int:
     """Run on the caller's terminal, and return the exit status as a shell would."""
-    with subprocess.Popen(list(map(str, command)), env=env) as child:
+    with subprocess.Popen(list(map(str, command)), env=env, cwd=cwd) as child:
         try:
             while child.returncode is None:
                 try:

@@ -44,6 +44,8 @@ class Inputs:
     environment: tuple[str, ...]
     conan_packages: tuple[str, ...]
     builder: str = "cross"
+    # From conda-forge, as NAME=VERSION=BUILD.
+    libraries: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

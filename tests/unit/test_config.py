@@ -24,6 +24,11 @@ test-sources = ["tests"]
 test-timeout = 5
 test-groups = ["test"]
 before-build = "make"
+before-all = "yum"
+before-test = "pip"
+libraries = "yaml"
+rust = "own"
+pure = true
 repair-exclude = "libmpi.so.*"
 docker.network = "host"
 compilers.aarch64.cc = "gcc"
@@ -53,6 +58,11 @@ EXPECTED = Config(
     test_timeout=5,
     test_groups=("test",),
     before_build="make",
+    before_all="yum",
+    before_test="pip",
+    libraries=("yaml",),
+    rust="own",
+    pure=True,
     repair_exclude=("libmpi.so.*",),
     docker=DockerConfig(network="host"),
     compilers={"aarch64": CompilerConfig(cc="gcc")},

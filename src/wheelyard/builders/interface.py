@@ -81,4 +81,5 @@ def describe_inputs(
         environment=tuple(sorted(job.config.variable_names)),
         conan_packages=tuple(package.reference for package in packages if package.origin == "conan"),
         builder=job.builder,
+        libraries=tuple(sorted(package.reference for package in packages if package.origin == "conda")),
     )

@@ -20,9 +20,12 @@ DEFAULT_DAYS = 30
 
 # The cache's folders.
 KINDS = {
+    "before-all": "what before-all commands have made",
     "benchmarks": "packages for wheelyard's own benchmarks",
     "build-environments": "build requirements, installed",
     "ccache": "compiled files",
+    "cargo": "Cargo's downloads",
+    "choices": "the versions that were chosen of conda-forge's packages",
     "cibuildwheel": "cibuildwheel's downloads",
     "conan": "Conan's recipes and packages",
     "conda": "compilers, Pythons and tools from conda-forge",
@@ -30,7 +33,9 @@ KINDS = {
     "downloads": "wheels from indexes",
     "fat-wheels": "CUDA wheels from before their split",
     "jobs-v1": "finished jobs, for reuse",
+    "libraries": "native libraries from conda-forge",
     "objects-v1": "object files that nothing reads",
+    "repodata": "conda-forge's lists of packages",
     "target-requirements": "targets' copies of build requirements",
     "target-wheels": "packages for test kits",
     "test-images": "container images for wheelyard's own tests",
@@ -45,7 +50,7 @@ KINDS = {
     "zig": "zig's compiled runtime libraries",
 }
 # Their programs keep their insides consistent, so each is one entry.
-_WHOLE_KINDS = frozenset({"ccache", "cibuildwheel", "conan", "uv"})
+_WHOLE_KINDS = frozenset({"cargo", "ccache", "cibuildwheel", "conan", "repodata", "uv"})
 _OWN_CHECKS = {"uv": damage_to_uv, "conan": damage_to_conan}
 _PARTIAL = re.compile(r"\.(.+)\.[0-9a-f]+\.partial")
 

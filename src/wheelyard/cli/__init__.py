@@ -26,6 +26,7 @@ from wheelyard.cli import (
     publish,
     run,
     serve,
+    shell,
     split,
     test,
 )
@@ -40,7 +41,7 @@ def wheelyard() -> None:
 
 _MODULES = (
     audit, build, bundle, cache, compare, conan, doctor, init, inspect, install, plan, probe, publish, run, serve,
-    split, test,
+    shell, split, test,
 )  # fmt: skip
 for module in _MODULES:
     wheelyard.add_command(module.command)

@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 @common.layout_option
 @common.builder_option
 @common.toolchain_option
+@common.config_options
 @click.option("--output", "-o", type=common.PATH, default="wheels", show_default=True, help="Where wheels go.")
 @click.option(
     "--debug-symbols",
@@ -52,6 +53,7 @@ def command(
     jobs: int | None,
     max_size: int | None,
     as_json: bool,
+    **overlay: Any,
 ) -> int:
     """Build, repair, audit and test a project's wheels.
 
@@ -76,6 +78,7 @@ def command(
         max_size=max_size,
         jobs=jobs,
         progress=screen,
+        **overlay,
     )
     for result in results:
         if result.error and result.log:

@@ -59,6 +59,53 @@ def size_option(flag: str, description: str) -> Callable[[Action], Action]:
 max_size_option = size_option("--max-size", "Fail a wheel that is larger, like 100MiB.")
 
 
+def config_options(action: Action) -> Action:
+    """The arguments of `Overlay.of`."""
+    options = (
+        click.option(
+            "--config", metavar="FILE", type=PATH, help="TOML with the keys of [tool.wheelyard], laid over it."
+        ),
+        click.option(
+            "--env",
+            "environment",
+            metavar="NAME=VALUE",
+            multiple=True,
+            callback=_variables,
+            help="A variable for the build.",
+        ),
+        click.option(
+            "--config-setting",
+            "-C",
+            "config_settings",
+            metavar="KEY=VALUE",
+            multiple=True,
+            callback=_settings,
+            help="A setting for the build backend.",
+        ),
+        click.option(
+            "--library", "libraries", metavar="NAME", multiple=True, help="A native library from conda-forge."
+        ),
+    )
+    for option in reversed(options):
+        action = option(action)
+    return action
+
+
+def _variables(_context: click.Context, _option: click.Parameter, texts: Iterable[str]) -> dict[str, str]:
+    if not all("=" in text for text in texts):
+        raise click.BadParameter("Write NAME=VALUE.")
+    return dict(text.partition("=")[::2] for text in texts)
+
+
+def _settings(
+    _context: click.Context, _option: click.Parameter, texts: Iterable[str]
+) -> dict[str, str | tuple[str, ...]]:
+    """As in pip, a key that comes again makes a list."""
+    pairs = [text.partition("=")[::2] for text in texts]
+    grouped = {key: tuple(value for other, value in pairs if other == key) for key, _ in pairs}
+    return {key: values[0] if len(values) == 1 else values for key, values in grouped.items()}
+
+
 def machine_options(action: Action) -> Action:
     """The arguments of `describe_machine`."""
     options = (
@@ -77,6 +124,11 @@ class _Command(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         wants_json = "--json" in args and any(option.name == "as_json" for option in self.params)
         try:
+            # All that follows `--` is the command, also where SOURCE is left out.
+            if self.name == "shell" and "--" in args:
+                rest = super().parse_args(ctx, args[: args.index("--")])
+                ctx.params["words"] += tuple(args[args.index("--") + 1 :])
+                return rest
             return super().parse_args(ctx, args)
         except click.UsageError as error:
             if wants_json:

@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import wheelyard
 from wheelyard.cli import common
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 @common.layout_option
 @common.builder_option
 @common.toolchain_option
+@common.config_options
 @common.json_option
 def command(
     screen: Screen,
@@ -31,10 +32,18 @@ def command(
     builder: str | None,
     toolchain: str | None,
     as_json: bool,
+    **overlay: Any,
 ) -> int:
     """Show the wheels that `build` would make, and how each would be tested."""
     wheels = wheelyard.plan_wheels(
-        source, targets=targets, pythons=pythons, cuda=cuda, layout=layout, builder=builder, toolchain=toolchain
+        source,
+        targets=targets,
+        pythons=pythons,
+        cuda=cuda,
+        layout=layout,
+        builder=builder,
+        toolchain=toolchain,
+        **overlay,
     )
     if as_json:
         common.print_json({"jobs": wheels})
@@ -45,7 +54,8 @@ def command(
         )
         screen.table(("target", "file", "builder", "evidence", "test"), rows)
         if keys := [key for wheel in wheels for key in wheel.not_honoured]:
-            from wheelyard.project.cibw.config import describe_not_honoured
+            from wheelyard.project.cibw.not_honoured import describe_not_honoured
 
-            screen.note(describe_not_honoured(keys))
+            for line in describe_not_honoured(keys):
+                screen.note(line)
     return ExitStatus.DONE

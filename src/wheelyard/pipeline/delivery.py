@@ -10,21 +10,24 @@ from wheelyard.audit import AuditResult, audit_wheel
 from wheelyard.audit.reporting import describe_wheel, require_passing
 from wheelyard.builders.backend.environment import BuildEnvironment
 from wheelyard.builders.choice import load_builder
+from wheelyard.builders.finish.vendored import is_copy
 from wheelyard.builders.interface import BuildOptions, Product
 from wheelyard.builders.symbols.folder import deliver_symbols
-from wheelyard.errors import CannotRunError
+from wheelyard.deps.conda import THROUGH_CONAN
+from wheelyard.errors import CannotRunError, CheckFailedError
 from wheelyard.files import replacing
 from wheelyard.gpu.split.drop_in import folder_of
 from wheelyard.pipeline.built_code import check_built_code
 from wheelyard.pipeline.left_out import extensions_left_out
 from wheelyard.platforms.targets import find_target
-from wheelyard.project.cibw.config import NOT_HONOURED_RULE, describe_not_honoured
+from wheelyard.project.cibw.not_honoured import not_honoured_findings
 from wheelyard.project.job import Job
 from wheelyard.project.model import Project
-from wheelyard.report import Report, ReportedFinding, with_trial, write_report
+from wheelyard.report import Report, with_trial, write_report
 from wheelyard.testing.least.promises import not_tried_at_all
 from wheelyard.workspace import Workspace
 
+_NEEDS_A_NEWER_SYSTEM = ("symbol-version", "macos-version")
 # A job's delivered wheels.
 Outputs = list[tuple[Path, Report]]
 
@@ -58,11 +61,10 @@ def build_wheel(workspace: Workspace, project: Project, job: Job, options: Build
             workspace.say(finding.message)
         # The limit is for final outputs, and a variant's are its splits.
         max_size = None if job.variant else options.max_size
-        audit = require_passing(audit_wheel(product.wheel, max_size=max_size, own_build=True))
-    findings += [
-        ReportedFinding(rule=NOT_HONOURED_RULE, severity="warning", member=None, message=describe_not_honoured([key]))
-        for key in job.config.not_honoured
-    ]
+        audit = audit_wheel(product.wheel, max_size=max_size, own_build=True)
+        _refuse_untrue_libraries(audit, job)
+        require_passing(audit)
+    findings += not_honoured_findings(job.config.not_honoured)
     report = describe_wheel(audit, job.target.name)
     report = replace(
         report,
@@ -72,6 +74,16 @@ def build_wheel(workspace: Workspace, project: Project, job: Job, options: Build
         inputs=product.inputs,
     )
     return Built(product=product, audit=audit, report=report)
+
+
+def _refuse_untrue_libraries(audit: AuditResult, job: Job) -> None:
+    """Only the link shows which of a package's libraries matter."""
+    for each in audit.findings if job.config.libraries else ():
+        if each.severity == "error" and each.rule in _NEEDS_A_NEWER_SYSTEM and is_copy(each.member or ""):
+            cause = (
+                f"conda-forge's build of a library would make the tag {job.target.platform_tag} untrue. {each.message}"
+            )
+            raise CheckFailedError(cause, f"Name an older version in `libraries`, or leave it out. Or: {THROUGH_CONAN}")
 
 
 def finish_whole(workspace: Workspace, built: Built, options: BuildOptions) -> Finished:

@@ -15,7 +15,7 @@ from wheelyard.errors import BadInputError, CheckFailedError
 from wheelyard.files import replacing
 from wheelyard.gpu.split.run import split_wheels
 from wheelyard.pipeline.delivery import Built, Finished, deliver
-from wheelyard.project.cibw.config import NOT_HONOURED_RULE
+from wheelyard.project.cibw.not_honoured import NOT_HONOURED_RULE
 from wheelyard.project.variants import Variant
 from wheelyard.report import Report, SplitOrigin, Trial, with_trial
 from wheelyard.testing.trial import TrialResult

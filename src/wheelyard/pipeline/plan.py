@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -30,6 +30,7 @@ from wheelyard.project.cibw.table import read_table
 from wheelyard.project.floor import with_floor
 from wheelyard.project.job import Job, JobConfig
 from wheelyard.project.model import Project, open_project
+from wheelyard.project.overlay import Overlay
 from wheelyard.report import Evidence
 from wheelyard.toolchain.compilers.choice import choose_toolchain, find_toolchain
 
@@ -63,9 +64,13 @@ def plan_wheels(
     builder: str | None = None,
     toolchain: str | None = None,
     layout: str | None = None,
+    config: str | Path | None = None,
+    environment: Mapping[str, str] | None = None,
+    config_settings: Mapping[str, str | tuple[str, ...]] | None = None,
+    libraries: Iterable[str] = (),
 ) -> list[PlannedWheel]:
     """What `build_wheels` would build with these arguments. Nothing is downloaded or built."""
-    with open_project(source) as project:
+    with open_project(source, Overlay.of(config, environment, config_settings, libraries)) as project:
         jobs = plan_jobs(project, targets, pythons, cuda, builder, toolchain, layout)
         return [wheel for job in jobs for wheel in _describe(job)]
 
@@ -92,7 +97,7 @@ def plan_jobs(
     words = [word for text in targets or defaults for word in text.replace(",", " ").split()]
     named = [found[0] for word in words if len(found := find_targets([word])) == 1]
     named += [variant.target for variant in fitting]
-    bases = _cpu_jobs(project, chosen, named, pythons, builder or project.config.builder)
+    bases = _cpu_jobs(project, chosen, named, pythons, builder)
     bases = [with_floor(project, _with_toolchain(job, toolchain)) for job in bases]
     jobs = with_cuda_jobs(bases, fitting, offered=[each for each in every if each.layout == "named"])
     for job in jobs:
@@ -130,7 +135,7 @@ def _cpu_jobs(
     return [
         job
         for target, each in selected.items()
-        for job in _target_jobs(project, target, list(dict.fromkeys(each)), supported, choose_builder(builder, target))
+        for job in _target_jobs(project, target, list(dict.fromkeys(each)), supported, builder)
     ]
 
 
@@ -139,7 +144,7 @@ def _target_jobs(
     target: Target,
     pythons: Sequence[Interpreter],
     supported: Sequence[Interpreter],
-    builder: BuilderName,
+    flag: str | None,
 ) -> Iterator[Job]:
     api = _python_api(project, target, pythons[0])
     # These can share one wheel. For an older Python the backend ignores the setting, and makes an ordinary one.
@@ -159,13 +164,15 @@ def _target_jobs(
         tags[shared[0]] = f"{api}-abi3"
     for python, tag in tags.items():
         test_pythons = (python,) if python else tuple(dict.fromkeys([*pythons, *supported]))
+        own = project.for_job(target, test_pythons[0])
+        builder = choose_builder(flag or own.config.builder, target)
         yield Job(
             label=f"{target.name} {python}" if len(tags) > 1 else target.name,
             target=target,
             builder=builder,
             python=python,
             test_pythons=test_pythons,
-            config=_resolve_config(project, target, test_pythons[0], builder),
+            config=_resolve_config(own, target, test_pythons[0], builder),
             file_name=f"{name}-{version}-{tag}-{target.platform_tag}.whl",
         )
 
@@ -179,7 +186,7 @@ def _resolve_config(project: Project, target: Target, python: Interpreter, build
 
 def _python_api(project: Project, target: Target, python: Interpreter) -> str:
     """`py3` or `cp310` where the backend is told to make one wheel for several Pythons."""
-    api = inherit_config(project, target, python).config_settings.get("wheel.py-api")
+    api = inherit_config(project.for_job(target, python), target, python).config_settings.get("wheel.py-api")
     return str(api or project.setting("tool", "scikit-build", "wheel", "py-api") or "")
 
 
@@ -202,6 +209,8 @@ def _describe(job: Job) -> list[PlannedWheel]:
         how_tested=how,
         not_honoured=job.config.not_honoured,
     )
+    if job.config.pure:
+        return [replace(whole, file_name="-".join([*job.file_name.split("-")[:2], "py3-none-any.whl"]))]
     if not job.variant:
         return [whole]
     local = job.variant.settings.local_version

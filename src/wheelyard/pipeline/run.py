@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -25,10 +25,11 @@ from wheelyard.pipeline.shared_wheel import try_shared
 from wheelyard.platforms.targets import Target
 from wheelyard.process import CommandFailedError
 from wheelyard.progress import Progress
-from wheelyard.project.cibw.config import describe_not_honoured
+from wheelyard.project.cibw.not_honoured import describe_not_honoured
 from wheelyard.project.floor import way_back
 from wheelyard.project.job import Job
 from wheelyard.project.model import Project, open_project
+from wheelyard.project.overlay import Overlay
 from wheelyard.report import Report
 from wheelyard.sizes import parse_size
 from wheelyard.toolchain.fetch.pypi import ZIG
@@ -70,6 +71,10 @@ def build_wheels(
     builder: str | None = None,
     toolchain: str | None = None,
     layout: str | None = None,
+    config: str | Path | None = None,
+    environment: Mapping[str, str] | None = None,
+    config_settings: Mapping[str, str | tuple[str, ...]] | None = None,
+    libraries: Iterable[str] = (),
     output: str | Path = "wheels",
     debug_symbols: str | Path | None = None,
     test: bool = True,
@@ -86,12 +91,13 @@ def build_wheels(
     Each variant named in `cuda` adds a result for each of its splits, whose `layout` is "named", "drop-in" or
     "variants". `builder` is "cross", "docker" or "cibuildwheel"; by default it follows from this machine and the
     target. `toolchain` is "gcc" or "zig".
+    The TOML file `config` is laid over `[tool.wheelyard]`; `environment`, `config_settings` and `libraries` add to it.
     Without `cache`, no earlier job is reused, now or later, and no compile cache is used.
     The folder `debug_symbols` gets the symbols of the wheels' binaries, which stay stripped.
     """
     if require_run and not test:
         raise BadInputError("--require-run and --no-test contradict each other.", "Pass one of them.")
-    with open_project(source) as project:
+    with open_project(source, Overlay.of(config, environment, config_settings, libraries)) as project:
         planned = plan_jobs(project, targets, pythons, cuda, builder, toolchain, layout)
         if debug_symbols is not None and any(job.builder == "cibuildwheel" for job in planned):
             raise BadInputError(
@@ -100,10 +106,8 @@ def build_wheels(
             )
         for job in planned:
             load_builder(job.builder).check(project, job)
-        if progress and (keys := [key for job in planned for key in job.config.not_honoured]):
-            progress.message("plan", describe_not_honoured(keys))
-        if max_size is None and project.config.max_size:
-            max_size = parse_size(project.config.max_size)
+        for line in describe_not_honoured(key for job in planned for key in job.config.not_honoured):
+            (progress or Progress()).message("plan", line)
         if not cache:
             forget_jobs(project)
         options = BuildOptions(
@@ -148,6 +152,8 @@ def _attempt(
     base: Future[list[BuildResult]] | None,
     older: Future[list[BuildResult]] | None,
 ) -> list[BuildResult]:
+    if options.max_size is None and job.config.max_size:
+        options = replace(options, max_size=parse_size(job.config.max_size))
     made = [(each.wheel, each.report) for each in (older.result() if older else []) if each.wheel and each.report]
     shared = [output for output in made if job.python and job.python.takes(WheelName.parse(output[0].name).tags)]
     started = time.monotonic()
@@ -180,7 +186,8 @@ def _attempt(
 def _explained(error: Exception, job: Job, step: str | None) -> WheelyardError:
     explained = explain(error)
     if type(explained) in (CheckFailedError, CommandFailedError):
-        with_zig = _WITH_ZIG if job.config.toolchain == "gcc" and step in _COMPILERS_STEPS else None
+        may_be_gcc = job.config.toolchain == "gcc" and step in _COMPILERS_STEPS and not explained.mend
+        with_zig = _WITH_ZIG if may_be_gcc else None
         explained.mend = "\n".join(filter(None, [explained.mend, way_back(job), with_zig])) or None
     elif _has_zig_and_no_gcc(explained, job):
         explained.mend = f"{explained.mend}\n{_HAS_ZIG}"

@@ -85,13 +85,13 @@ def _glibc(project: Project, job: Job) -> tuple[Floor, str | None, str | None]:
     image = read_table(project, target, job.test_pythons[0]).value(option)
     if not image or job.builder == "cibuildwheel":
         return target.floor, None, None
-    found = _floor_of_image(str(image), target)
+    found = floor_of_image(str(image), target)
     if found is None or (only_default and found != target.floor):
         return target.floor, None, option
     return found, f"{option} in [tool.cibuildwheel]", None
 
 
-def _floor_of_image(image: str, target: Target) -> Floor | None:
+def floor_of_image(image: str, target: Target) -> Floor | None:
     match = _IMAGE.fullmatch(image.strip())
     name = match and (match["alias"] or match["name"]).removesuffix(f"_{target.machine}")
     return next((floor for floor, alias in GLIBC_IMAGES.items() if name in (alias, f"manylinux_2_{floor[1]}")), None)

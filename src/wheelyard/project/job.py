@@ -31,6 +31,8 @@ class JobConfig(Config):
     assignments: tuple[Assignment, ...] = ()
     # The keys of [tool.cibuildwheel] that it goes without.
     not_honoured: tuple[str, ...] = ()
+    # The commands that are cibuildwheel's, by their keys.
+    inherited: tuple[str, ...] = ()
     # A variant's.
     build_requires: tuple[str, ...] = ()
 
@@ -46,7 +48,9 @@ class JobConfig(Config):
     @property
     def runs_own_commands(self) -> bool:
         """They may fetch or read anything."""
-        return bool(self.before_build) or any("$(" in each.value or "`" in each.value for each in self.assignments)
+        return bool(self.before_all or self.before_build) or any(
+            "$(" in each.value or "`" in each.value for each in self.assignments
+        )
 
     def assigned(self, workspace: Workspace, env: Mapping[str, str], cwd: Path) -> dict[str, str]:
         """The variables of its assignments. Each value sees `env` and the assignments before it."""

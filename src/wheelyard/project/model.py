@@ -5,15 +5,18 @@ from __future__ import annotations
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from email.parser import Parser
 from pathlib import Path
 from typing import Any
 
 from wheelyard.cache import Cache
-from wheelyard.config import Config, parse_config, read_pyproject
+from wheelyard.config import Config, parse_config, parse_table, read_pyproject
 from wheelyard.errors import BadInputError
 from wheelyard.files import read_text
+from wheelyard.platforms.interpreter import Interpreter
+from wheelyard.platforms.targets import Target
+from wheelyard.project.overlay import Overlay, with_overrides
 from wheelyard.project.sources.listing import SourceTree, list_sources
 from wheelyard.project.sources.sdist import unpack_sdist
 from wheelyard.project.variants import Variant, read_variants
@@ -29,6 +32,27 @@ class Project:
     variants: tuple[Variant, ...]
     # What builds write besides wheels. It is no source, even in the project's folder.
     written: tuple[Path, ...] = ()
+    overlay: Overlay = field(default_factory=Overlay)
+    # [tool.wheelyard] with the config file over it, before overrides and flags.
+    table: Mapping[str, Any] = field(default_factory=dict)
+
+    def for_job(self, target: Target, python: Interpreter) -> Project:
+        """With the overrides that select the job."""
+        if "overrides" not in self.table:
+            return self
+        return self.with_table(with_overrides(self.table, target, python))
+
+    def with_table(self, table: Mapping[str, Any]) -> Project:
+        table, where = self.overlay.with_flags(table), f"{self.source / 'pyproject.toml'}: tool.wheelyard"
+        config = parse_table(table, where)
+        for key, names in (("test-sources", config.test_sources), ("conan.recipes", config.conan.recipes)):
+            for name in (name for name in names if not (self.folder / name).exists()):
+                raise BadInputError(
+                    f"{where}.{key} names {name!r}, which does not exist.", "Give a path from the project's folder."
+                )
+        tools = {**self.pyproject.get("tool", {}), **({"wheelyard": table} if table else {})}
+        pyproject = {**self.pyproject, "tool": tools} if table else self.pyproject
+        return replace(self, pyproject=pyproject, config=config, variants=read_variants(config.cuda, where))
 
     @property
     def build_requirements(self) -> set[str]:
@@ -58,20 +82,20 @@ class Project:
 
 
 @contextmanager
-def open_project(source: str | Path) -> Iterator[Project]:
-    source = Path(source).resolve()
+def open_project(source: str | Path, overlay: Overlay | None = None) -> Iterator[Project]:
+    source, overlay = Path(source).resolve(), overlay or Overlay()
     if source.is_dir():
-        yield _read_project(source, source)
+        yield _read_project(source, source, overlay)
     elif source.is_file() and source.name in ("pyproject.toml", "setup.py"):
-        yield _read_project(source.parent, source.parent)
+        yield _read_project(source.parent, source.parent, overlay)
     elif source.is_file():
         with tempfile.TemporaryDirectory(prefix="wheelyard-sdist-") as scratch:
-            yield _read_project(source, unpack_sdist(source, Path(scratch)))
+            yield _read_project(source, unpack_sdist(source, Path(scratch)), overlay)
     else:
         raise BadInputError(f"{source} does not exist.", "Give a project's folder or its sdist.")
 
 
-def _read_project(source: Path, folder: Path) -> Project:
+def _read_project(source: Path, folder: Path, overlay: Overlay) -> Project:
     path = folder / "pyproject.toml"
     if not path.is_file() and not (folder / "setup.py").is_file():
         raise BadInputError(
@@ -79,12 +103,8 @@ def _read_project(source: Path, folder: Path) -> Project:
         )
     pyproject = read_pyproject(path) if path.is_file() else {}
     config = parse_config(pyproject, source / path.name)
-    for key, names in (("test-sources", config.test_sources), ("conan.recipes", config.conan.recipes)):
-        for name in names:
-            if not (folder / name).exists():
-                raise BadInputError(
-                    f"{source / path.name}: tool.wheelyard.{key} names {name!r}, which does not exist.",
-                    "Give a path from the project's folder.",
-                )
-    variants = read_variants(config.cuda, f"{source / path.name}: tool.wheelyard")
-    return Project(source=source, folder=folder, pyproject=pyproject, config=config, variants=variants)
+    table = overlay.with_file(pyproject.get("tool", {}).get("wheelyard", {}))
+    own = Project(
+        source=source, folder=folder, pyproject=pyproject, config=config, variants=(), overlay=overlay, table=table
+    )
+    return own.with_table(table)

@@ -25,7 +25,8 @@ from wheelyard.platforms.interpreter import (
 from wheelyard.platforms.targets import TARGETS, Target, target_of_wheel
 from wheelyard.process import run_attached
 from wheelyard.progress import Progress
-from wheelyard.project.cibw.config import NOT_HONOURED_RULE, inherit_config
+from wheelyard.project.cibw.config import inherit_config
+from wheelyard.project.cibw.not_honoured import NOT_HONOURED_RULE
 from wheelyard.project.job import JobConfig
 from wheelyard.project.model import open_project
 from wheelyard.report import Report, read_report, with_trial, write_report
@@ -151,13 +152,12 @@ def test_settings(
             raise BadInputError("The command names the project's folder, which is not known.", "Pass --project.")
         yield JobConfig(test_command=command), None
         return
+    built_for = report.inputs.python if report and report.inputs else None
+    python = find_python(built_for) if built_for else python
     with open_project(project) as opened:
-        own = replace(opened.config, test_command=command or opened.config.test_command)
-        built_for = report.inputs.python if report and report.inputs else None
-        yield (
-            inherit_config(replace(opened, config=own), target, find_python(built_for) if built_for else python),
-            opened.folder,
-        )
+        selected = opened.for_job(target, python)
+        own = replace(selected.config, test_command=command or selected.config.test_command)
+        yield inherit_config(replace(selected, config=own), target, python), opened.folder
 
 
 def with_audit(stored: Report | None, audit: AuditResult, target: str) -> Report:

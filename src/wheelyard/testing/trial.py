@@ -6,7 +6,7 @@ import re
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wheelyard.audit import AuditResult
@@ -16,10 +16,12 @@ from wheelyard.platforms.floors import dotted
 from wheelyard.process import CommandFailedError
 from wheelyard.project.job import JobConfig
 from wheelyard.report import ReportedFinding, Trial
+from wheelyard.testing.extras import extra_for_failure
 from wheelyard.testing.least.promises import not_tried
 from wheelyard.testing.least.run import LeastMachine
 from wheelyard.testing.load import Loader, LoadPlan, plan_loading
 from wheelyard.testing.standalone.commands import copy_test_sources, fill_test_command
+from wheelyard.toolchain.runners.environment import TargetEnvironment
 from wheelyard.toolchain.runners.provision import Runner, lacking_python_libraries, only_loads
 from wheelyard.wheel import WheelName
 from wheelyard.workspace import Workspace
@@ -68,17 +70,26 @@ def try_wheels(
         for earlier in ("environment", "test"):
             shutil.rmtree(workspace.root / earlier, ignore_errors=True)
         own = [wheel_requirement(wheel, config.test_extras), *map(wheel_requirement, parts)]
-        environment = runner.install([*own, *config.test_requires])
+        installers = ["pip"] if config.test_command and re.search(r"\bpip3?\b", config.before_test or "") else []
+        environment = runner.install([*own, *config.test_requires, *installers])
         packages = environment.packages()
     folder = workspace.folder("test")
     with workspace.step("load"), _blaming_the_python(runner):
         loader = Loader(workspace, environment, plan_loading(binaries), config.test_timeout)
-        plan = loader.with_excluded_tried(plan, excluded)
-        findings = loader.load_all(plan)
+        try:
+            plan = loader.with_excluded_tried(plan, excluded)
+            findings = loader.load_all(plan)
+        except CommandFailedError as error:
+            if (extra := extra_for_failure(wheel, error.output)) is None or extra in config.test_extras:
+                raise
+            workspace.say(f"a module needs the extra {extra}, so that is installed too")
+            with_extra = replace(config, test_extras=(*config.test_extras, extra))
+            return try_wheels(workspace, runner, audits, config=with_extra, project=project)
         if to_load:
             least.load_again(environment.python)
     if config.test_command:
         with workspace.step("test"), _blaming_the_python(runner):
+            findings += _run_before_test(workspace, environment, config, project or folder)
             if project:
                 copy_test_sources(project, config.test_sources, folder)
             filled = fill_test_command(
@@ -106,6 +117,27 @@ def try_wheels(
         command=config.test_command,
     )
     return TrialResult(trial=trial, packages=packages, findings=(*findings, *least.findings))
+
+
+def _run_before_test(
+    workspace: Workspace, environment: TargetEnvironment, config: JobConfig, project: Path
+) -> list[ReportedFinding]:
+    """cibuildwheel's is written for another machine, and tests that passed without it must still pass."""
+    if not config.before_test:
+        return []
+    command = fill_test_command(
+        config.before_test, wheel="", project=environment.spell(project), windows=environment.windows
+    )
+    env = {**environment.variables, "CIBUILDWHEEL": "1", **({"PIP_NO_INDEX": "1"} if workspace.cache.offline else {})}
+    try:
+        workspace.run(environment.shell(command), env=env, cwd=project, timeout=config.test_timeout)
+    except CommandFailedError as error:
+        if "before-test" not in config.inherited:
+            raise
+        message = f"cibuildwheel's before-test failed, and the tests go on without it. {error.cause}"
+        workspace.say(f"warning: {message}")
+        return [ReportedFinding(rule="before-test", severity="warning", member=None, message=message)]
+    return []
 
 
 def _only_load(

@@ -11,7 +11,7 @@ from typing import Literal
 @dataclass(frozen=True, kw_only=True)
 class NativePackage:
     # With the name, version and qualifiers, it makes the package's purl.
-    origin: Literal["conan", "conda", "pypi"]
+    origin: Literal["conan", "conda", "pypi", "cargo"]
     name: str
     version: str
     qualifiers: Mapping[str, str] = field(default_factory=dict)

@@ -167,7 +167,7 @@ def test_a_module_whose_package_needs_more_is_still_loaded(tmp_path):
     ("target", "more", "needed", "builder"),
     [
         ("macos-arm64", "enable_language(Fortran)", "a Fortran compiler", "--builder cibuildwheel on a Mac"),
-        ("aarch64", "add_custom_target(crate ALL cargo build)", "Rust", "--builder cibuildwheel"),
+        ("aarch64", "add_custom_target(crate ALL cargo build)", "Rust", 'rust = "1.93.1"'),
         ("macos-arm64", 'target_link_libraries(_native PRIVATE "-framework Metal")', "Apple's frameworks", "on a Mac"),
         ("windows", "target_compile_options(_native PRIVATE /clr)", "Microsoft's compiler", "on Windows"),
     ],
@@ -244,7 +244,7 @@ install(TARGETS inner outer LIBRARY DESTINATION demo/lib RUNTIME DESTINATION dem
 @pytest.mark.parametrize(
     ("keywords", "mend"),
     [
-        ({"source": c_module(before="#include <ffi.h>")}, "If ffi.h is a library's"),
+        ({"source": c_module(before="#include <ffi.h>")}, 'libraries = ["libffi"]'),
         ({"files": {"demo/__init__.py": "import undeclared"}}, "add it to dependencies, or to test-requires"),
     ],
 )
@@ -276,3 +276,20 @@ def test_each_python_with_setuptools_and_cmake(tmp_path, target, python):
         wheel, report = build_one(project, tmp_path / "out", "-t", target, "--python", python)
         assert f"-cp{python.replace('.', '')}-" in wheel.name
         assert [trial["python"][:4] for trial in report["trials"]] == ([] if "macos" in target else [python])
+
+
+def test_a_module_that_needs_an_extra_is_loaded_with_it(tmp_path):
+    source = c_module().replace(
+        "return PyModule_Create", 'return !PyImport_ImportModule("six") ? NULL : PyModule_Create'
+    )
+    pyproject = f'{SETUPTOOLS}{PROJECT}optional-dependencies = {{ docs = ["nonesuch"], old = ["six"] }}'
+    project = extension_project(tmp_path / "demo", source=source, files={"pyproject.toml": pyproject})
+    assert build_one(project, tmp_path / "out")[1]["trials"][0]["loaded"]
+
+
+def test_a_pure_wheel_only_when_it_is_asked_for(tmp_path):
+    project = write_files(tmp_path / "demo", {"pyproject.toml": SETUPTOOLS + PROJECT, "demo/__init__.py": ""})
+    assert "pure = true" in failed_build(project, tmp_path / "none")[1]
+    (tmp_path / "pure.toml").write_text("pure = true")
+    results = build(project, tmp_path / "out", "--config", tmp_path / "pure.toml", "-t", "x86_64,macos-arm64")
+    assert {each["wheel"].rpartition("/")[2] for each in results} == {"demo-1.0-py3-none-any.whl"}

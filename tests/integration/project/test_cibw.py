@@ -13,7 +13,7 @@ from wheelyard.cache import Cache
 
 TABLE = """
 [tool.cibuildwheel]
-before-all = "false"
+environment-pass = ["A"]
 before-build = ["pip install markupsafe", "python {project}/generate.py", "$CC -c extra.c -o extra.o"]
 environment = { BASE = "$(echo 30)", CFLAGS = "$CFLAGS -DBASE=$BASE", PATH = "$PATH:/nowhere" }
 test-command = "python check.py"
@@ -38,7 +38,7 @@ def test_a_cross_build_and_a_later_test_follow_the_table(tmp_path):
     built = wheelyard("build", project, "--output", tmp_path / "wheels", "--target", "linux-aarch64", "--json")
     (result,) = json.loads(built.stdout)["results"]
     assert "Rust" not in built.stderr
-    assert built.stderr.count("before-all") == 1
+    assert built.stderr.count("environment-pass") == 1
     assert set(shared.glob("*/lib/*/site-packages/markupsafe")) == before
     assert not (project / "extra.c").exists()
 
@@ -47,7 +47,7 @@ def test_a_cross_build_and_a_later_test_follow_the_table(tmp_path):
     report = json.loads(stored.read_text())
     assert {trial["command"] for trial in report["trials"]} == {"python check.py"}
     assert [each["message"] for each in report["findings"] if each["rule"] == "cibuildwheel-key"] == [
-        "Not honoured in [tool.cibuildwheel]: before-all."
+        "Not honoured in [tool.cibuildwheel], and may change the wheel: environment-pass."
     ]
     (project / "check.py").write_text("raise SystemExit(1)")
     wheelyard("test", result["wheel"], status=1)

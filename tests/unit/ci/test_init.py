@@ -185,3 +185,42 @@ def test_this_repository_runs_the_jobs_that_init_writes(tmp_path):
     own = yaml.safe_load((CHECKOUT / ".github/workflows/ci.yml").read_text())["jobs"]
     written["publish"]["needs"][:0] = [name for name in own if name not in written]
     assert {name: own[name] for name in written} == written
+
+
+WITH_VARIABLES = """\
+env:
+  CIBW_BUILD: cp312-* cp313-*
+  CIBW_BUILD_VERBOSITY: 1
+jobs:
+  wheels:
+    steps:
+      - uses: pypa/cibuildwheel@v3
+        env:
+          CIBW_ARCHS: ${{ matrix.arch }}
+          CIBW_BEFORE_ALL_LINUX: yum install -y "libyaml-devel"
+          CIBW_ENVIRONMENT: FLAGS="-a -b" HERE=$(pwd)
+          CIBW_CONFIG_SETTINGS: cmake.build-type=Release
+          CIBW_MANYLINUX_AARCH64_IMAGE: manylinux2014
+          CIBW_TEST_COMMAND: pytest {project}/tests
+          CIBW_TEST_REQUIRES: pytest numpy
+"""
+
+
+def test_the_workflows_variables_become_keys_and_the_rest_is_named(tmp_path):
+    make_project(tmp_path, [".github/workflows/old.yml", ".github/workflows/broken.yaml", "tests/test_a.py"])
+    (tmp_path / ".github/workflows/old.yml").write_text(WITH_VARIABLES)
+    (tmp_path / ".github/workflows/broken.yaml").write_text("a: [")
+    notes = " ".join(init_project(tmp_path)[0].notes)
+    before_all = {"before-all": 'yum install -y "libyaml-devel"'}
+    assert table(tmp_path) == {
+        "python": ["3.12", "3.13"],
+        "config-settings": {"cmake.build-type": "Release"},
+        "test-command": "pytest {project}/tests",
+        "test-requires": ["pytest", "numpy"],
+        "environment": {"FLAGS": "-a -b"},
+        "overrides": [
+            {"targets": ["linux-x86_64", "linux-ppc64le"], **before_all},
+            {"targets": ["linux-aarch64"], **before_all, "glibc": "2.17"},
+        ],
+    }
+    assert all(word in notes for word in ("CIBW_ARCHS", "environment.HERE", "build-verbosity", "broken.yaml"))

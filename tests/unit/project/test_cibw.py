@@ -76,9 +76,9 @@ def test_cibuildwheel_does_not_get_its_table_twice(tmp_path):
 
 def test_plan_names_each_key_once(tmp_path):
     shown = wheelyard("plan", project(tmp_path, LAYERED), "--target", "all")
-    assert (shown.stdout + shown.stderr).count("before-all") == 1
+    assert (shown.stdout + shown.stderr).count("environment.CC") == 1
     (job,) = json.loads(wheelyard("plan", tmp_path, "--json").stdout)["jobs"]
-    assert job["not_honoured"] == ["before-all", "environment.CC", "test-requires (.)"]
+    assert job["not_honoured"] == ["environment.CC", "test-requires (.)"]
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from wheelyard.builders.backend.environment import BuildEnvironment
 from wheelyard.errors import CheckFailedError
-from wheelyard.process import CommandFailedError
+from wheelyard.process import Command, CommandFailedError
 from wheelyard.resolver.clients.uv import JobUv
 from wheelyard.testing.standalone.commands import fill_placeholders
+from wheelyard.toolchain.namespace import run_behind
 from wheelyard.workspace import Workspace
 
 # With these, pip would fetch the target's wheels, which this machine's Python cannot import.
@@ -28,7 +29,7 @@ def provision_own_environment(workspace: Workspace, python: Path, requirements: 
 
 
 def run_before_build(
-    workspace: Workspace, command: str, source: Path, interpreter: Path, env: Mapping[str, str]
+    workspace: Workspace, command: str, source: Path, interpreter: Path, env: Mapping[str, str], launcher: Command
 ) -> None:
     variables = {name: value for name, value in env.items() if name not in _TARGET_ANSWERS}
     variables |= {"VIRTUAL_ENV": str(interpreter.parents[1]), "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
@@ -36,7 +37,7 @@ def run_before_build(
         variables |= {"PIP_NO_INDEX": "1", "UV_OFFLINE": "1"}
     filled = fill_placeholders(command, dict.fromkeys(("project", "package"), str(source)))
     try:
-        workspace.run(["/bin/sh", "-c", filled], env=variables, cwd=source)
+        run_behind(workspace, launcher, ["/bin/sh", "-c", filled], variables, source)
     except CommandFailedError as error:
         raise CheckFailedError(
             f"before-build failed. {error.cause}",

@@ -14,21 +14,21 @@ from wheelyard.builders.backend.environment import BuildEnvironment, provision_b
 from wheelyard.builders.backend.markers import Provision, for_target
 from wheelyard.builders.backend.meson import with_cross_file
 from wheelyard.builders.backend.target_copies import target_copies
-from wheelyard.deps.package import NativeDependencies
 from wheelyard.errors import BadInputError, CheckFailedError, WheelyardError
 from wheelyard.gpu.arch import Arch, cmake_spelling, pytorch_spelling
+from wheelyard.platforms.targets import Target
+from wheelyard.process import Command
 from wheelyard.project.job import Job, JobConfig
 from wheelyard.project.model import Project
 from wheelyard.toolchain.compilers.model import Toolchain, folder_pairs
+from wheelyard.toolchain.namespace import run_behind
 from wheelyard.workspace import Workspace
 
 _SWAPS = "WHEELYARD_SWAP_FOLDERS"
 
 
-def backend_environment(
-    workspace: Workspace, toolchain: Toolchain, dependencies: NativeDependencies, epoch: int
-) -> dict[str, str]:
-    env = {
+def backend_environment(workspace: Workspace, toolchain: Toolchain, epoch: int) -> dict[str, str]:
+    return {
         **toolchain.environment(workspace),
         **toolchain.target.build_variables,
         "_PYTHON_HOST_PLATFORM": toolchain.target.sysconfig_platform,
@@ -37,12 +37,6 @@ def backend_environment(
         "SOURCE_DATE_EPOCH": str(epoch),
         "PYTHONHASHSEED": "0",
     }
-    if dependencies.generators:
-        includes = [folder for package in dependencies.packages for folder in package.include_folders]
-        env["CMAKE_PREFIX_PATH"] = env["PKG_CONFIG_LIBDIR"] = str(dependencies.generators)
-        env["WHEELYARD_INCLUDE_FOLDERS"] = "\n".join(map(str, includes))
-        env["WHEELYARD_LIBRARY_FOLDERS"] = "\n".join(map(str, dependencies.library_folders))
-    return env
 
 
 def with_cmake_arguments(env: Mapping[str, str], arguments: str) -> dict[str, str]:
@@ -61,7 +55,7 @@ def architecture_variables(env: Mapping[str, str], archs: Sequence[Arch]) -> dic
     }
 
 
-def _project_variables(
+def project_variables(
     workspace: Workspace, config: JobConfig, env: Mapping[str, str], interpreter: Path, source: Path
 ) -> dict[str, str]:
     """`env` with the interpreter first on PATH, and then the project's own variables."""
@@ -75,6 +69,22 @@ def _project_variables(
     return env | dict(config.environment) | with_cmake_arguments(env, config.environment.get("CMAKE_ARGS", ""))
 
 
+def variables_of_backend(
+    workspace: Workspace,
+    project: Project,
+    config: JobConfig,
+    env: Mapping[str, str],
+    interpreter: Path,
+    source: Path,
+    target: Target | None,
+) -> tuple[dict[str, str], dict[Path, Path | str]]:
+    """And the `target`'s copies of the build requirements, to which they lead the compiler."""
+    requirements = config.over_build_requirements(project.build_requirements)
+    copies = target_copies(workspace, interpreter, target, requirements) if target else {}
+    configured = project_variables(workspace, config, env, interpreter, source)
+    return configured | {_SWAPS: env.get(_SWAPS, "") + folder_pairs(copies)}, copies
+
+
 @dataclass(frozen=True, kw_only=True)
 class CrossBuild:
     """What the cross builder adds to a call of the backend."""
@@ -83,6 +93,8 @@ class CrossBuild:
     toolchain: Toolchain
     # With the requirements in [build-system].
     environment: BuildEnvironment
+    # What goes before each command.
+    launcher: Command = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,24 +128,25 @@ def run_backend(
     if cross:
         provision = for_target(cross.job, provision)
     environment = cross.environment if cross and not config.before_build else provision(workspace, python, requirements)
+    launcher = cross.launcher if cross else ()
     if config.before_build:
         # The target's answers come by PYTHONPATH, and are for the backend.
         plain = {name: value for name, value in env.items() if name != "PYTHONPATH"}
-        variables = _project_variables(workspace, config, plain, environment.interpreter, source)
-        run_before_build(workspace, config.before_build, source, environment.interpreter, variables)
+        variables = project_variables(workspace, config, plain, environment.interpreter, source)
+        run_before_build(workspace, config.before_build, source, environment.interpreter, variables, launcher)
 
     copies: dict[Path, Path | str] = {}
 
     def builder(interpreter: Path) -> build.ProjectBuilder:
-        configured = _project_variables(workspace, config, env, interpreter, source)
+        target = cross.toolchain.target if cross else None
+        configured, found = variables_of_backend(workspace, project, config, env, interpreter, source, target)
         copies.clear()
-        copies.update(target_copies(workspace, interpreter, cross.toolchain.target, requirements) if cross else {})
-        configured[_SWAPS] = env.get(_SWAPS, "") + folder_pairs(copies)
+        copies.update(found)
 
         def run_hook(
             cmd: Sequence[str], cwd: str | None = None, extra_environ: Mapping[str, str] | None = None
         ) -> None:
-            workspace.run(cmd, env={**configured, **(extra_environ or {})}, cwd=source)
+            run_behind(workspace, launcher, cmd, {**configured, **(extra_environ or {})}, source)
 
         return build.ProjectBuilder(source, python_executable=str(interpreter), runner=run_hook)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
@@ -38,14 +39,14 @@ def _write(workspace: Workspace, toolchain: Toolchain, env: Mapping[str, str]) -
         "cpu": cpu.name,
         "endian": cpu.byte_order,
     }
-    sections: dict[str, Mapping[str, str | bool]] = {
+    sections: dict[str, Mapping[str, str | bool | list[str]]] = {
         "binaries": binaries,
         "host_machine": machine,
         # The check would start the emulator for every build.
         "properties": {
             "needs_exe_wrapper": True,
             "skip_sanity_check": True,
-            "pkg_config_libdir": env["PKG_CONFIG_LIBDIR"],
+            "pkg_config_libdir": env["PKG_CONFIG_LIBDIR"].split(os.pathsep),
         },
     }
     lines = [line for name, keys in sections.items() for line in (f"[{name}]", *map(_line, keys.items()))]
@@ -54,6 +55,8 @@ def _write(workspace: Workspace, toolchain: Toolchain, env: Mapping[str, str]) -
     return path
 
 
-def _line(item: tuple[str, str | bool]) -> str:
+def _line(item: tuple[str, str | bool | list[str]]) -> str:
     key, value = item
+    if isinstance(value, list):
+        return f"{key} = [" + ", ".join(f"'''{each}'''" for each in value) + "]"
     return f"{key} = {str(value).lower()}" if isinstance(value, bool) else f"{key} = '''{value}'''"

@@ -39,6 +39,11 @@ def check(project: Project, job: Job) -> None:
             f"cibuildwheel builds {job.target.name} only on a machine of that kind, and this is not one.",
             f"Pass --builder {other}, which builds it here.",
         )
+    if job.config.libraries:
+        raise BadInputError(
+            "The cibuildwheel builder takes no `libraries`.",
+            "Pass --builder cross; or install them in before-all, and set libraries = [] in an override.",
+        )
     require_build_extra()
     if Cache.from_environment().offline:
         raise MissingPrerequisiteError(

@@ -106,8 +106,12 @@ def prepare(
         if own.value("repair-wheel-command") is None
         else own.command("repair-wheel-command")
     )
-    if config.before_build is not None:
-        settings.options["before-build"] = config.before_build
+    own_commands = {
+        "before-all": config.before_all,
+        "before-build": config.before_build,
+        "before-test": config.before_test,
+    }
+    settings.options |= {key: command for key, command in own_commands.items() if command is not None}
     if config.conan.requires:
         before_build = settings.options.get("before-build", own.command("before-build"))
         settings.options["before-build"] = _chain(f"{run_steps} dependencies", before_build)

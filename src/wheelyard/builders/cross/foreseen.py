@@ -15,7 +15,6 @@ from wheelyard.project.variants import Variant
 from wheelyard.resolver.requirements import name_required_by
 from wheelyard.toolchain.cuda.parts import library_names
 
-_RUST_BACKENDS = ("maturin", "setuptools-rust", "setuptools_rust")
 # In each file, outside a comment: how a build asks for libtorch, whose interface is C++.
 _LIBTORCH = {
     "setup.py": rb"(?m)^[^#\n]*\b(Cpp|CUDA)Extension\b",
@@ -24,11 +23,6 @@ _LIBTORCH = {
 
 
 def refuse_known_obstacles(project: Project, job: Job) -> None:
-    requirements = job.config.over_build_requirements(project.build_requirements)
-    backend = str(project.setting("build-system", "build-backend")).partition(".")[0]
-    # A project may have a C fallback, so only these backends are refused.
-    if backend in _RUST_BACKENDS or any(each.startswith("maturin") for each in requirements):
-        raise refusal("rust", job.target)
     if job.config.toolchain == "zig" and job.target.system in (WINDOWS, LINUX) and _links_libtorch(project, job):
         raise refusal("microsoft-abi" if job.target.system == WINDOWS else "libstdc++", job.target)
     if job.variant and job.variant.settings.compiler == "nvcc":

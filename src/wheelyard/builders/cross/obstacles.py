@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from wheelyard.builders.cross.excerpt import excerpt
+from wheelyard.deps.missing import advice_on_libraries
 from wheelyard.errors import CheckFailedError
 from wheelyard.platforms.systems import LINUX, MACOS, WINDOWS, System
 from wheelyard.platforms.targets import Target
@@ -15,7 +17,6 @@ from wheelyard.process import CommandFailedError
 from wheelyard.report import ReportedFinding
 
 _LAST_LINES = 200
-_MISSING_HEADER = re.compile(r"fatal error: '?([^':\n]+)(?:' file not found|: No such file)")
 _COMPILE_ERROR = re.compile(r":\d+:\d+: error: ")
 _OWN_COMPILERS = {WINDOWS: "Microsoft's compiler", MACOS: "Apple's compiler"}
 
@@ -55,7 +56,20 @@ OBSTACLES = {
     ),
     "openacc": Obstacle(what="OpenACC", sign=r"has no OpenACC", own_compiler_helps=True, gcc_helps=True),
     "fortran": Obstacle(what="a Fortran compiler", sign=r"has no Fortran", own_compiler_helps=True, gcc_helps=True),
-    "rust": Obstacle(what="Rust", sign=r"has no Rust|can't find Rust compiler"),
+    "rust": Obstacle(
+        what="Rust", sign=r"has no Rust|can't find Rust compiler", mend='Set rust = "1.93.1" in [tool.wheelyard].'
+    ),
+    "newer-rust": Obstacle(
+        what="a newer Rust",
+        sign=r"requires rustc \d|rustc [\d.]+ is not supported|feature `edition\d+` is required"
+        r"|Rust [\d.]+ does not match",
+        mend='Name that version in [tool.wheelyard], as in rust = "1.94.0"; or rust = "own" for the one on your PATH.',
+    ),
+    "crates": Obstacle(
+        what="crates that the cache has not got",
+        sign=r"offline mode|--offline was specified",
+        mend="Run the same command once without WHEELYARD_OFFLINE.",
+    ),
     "frameworks": Obstacle(
         what="Apple's frameworks",
         sign=r"frameworks are only on a Mac|'([A-Z]\w+|objc|simd)/[\w/]+\.h' file not found|find framework",
@@ -138,15 +152,14 @@ def naming_obstacles(target: Target, refusals: Path) -> Iterator[None]:
         yield
     except CheckFailedError as error:
         output = error.output if isinstance(error, CommandFailedError) else error.cause
+        if isinstance(error, CommandFailedError):
+            error.show(excerpt(output))
         end = "\n".join(output.splitlines()[-_LAST_LINES:])
         shown = [each for each in OBSTACLES.values() if target.system in each.systems and re.search(each.sign, end)]
         if shown:
             error.mend = f"{_cause(shown[0])} {_mend(shown[0], target)}"
-        elif header := _MISSING_HEADER.search(end):
-            error.mend = (
-                f"If {header[1]} is a library's, the target needs that library: this machine's are never used. "
-                "Name it in tool.wheelyard.conan.requires, or install it with before-all and --builder cibuildwheel."
-            )
+        elif advice := advice_on_libraries(end):
+            error.mend = advice
         # A command whose failure has its own mend is not the compiler's.
         elif (probed := _refused(refusals)) and not (isinstance(error, CommandFailedError) and error.mend):
             error.mend = f"It may be this: {_cause(probed[0])} {_mend(probed[0], target)}"

@@ -36,6 +36,7 @@ def finish_wheel(
         wheel = add_local_version(wheel, job.variant.settings.local_version, epoch)
     with WheelReader(wheel) as reader:
         name = replace(reader.name, platform_tags=target.platform_tags if cross_built else _kept(reader.name, target))
+        name = reader.name if job.config.pure and reader.name.platform_tags == ("any",) else name
         compiler_target = target.zig_triple if "ziglang" in tools else target.name
         added = {
             f"{reader.dist_info}/WHEEL": _retagged(reader, name),

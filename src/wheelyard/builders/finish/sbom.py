@@ -20,7 +20,9 @@ from wheelyard.wheel import WheelName
 _TOOLCHAIN = {
     **dict.fromkeys(("ziglang", "cmake", "ninja", "auditwheel", "patchelf", "delocate", "delvewheel"), "pypi"),
     **{pin.project: "pypi" for toolkit in TOOLKITS for pin in (*toolkit.libraries, NVCC)},
-    **dict.fromkeys(("llvm-tools", "cuda-nvcc", "gcc", "gcc (for nvcc)", "clang (for CUDA)", "gfortran"), "conda"),
+    **dict.fromkeys(
+        ("llvm-tools", "cuda-nvcc", "gcc", "gcc (for nvcc)", "clang (for CUDA)", "gfortran", "rust"), "conda"
+    ),
     "cibuildwheel": "pypi",
     "wheelyard": "generic",
 }

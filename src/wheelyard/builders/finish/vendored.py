@@ -50,6 +50,10 @@ def account_for_copies(
     return Vendored(packages=(*dependencies, *copied), findings=tuple(findings))
 
 
+def is_copy(member: str) -> bool:
+    return bool(_COPY.fullmatch(member))
+
+
 def _plain(name: str) -> str:
     return _HASH.sub("", name.lower())
 

@@ -144,6 +144,8 @@ def _repair(
 ) -> Repaired:
     target, wheel, patterns = job.target, built.wheel, job.config.repair_exclude
     tool, audit = REPAIR_TOOLS[target.system.repair_tool], audit_wheel(wheel)
+    if job.config.pure and not audit.binaries:
+        return Repaired(wheel=wheel, outside={}, findings=())
     _check_native_code(target, audit, workspace.log)
     needed = {name for facts in audit.binaries.values() for name in facts.needed}
     vendored = {path.name for folder in library_folders for path in folder.glob("*")}
@@ -168,7 +170,7 @@ def _repair(
         run_tool(tool.arguments(request))
     except CommandFailedError as error:
         error.mend = (
-            "Libraries are taken from the packages in tool.wheelyard.conan.requires, or linked where a build "
+            "Libraries are taken from `libraries`, Conan and before-all, or linked where a build "
             "requirement installs them. Name one that users' machines must have in tool.wheelyard.repair-exclude."
         )
         raise
@@ -198,7 +200,7 @@ def _check_native_code(target: Target, audit: AuditResult, log: Path) -> None:
         errors = [f"  {line}" for line in lines if "error: " in line][:_SHOWN_ERRORS]
         raise CheckFailedError(
             "\n".join([f"The backend made {audit.path.name}, which has no native code.", *errors]),
-            "If an optional extension failed to compile, the log says why. A pure-Python project needs no cross build.",
+            "If an optional extension failed to compile, the log says why. For a pure wheel, set pure = true.",
         )
     for member, facts in audit.binaries.items():
         if facts.format != target.system.binary_format or target.cpu.name not in facts.architectures:

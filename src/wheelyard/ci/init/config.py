@@ -4,19 +4,24 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
 
 from packaging.utils import canonicalize_name
 
+from wheelyard.ci.init.variables import carry_variables
 from wheelyard.platforms.interpreter import supported_pythons
 from wheelyard.project.model import Project
 
 _TEST_NAMES = ("test", "tests", "testing")
 
 
-def starting_table(project: Project) -> tuple[str, list[str]]:
-    """The table's text, and what to tell the user about it."""
-    lines = ["[tool.wheelyard]"]
-    if _sets_tests(project.setting("tool", "cibuildwheel")):
+def starting_table(project: Project, root: Path) -> tuple[str, list[str]]:
+    """The table's text, and what to tell the user about it. `root` is the repository's."""
+    lines, carried = ["[tool.wheelyard]"], carry_variables(project, root)
+    if _sets_tests(carried.table):
+        note = "The test settings are the workflows'."
+    elif _sets_tests(project.setting("tool", "cibuildwheel")):
         note = "The test settings are left to [tool.cibuildwheel]."
         lines.append(f"# {note}")
     elif settings := _pytest_settings(project) or _import_settings(project):
@@ -26,11 +31,28 @@ def starting_table(project: Project) -> tuple[str, list[str]]:
         note = "No tests were found, so a wheel's binaries are only loaded. Set test-command to run more."
         lines.append('# test-command = "python -m pytest tests"')
     versions = supported_pythons(project.setting("project", "requires-python"))
-    lines += [
-        "# Without this, wheels are built for the running Python alone.",
-        f"# python = {_toml([*map(str, versions)])}",
-    ]
-    return "\n".join(lines) + "\n", [note]
+    if "python" not in carried.table:
+        lines += [
+            "# Without this, wheels are built for the running Python alone.",
+            f"# python = {_toml([*map(str, versions)])}",
+        ]
+    lines += _assignments({key: value for key, value in carried.table.items() if key != "overrides"})
+    for override in carried.table.get("overrides", ()):
+        lines += ["", "[[tool.wheelyard.overrides]]", *_assignments(override)]
+    return "\n".join(lines) + "\n", [note, *carried.notes]
+
+
+def _assignments(table: Mapping[str, Any]) -> list[str]:
+    """With dotted keys, so that the lines stay under one heading."""
+    lines = []
+    for key, value in table.items():
+        if isinstance(value, Mapping):
+            lines += [
+                f"{key}.{name if name.isidentifier() else _toml(name)} = {_toml(each)}" for name, each in value.items()
+            ]
+        else:
+            lines.append(f"{key} = {_toml(value)}")
+    return lines
 
 
 def _toml(value: str | list[str]) -> str:

@@ -45,7 +45,7 @@ def init_project(source: str | Path = ".", *, wheelyard_source: str | None = Non
     workflow_text = render_workflow(project, root, wheelyard_source)
     content, notes = None, ["It already has [tool.wheelyard]."]
     if project.setting("tool", "wheelyard") is None:
-        table, notes = starting_table(project)
+        table, notes = starting_table(project, root)
         content = _with_table(pyproject, table)
     if not os.path.lexists(workflow):
         make_output_folder(workflow.parent)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,10 +20,9 @@ from wheelyard.project.cibw.table import Table, read_table, texts, words
 from wheelyard.project.job import Assignment, JobConfig
 from wheelyard.project.model import Project
 
-NOT_HONOURED_RULE = "cibuildwheel-key"
 _ASSIGNMENTS_FORM = 'Write NAME="value" for each variable, with its quotes closed, or a table of texts.'
 _HONOURED = {
-    *("build", "skip", "environment", "config-settings", "before-build"),
+    *("build", "skip", "environment", "config-settings", "before-all", "before-build", "before-test"),
     *("test-command", "test-requires", "test-extras", "test-groups", "test-sources", "test-skip"),
 }
 # The table's values are for the target's own machine, and would undo the cross toolchain.
@@ -46,6 +45,8 @@ def inherit_config(project: Project, target: Target, python: Interpreter) -> Job
         )
         if config.before_build is None:
             config = replace(config, before_build=table.command("before-build") or None)
+        if config.before_all is None and (command := table.command("before-all")):
+            config = replace(config, before_all=command, inherited=("before-all",))
         config = _with_tests(project, config, table, ignored)
         repair = read_repair_command(table)
         ignored -= {"repair-wheel-command"} if repair.only_excludes else set()
@@ -57,16 +58,14 @@ def inherit_config(project: Project, target: Target, python: Interpreter) -> Job
     return replace(config, test_requires=requires, not_honoured=tuple(sorted(ignored)))
 
 
-def describe_not_honoured(keys: Iterable[str]) -> str:
-    return f"Not honoured in [tool.cibuildwheel]: {', '.join(sorted(set(keys)))}."
-
-
 def _with_tests(project: Project, config: JobConfig, table: Table, ignored: set[str]) -> JobConfig:
     def is_open(key: str) -> bool:
         return project.setting("tool", "wheelyard", key) is None
 
     if config.test_command is None and not table.matches("test-skip"):
         config = replace(config, test_command=table.command("test-command") or None)
+        if config.before_test is None and (command := table.command("before-test")):
+            config = replace(config, before_test=command, inherited=(*config.inherited, "before-test"))
     if not config.test_command:
         return config
     if is_open("test-requires"):

@@ -5,20 +5,28 @@ from __future__ import annotations
 import functools
 import json
 import os
+import re
 import shutil
 import sys
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from wheelyard.cache import fingerprint
+from wheelyard.errors import CheckFailedError, MissingPrerequisiteError
+from wheelyard.process import Command
 from wheelyard.toolchain.fetch.downloads import download
 from wheelyard.toolchain.package import NativePackage
 from wheelyard.workspace import Workspace
 
 PINS_FILE = Path(__file__).with_name("conda_pins.toml")
-_RECORDS = ".records"
+RECORDS = ".records"
+_MEND = "Check the network, or set WHEELYARD_CONDA_CHANNEL to a mirror of conda-forge."
+
+
+class UnsolvableError(CheckFailedError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -57,45 +65,81 @@ def provision_environment(
     """The environment's prefix. `finish` may add to it before it gets its name."""
 
     def fill(prefix: Path) -> None:
-        packages = prefix / ".packages"
-        packages.mkdir()
-        request = packages / "request.json"
-        request.write_text(
-            json.dumps(
-                {
-                    "channel": os.environ.get("WHEELYARD_CONDA_CHANNEL") or "conda-forge",
-                    "subdir": subdir,
-                    "packages": pinned_environments()[environment],
-                    "package_cache": str(packages),
-                    "prefix": str(prefix),
-                    "final_prefix": str(workspace.cache.root / cache_name(environment)),
-                }
-            )
-        )
-        download(
-            workspace,
-            what,
-            [sys.executable, "-P", Path(__file__).with_name("conda_install.py"), request],
-            mend="Check the network, or set WHEELYARD_CONDA_CHANNEL to a mirror of conda-forge.",
-        )
-        _keep_records(packages, prefix / _RECORDS)
-        shutil.rmtree(packages)
+        final = str(workspace.cache.root / cache_name(environment))
+        install_pins(workspace, pinned_environments()[environment], prefix, subdir=subdir, what=what, final=final)
         finish(prefix)
 
     return workspace.downloaded(cache_name(environment), what, fill)
 
 
+def install_pins(
+    workspace: Workspace, pins: Mapping[str, str], prefix: Path, *, subdir: str, what: str, final: str
+) -> None:
+    """`final` is the prefix that is written into the files that name theirs."""
+    packages = prefix / ".packages"
+    packages.mkdir()
+    request = packages / "request.json"
+    places = {"package_cache": str(packages), "prefix": str(prefix), "final_prefix": final}
+    request.write_text(json.dumps({"channel": _channel(), "subdir": subdir, "packages": pins, **places}))
+    download(workspace, what, [sys.executable, "-P", Path(__file__).with_name("conda_install.py"), request], mend=_MEND)
+    _keep_records(packages, prefix / RECORDS)
+    shutil.rmtree(packages)
+
+
+def solve(
+    workspace: Workspace,
+    specs: Sequence[str],
+    *,
+    subdir: str,
+    what: str,
+    machine: Mapping[str, str] | None = None,
+    anew: bool = False,
+) -> dict[str, str]:
+    """Pins for what a project asks for. The cache keeps the answer. With no `machine`, dependencies are left out."""
+    request = {"subdir": subdir, "specs": specs, "machine": machine, "alone": machine is None}
+    name = f"choices/{fingerprint(request, _channel())}"
+
+    def fill(folder: Path) -> None:
+        text = json.dumps({**request, "cache": str(workspace.cache.folder("repodata"))})
+        command: Command = [
+            sys.executable,
+            "-P",
+            Path(__file__).with_name("conda_solve.py"),
+            text,
+            folder / "pins.json",
+        ]
+        try:
+            download(workspace, f"the versions of {what}", command, mend=_MEND)
+        except MissingPrerequisiteError as error:
+            if unsolvable := re.search(r"(?s)(?:Solver|InvalidMatchSpec)Error: (.*)", error.cause):
+                raise UnsolvableError(f"conda-forge has no {what}:\n  {unsolvable[1]}") from error
+            raise
+
+    if anew and not workspace.cache.offline:
+        workspace.cache.discard(name)
+    pins: dict[str, str] = json.loads((workspace.downloaded(name, what, fill) / "pins.json").read_bytes())
+    return pins
+
+
+def package_name(file: str) -> str:
+    return Path(file).name.rsplit("-", 2)[0]
+
+
+def _channel() -> str:
+    return os.environ.get("WHEELYARD_CONDA_CHANNEL") or "conda-forge"
+
+
 def installed_package(prefix: Path, name: str, *library_folders: Path) -> NativePackage:
     """One package of an environment, with its licence."""
-    record = json.loads((prefix / _RECORDS / name / "index.json").read_bytes())
+    record = json.loads((prefix / RECORDS / name / "index.json").read_bytes())
     return NativePackage(
         origin="conda",
         name=name,
         version=record["version"],
         qualifiers={"build": record["build"], "channel": "conda-forge", "subdir": record["subdir"]},
         reference=f"{name}={record['version']}={record['build']}",
-        licenses=(record["license"],),
-        prefix=prefix / _RECORDS / name,
+        licenses=tuple(filter(None, [record.get("license")])),
+        prefix=prefix / RECORDS / name,
         library_folders=library_folders,
     )
 
@@ -109,7 +153,7 @@ def package_with(prefix: Path, file: Path) -> NativePackage:
 
 def license_files(prefix: Path, name: str) -> list[Path]:
     """Those with this name, of all the environment's packages."""
-    return sorted(prefix.glob(f"{_RECORDS}/*/licenses/{name}"))
+    return sorted(prefix.glob(f"{RECORDS}/*/licenses/{name}"))
 
 
 def _keep_records(packages: Path, records: Path) -> None:

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import builtins
 import importlib.machinery
+import itertools
 import json
 import os
 import platform
@@ -145,9 +146,21 @@ def emulate_target_programs(target: dict[str, Any]) -> None:
             if _is_foreign_program(program):
                 words = [*target["on_target"], "program", str(program.absolute()), *words[1:]]
                 return start(self, words, *rest, **{**named, "shell": False})
+            if _may_import_target_modules_unseen(words, target):
+                words = [*target["on_target"], "python", *words]
         return start(self, args if isinstance(args, (str, bytes, os.PathLike)) else words, *rest, **named)
 
     subprocess.Popen.__init__ = start_on_target  # type: ignore[method-assign]
+
+
+def _may_import_target_modules_unseen(words: list[Any], target: dict[str, Any]) -> bool:
+    """With -S, Python does not read this file. Runs that train a compiler's profile are started so."""
+    return (
+        words[0] == sys.executable
+        and "-S" in itertools.takewhile(lambda word: str(word).startswith("-"), words[1:])
+        and "WHEELYARD_EMULATOR" in os.environ
+        and any(any(Path(target["work"]).rglob(f"*{suffix}")) for suffix in target["suffixes"][:1])
+    )
 
 
 def _is_foreign_program(path: Path) -> bool:

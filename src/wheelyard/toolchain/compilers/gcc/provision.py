@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 from wheelyard.files import sha256_of
-from wheelyard.platforms.cpus import PPC64LE
+from wheelyard.platforms.cpus import AARCH64, PPC64LE
 from wheelyard.platforms.floors import dotted
 from wheelyard.platforms.targets import Target
 from wheelyard.toolchain.compilers.gcc.fortran import offer_fortran
@@ -29,7 +29,6 @@ def provision_gcc(workspace: Workspace, target: Target) -> Compiler:
     gcc = install_gcc(workspace, target)
     system_cpp = provision_system_cpp(workspace, gcc, target.floor)
     has_new_strings = target.floor >= _FIRST_GLIBC_WITH_NEW_STRINGS
-    libraries = [gcc.sysroot / "lib64", gcc.sysroot / "usr/lib64"]
     flags = [f"--sysroot={gcc.sysroot}", f"-B{system_cpp}/"]
     # Red Hat's compiler gives these. The last lets a program link a library that needs all of libstdc++.
     link_flags = ["-Wl,--hash-style=gnu,--build-id", f"-L{system_cpp}"]
@@ -37,8 +36,9 @@ def provision_gcc(workspace: Workspace, target: Target) -> Compiler:
     settings = {
         "WHEELYARD_GCC_FLAGS": "\n".join(flags),
         "WHEELYARD_GCC_LINK_FLAGS": "\n".join(link_flags),
-        "WHEELYARD_GCC_LIBRARIES": "\n".join(map(str, [gcc.library_folder, *libraries])),
         "WHEELYARD_GCC_OLD_STRINGS": "" if has_new_strings else "1",
+        # Arm's long double has that precision, so there is no such library; Fortran projects name it by habit.
+        "WHEELYARD_GCC_NEEDLESS": "-lquadmath" if target.cpu == AARCH64 else "",
         "WHEELYARD_GCC_HEADER": str(_power_features(workspace)) if target.cpu == PPC64LE else "",
     }
     # These two give the archiver the plug-in that reads LTO objects.

@@ -7,6 +7,7 @@ from wheelyard.toolchain.compilers.wrapper.arguments import grouped
 _STOPS_BEFORE_LINKING = ("-c", "-S", "-E", "-M", "-MM", "-fsyntax-only")
 _QUESTIONS = ("--version", "-dumpversion", "-dumpmachine", "--help", "-print-", "--print-")
 _LIBRARIES = (".a", ".so", ".lib")
+_MACHINE_LIBRARIES = ("/lib", "/lib64", "/usr/lib", "/usr/lib64")
 # Set in a build that keeps its debug symbols. symbols/link.py reads its lines.
 SYMBOLS = "WHEELYARD_SYMBOLS"
 # What a link then needs for its file to have an identity.
@@ -65,6 +66,23 @@ def _absolute(argument: str) -> str:
     flag = next((flag for flag in ("-isystem", "-I", "-L") if argument.startswith(flag)), "")
     path = argument.removeprefix(flag)
     return argument if path.startswith("-") else flag + os.path.abspath(path)  # noqa: PTH100
+
+
+def is_the_machines(folder: str) -> bool:
+    """Whether the build machine's own libraries are there."""
+    return folder.rstrip("/").removesuffix("/x86_64-linux-gnu") in _MACHINE_LIBRARIES
+
+
+def without_machine_libraries(arguments: list[str]) -> list[str]:
+    """They are for another CPU or a newer glibc, and no wheel could carry them. One that is named by path is sought."""
+    kept: list[str] = []
+    for words in grouped(arguments):
+        folder, _, name = words[0].rpartition("/")
+        if name.startswith("lib") and name.endswith(_LIBRARIES) and is_the_machines(folder):
+            kept.append(f"-l{name.removeprefix('lib').rpartition('.')[0]}")
+        elif not words[0].startswith("-L") or not is_the_machines("".join(words).removeprefix("-L")):
+            kept += words
+    return kept
 
 
 def adapt_for_any(arguments: list[str]) -> list[str]:

@@ -8,11 +8,11 @@ from wheelyard.toolchain.compilers.wrapper.common import (
     adapt_for_any,
     folders,
     is_question,
+    is_the_machines,
     stops_before_linking,
+    without_machine_libraries,
 )
 from wheelyard.toolchain.compilers.wrapper.requests import fetched
-
-_MACHINE_LIBRARIES = ("/lib", "/lib64", "/usr/lib", "/usr/lib64")
 
 
 def gcc_call(driver: str, arguments: list[str]) -> list[str]:
@@ -45,7 +45,8 @@ def show_link_in_quotes(call: list[str]) -> None:
 
 
 def _call(start: list[str], arguments: list[str]) -> list[str]:
-    arguments, machine_libraries = _machine_last(arguments)
+    arguments = _without_the_machine(without_machine_libraries(arguments))
+    arguments = [each for each in arguments if each not in folders("WHEELYARD_GCC_NEEDLESS")]
     start += folders("WHEELYARD_GCC_FLAGS")
     links = not (is_question(arguments) or stops_before_linking(arguments) or precompiles(arguments))
     if any((links and each == "-lgfortran") or "-print-file-name=libgfortran" in each for each in arguments):
@@ -55,10 +56,8 @@ def _call(start: list[str], arguments: list[str]) -> list[str]:
     if "-fno-lto" not in arguments and not set(start[0]).isdisjoint(" '\"$#%&();:"):
         # For LTO in parallel, GCC writes its own path into a makefile with no quotes. The result is the same.
         arguments = [*arguments, "-flto=1"]
-    # On x86_64 the machine's libm and libstdc++ would link, and need its glibc.
-    last = [*folders("WHEELYARD_GCC_LIBRARIES"), *machine_libraries] if machine_libraries else []
     arguments = adapt_for_any(arguments)
-    arguments += (*_indirect_library_flags(arguments), *(f"-L{each}" for each in last))
+    arguments += _indirect_library_flags(arguments)
     return [*start, *folders("WHEELYARD_GCC_LINK_FLAGS"), *arguments]
 
 
@@ -69,26 +68,18 @@ def _indirect_library_flags(arguments: list[str]) -> list[str]:
     for_linker = [word for each in arguments if each.startswith("-Wl,") for word in each.split(",")[1:]]
     rpaths = [each.removeprefix("=") for each in values(for_linker, "-rpath") if not each.startswith("-link")]
     places = (place for each in (*values(arguments, "-L"), *rpaths) for place in each.split(":"))
-    own = (place for place in dict.fromkeys(places) if place and not _is_the_machines(place))
+    own = (place for place in dict.fromkeys(places) if place and not is_the_machines(place))
     return [word for place in own for word in ("-Xlinker", f"-rpath-link={place}")]
 
 
-def _is_the_machines(folder: str) -> bool:
-    return folder.rstrip("/").removesuffix("/x86_64-linux-gnu") in _MACHINE_LIBRARIES
-
-
-def _machine_last(arguments: list[str]) -> tuple[list[str], list[str]]:
-    """The arguments with the machine's headers after the target's; and its library folders, which are taken out."""
+def _without_the_machine(arguments: list[str]) -> list[str]:
+    """The machine's headers come after the target's. Only the machine has other linkers."""
     kept: list[str] = []
-    libraries = []
     for words in grouped(arguments):
-        flag = next((flag for flag in ("-I", "-isystem", "-L") if words[0].startswith(flag)), "")
-        folder = "".join(words).removeprefix(flag).rstrip("/").removesuffix("/x86_64-linux-gnu")
-        if flag == "-L" and _is_the_machines(folder):
-            libraries.append("".join(words).removeprefix(flag))
-        elif flag in ("-I", "-isystem") and folder == "/usr/include":
-            kept += ["-idirafter", "".join(words).removeprefix(flag)]
-        # Only the machine has other linkers.
+        flag = next((flag for flag in ("-I", "-isystem") if words[0].startswith(flag)), "")
+        folder = "".join(words).removeprefix(flag)
+        if flag and folder.rstrip("/").removesuffix("/x86_64-linux-gnu") == "/usr/include":
+            kept += ["-idirafter", folder]
         elif not words[0].startswith("-fuse-ld="):
             kept += words
-    return kept, libraries
+    return kept

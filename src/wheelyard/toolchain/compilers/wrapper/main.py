@@ -1,8 +1,8 @@
 """The `cc` and `c++` of a cross build: it adapts the arguments, then becomes the compiler.
 
 It runs for each compiler call, so it imports little. Its arguments are `gcc DRIVER`, `gfortran`,
-`zig ZIG cc|c++|fc TRIPLE`, `own WORDS COMMAND...`, `cuda nvcc|clang` or `refuse OBSTACLE MESSAGE`, and then the
-compiler's.
+`zig ZIG cc|c++|fc TRIPLE`, `own WORDS COMMAND...`, `cuda nvcc|clang`, `link.exe COMPILER` or
+`refuse OBSTACLE MESSAGE`, and then the compiler's.
 """
 
 import os
@@ -31,6 +31,10 @@ def command(mode: str, *words: str) -> list[str]:
         from wheelyard.toolchain.compilers.wrapper.cuda import cuda_call
 
         return cuda_call(first, with_response_files(rest))
+    if mode == "link.exe":
+        from wheelyard.toolchain.compilers.wrapper.microsoft_link import link_call
+
+        return link_call(first, rest)
     if mode == "refuse":
         # pip asks for rustc's version whatever it installs.
         raise RefusedFlagError(rest[0], "" if (first, *rest[1:]) == ("rust", "--version") else first)
@@ -52,7 +56,7 @@ def main() -> None:
     if sys.argv[1] in ("gcc", "gfortran"):
         show_link_in_quotes(words)
     words, env = through_ccache(sys.argv[1], words, pairs("WHEELYARD_HIDE_FOLDERS"))
-    if SYMBOLS in env and sys.argv[1] != "cuda" and not stops_before_linking(words):
+    if SYMBOLS in env and sys.argv[1] not in ("cuda", "link.exe") and not stops_before_linking(words):
         from wheelyard.toolchain.compilers.wrapper.symbols.link import link_and_split
 
         sys.exit(link_and_split(words, env))

@@ -122,7 +122,8 @@ def _translate_one(argument: str, triple: str) -> list[str]:
         _check_macos_version(argument, value, triple)
         return []
     # zig would read -mtune as -mcpu, and so use instructions that were not asked for.
-    if flag == "-mtune" or argument.startswith(_DROPPED):
+    # Rust's crates name their target to any Clang.
+    if flag in ("-mtune", "--target") or argument.startswith(_DROPPED):
         return []
     if "-macos" in triple:
         return _from_apple(argument)

@@ -3,7 +3,7 @@
 import os
 
 from wheelyard.toolchain.compilers.wrapper.arguments import split_link, values
-from wheelyard.toolchain.compilers.wrapper.common import RefusedFlagError, adapt_for_any
+from wheelyard.toolchain.compilers.wrapper.common import RefusedFlagError, adapt_for_any, without_machine_libraries
 from wheelyard.toolchain.compilers.wrapper.zig import fortran, openmp
 from wheelyard.toolchain.compilers.wrapper.zig.contents import has_own_sections, linked_code, mentions, read
 from wheelyard.toolchain.compilers.wrapper.zig.offers import is_offered
@@ -18,7 +18,9 @@ _GFORTRANS_OPENMP = rb"GOMP_[a-z]|" + _ROUTINES + rb"_\0"
 
 def link_call(program: str, language: str, triple: str, arguments: list[str], *, with_openmp: bool) -> list[str]:
     is_cpp = language == "c++" or any(library in arguments for library in _CPP_LIBRARIES)
-    linking = [word for word in split_link(adapt_for_any(arguments))[1] if isinstance(word, str)]
+    linking = [
+        word for word in split_link(adapt_for_any(without_machine_libraries(arguments)))[1] if isinstance(word, str)
+    ]
     if "-r" not in linking:
         linking = _with_language_runtimes(linking, language, triple, with_openmp=with_openmp)
     zig = Zig(program, triple)

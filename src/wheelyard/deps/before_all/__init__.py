@@ -1,0 +1,1 @@
+"""The `before-all` command."""

@@ -1,0 +1,77 @@
+"""Starting a build's commands with a /usr/local of their own, and with the target's programs able to run."""
+
+from __future__ import annotations
+
+import functools
+import json
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from wheelyard.installation import PACKAGE
+from wheelyard.platforms.systems import WINDOWS
+from wheelyard.platforms.targets import BUILD_MACHINE, Target
+from wheelyard.process import Command, CommandFailedError
+from wheelyard.toolchain.host import running_python
+from wheelyard.workspace import Workspace
+
+_USR_LOCAL = Path("/usr/local")
+
+
+@functools.cache
+def has_namespaces() -> bool:
+    """Docker's default and Ubuntu 24.04 forbid them. In one, root also loses the right to read others' files."""
+    reads_itself: Command = [sys.executable, "-S", "-c", "import sys; open(sys.argv[1])", PACKAGE / "__init__.py"]
+    return subprocess.run([*_launcher({}), *reads_itself], capture_output=True, check=False).returncode == 0
+
+
+def in_namespace(
+    target: Target,
+    emulator: str | None,
+    usr_local: Path | None,
+    writable: Sequence[Path] = (),
+    *,
+    offline: bool = False,
+) -> Command:
+    """What goes before a command; nothing where namespaces are forbidden."""
+    if not has_namespaces():
+        return []
+    settings: dict[str, object] = {"writable": list(map(str, writable)), "offline": offline}
+    if usr_local:
+        settings |= {"usr_local": str(usr_local), "keep": list(map(str, own_files_in_usr_local()))}
+    if emulator and target != BUILD_MACHINE and "|" not in emulator:
+        settings["emulated"] = f"|wheelyard|M||{_magic(target)}|{emulator}|"
+    return _launcher(settings)
+
+
+def run_behind(workspace: Workspace, launcher: Command, command: Command, env: Mapping[str, str], cwd: Path) -> None:
+    """A failure shows the command without its launcher."""
+    try:
+        workspace.run([*launcher, *command], env=env, cwd=cwd)
+    except CommandFailedError as error:
+        raise CommandFailedError(command, error.outcome, error.output) from None
+
+
+def own_files_in_usr_local() -> list[Path]:
+    """wheelyard and its Python may be installed there, as in Python's Docker images."""
+    found = []
+    for path in (running_python(), Path(sys.executable), Path(sys.prefix), Path(sys.base_prefix), PACKAGE):
+        if path == _USR_LOCAL:
+            found += [*path.glob("lib*/python3*"), *path.glob("lib*/libpython3*"), *path.glob("bin/python3*")]
+        elif path.is_relative_to(_USR_LOCAL):
+            found.append(path)
+    return sorted({path for path in found if not any(path != other and path.is_relative_to(other) for other in found)})
+
+
+def _magic(target: Target) -> str:
+    """And its mask. An ELF program has the type 2 or 3, and then its CPU."""
+    if target.system == WINDOWS:
+        return "MZ|"
+    start = b"\x7fELF".ljust(16, b"\0") + b"\2\0" + target.cpu.elf_machine.to_bytes(2, "little")
+    mask = (b"\xff" * 4).ljust(16, b"\0") + b"\xfe\xff\xff\xff"
+    return "|".join("".join(f"\\x{byte:02x}" for byte in each) for each in (start, mask))
+
+
+def _launcher(settings: dict[str, object]) -> Command:
+    return [running_python(), "-I", "-S", Path(__file__).with_name("private_root.py"), json.dumps(settings)]

@@ -1,0 +1,1 @@
+"""Rust, for maturin and setuptools-rust."""
