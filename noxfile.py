@@ -103,7 +103,7 @@ def lint(session: nox.Session) -> None:
     session.run("ruff", "format", "--check")
     session.run("mypy")
     # Every recipe is a module named conanfile, so each is checked alone.
-    for recipe in sorted(Path("recipes").glob("**/conanfile.py")):
+    for recipe in sorted([*Path("recipes").glob("**/conanfile.py"), *Path("benchmarks").glob("**/conanfile.py")]):
         session.run("mypy", "--follow-imports=skip", "--ignore-missing-imports", "--allow-subclassing-any", recipe)
     session.run("python", "tools/lint_workflows.py")
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import tomllib
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from wheelyard.errors import CheckFailedError
@@ -18,7 +19,21 @@ class Sdist:
     sha256: str
     backend: str
     language: str
+    # Python that must run without an error.
     smoke: str
+    # For --config.
+    config: str = ""
+    # The arguments of pytest that run its own tests on Linux. The sdist's `tests` folder is there.
+    suite: str | None = None
+    # The only ones to try.
+    targets: Sequence[str] = ()
+    # The target that takes the place of Arm, where the mirror lacks a library for that.
+    linux: str | None = None
+    # The name under which its wheels are published, and the differences from them that are no fault of the build.
+    published: str | None = None
+    accept: Sequence[str] = ()
+    # Why the build fails for a target, where the error does not say.
+    causes: Mapping[str, str] = field(default_factory=dict)
 
     def download(self) -> Path:
         return download_pinned(self.name, self.version, self.sha256)
@@ -32,5 +47,9 @@ def download_pinned(name: str, version: str, sha256: str) -> Path:
     raise CheckFailedError(f"No configured index has the file of {name} {version} with the SHA-256 {sha256}.")
 
 
-_TABLES = tomllib.loads(Path(__file__).with_name("corpus.toml").read_text(encoding="utf-8"))
-CORPUS = {name: Sdist(name=name, **table) for name, table in _TABLES.items()}
+def _read(name: str) -> dict[str, Sdist]:
+    tables = tomllib.loads(Path(__file__).with_name(name).read_text(encoding="utf-8"))
+    return {name: Sdist(name=name, **table) for name, table in tables.items()}
+
+
+CORPUS, POPULAR = _read("corpus.toml"), _read("popular.toml")
