@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
@@ -30,6 +30,8 @@ class BuildOptions:
     earlier_wheels: Sequence[Path] = ()
     # The folder for debug symbols, if they are wanted.
     debug_symbols: Path | None = None
+    # Without `cache`: the results of before-all that this run has made anew, and that its other jobs may take.
+    renewed: set[str] = field(default_factory=set)
 
     def loading_will_do(self, job: Job) -> bool:
         """Whether the job may pass with its binaries loaded, on a machine that cannot run its test command."""

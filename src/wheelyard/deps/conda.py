@@ -19,6 +19,7 @@ from wheelyard.platforms.systems import LINUX, MACOS, WINDOWS
 from wheelyard.platforms.targets import Target
 from wheelyard.toolchain.fetch import conda
 from wheelyard.toolchain.package import NativePackage
+from wheelyard.toolchain.pythons.provision import pythons_of
 from wheelyard.workspace import Workspace
 
 # Some libraries have their prefix compiled in. This one is the same on every machine, so wheels stay reproducible.
@@ -27,6 +28,8 @@ _COMPILED_IN = "/opt/wheelyard"
 _THE_SYSTEMS = re.compile(r"libstdcxx(-ng)?|libgcc(-ng)?|ucrt|sysroot_.*|kernel-headers_.*|_.*|tzdata|ca-certificates")
 # The compiler's own must be linked in their place.
 _COMPILERS_OWN = ("lib/libc++.dylib", "lib/libc++.a", "lib/libgomp.so", "lib/libgfortran.so", "lib/libquadmath.so")
+# libcurl and libxml2 have builds without ICU, which is 30 MB and needs a newer libstdc++ than any tag promises.
+_AVOIDED = ("icu",)
 THROUGH_CONAN = "Build it from source, with a recipe in tool.wheelyard.conan: see docs/guides/native-libraries.md."
 
 
@@ -39,7 +42,7 @@ def install_libraries(workspace: Workspace, target: Target, names: Sequence[str]
     what, name = f"{', '.join(names)} for {target.name}", f"libraries/{target.name}-{fingerprint(pins)}"
 
     def fill(folder: Path) -> None:
-        conda.install_pins(workspace, pins, folder, subdir=str(target.conda_subdir), what=what, final=_COMPILED_IN)
+        conda.install_pins(workspace, pins, folder, subdir=pythons_of(target).subdir, what=what, final=_COMPILED_IN)
         _finish(folder, workspace.cache.root / name)
 
     root = workspace.downloaded(name, what, fill)
@@ -63,7 +66,9 @@ def _choose(workspace: Workspace, target: Target, specs: Sequence[str], anew: bo
     }[target.system]
     what = f"{', '.join(specs)} for {target.platform_tag}"
     try:
-        pins = conda.solve(workspace, specs, subdir=str(target.conda_subdir), what=what, machine=machine, anew=anew)
+        pins = conda.solve(
+            workspace, specs, subdir=pythons_of(target).subdir, what=what, machine=machine, avoid=_AVOIDED, anew=anew
+        )
     except conda.UnsolvableError as error:
         raise CheckFailedError(
             error.cause, f"Check the name. If conda-forge lacks it there: {THROUGH_CONAN}"

@@ -99,6 +99,9 @@ def plan_jobs(
     named += [variant.target for variant in fitting]
     bases = _cpu_jobs(project, chosen, named, pythons, builder)
     bases = [with_floor(project, _with_toolchain(job, toolchain)) for job in bases]
+    # All would have one name. The job that can run the tests natively is the best.
+    pure = sorted((job for job in bases if job.config.pure), key=lambda job: job.target.runs_by != "native")
+    bases = [job for job in bases if not job.config.pure or job is pure[0]]
     jobs = with_cuda_jobs(bases, fitting, offered=[each for each in every if each.layout == "named"])
     for job in jobs:
         if job.builder != "cibuildwheel":

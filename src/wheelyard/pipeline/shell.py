@@ -47,6 +47,8 @@ def run_in_build(
         ]
         if len({each.target for each in jobs}) > 1:
             raise BadInputError("A shell is for one target, and there are several.", "Name one with --target.")
+        if python and len(jobs) > 1:
+            raise BadInputError("A shell is for one Python, and there are several.", "Name one with --python.")
         job = jobs[0]
         builder.check(project, job)
         options = BuildOptions(

@@ -43,7 +43,8 @@ class Project:
         return self.with_table(with_overrides(self.table, target, python))
 
     def with_table(self, table: Mapping[str, Any]) -> Project:
-        table, where = self.overlay.with_flags(table), f"{self.source / 'pyproject.toml'}: tool.wheelyard"
+        files = " and ".join(map(str, filter(None, [self.source / "pyproject.toml", self.overlay.file])))
+        table, where = self.overlay.with_flags(table), f"{files}: tool.wheelyard"
         config = parse_table(table, where)
         for key, names in (("test-sources", config.test_sources), ("conan.recipes", config.conan.recipes)):
             for name in (name for name in names if not (self.folder / name).exists()):

@@ -38,7 +38,7 @@ class Overlay:
             config_settings=config_settings or {},
             libraries=tuple(texts),
         )
-        parse_table(overlay.with_flags({}), "The command line")
+        parse_table(overlay.with_flags({}), "The command line: config")
         return overlay
 
     def with_file(self, table: Table) -> Table:
@@ -52,7 +52,8 @@ class Overlay:
         # People copy the table with its heading.
         if isinstance(tools := own.get("tool"), dict) and "wheelyard" in tools:
             own = tools["wheelyard"]
-        parse_table(merged({"cuda": table.get("cuda", {})}, own), str(self.file))
+        where = f"{self.file}: config"
+        parse_table(merged({"cuda": table.get("cuda", {})}, own) if isinstance(own, dict) else own, where)
         for each in (own, *own.get("overrides", ())):
             if "recipes" in (conan := each.get("conan", {})):
                 conan["recipes"] = [_beside(self.file, name) for name in _listed(conan["recipes"])]

@@ -29,6 +29,8 @@ from wheelyard.project.cibw.config import inherit_config
 from wheelyard.project.cibw.not_honoured import NOT_HONOURED_RULE
 from wheelyard.project.job import JobConfig
 from wheelyard.project.model import open_project
+from wheelyard.project.sources.copying import copy_sources
+from wheelyard.project.sources.listing import list_sources
 from wheelyard.report import Report, read_report, with_trial, write_report
 from wheelyard.testing.least.promises import LEAST_MACHINE_RULE
 from wheelyard.testing.trial import try_wheels, wheel_requirement
@@ -68,13 +70,17 @@ def check_wheel(
     stored, wheels = read_report(wheel), with_common_wheel(wheel)
     require_build_support()
     with (
-        test_settings(project, stored, command, target, versions[0]) as (config, folder),
+        test_settings(project, stored, command, target, versions[0]) as (config, sources),
         open_workspace(target.name, progress) as workspace,
     ):
         with workspace.step("audit"):
             audits = [require_passing(audit_wheel(each)) for each in wheels]
         with workspace.step("provision"):
             runner = provision_runner(workspace, target, versions, loading_will_do=not config.test_command)
+        folder = sources
+        if folder and config.before_test and config.test_command:
+            # It may write or remove anything there.
+            folder = copy_sources(workspace, list_sources(folder, leave_out=[workspace.cache.root])).folder
         tried = try_wheels(workspace, runner, audits, config=config, project=folder)
     report = with_trial(with_audit(stored, audits[-1], target.name), tried.trial, tried.findings)
     if stored:

@@ -1,9 +1,8 @@
 """`python private_root.py SETTINGS COMMAND...` runs the command in a user namespace of its own, with no root.
 
 It needs only the standard library. SETTINGS is JSON:
-  usr_local   a folder that takes the place of /usr/local
-  keep        files and folders of the real /usr/local that stay in sight
-  writable    if it is there, these folders are the only ones that can be written
+  private     for places like /usr/local: the `folder` that takes its place, and globs of what to `keep` in sight
+  writable    if it is there, these folders and the private ones are the only ones that can be written
   offline     whether it has no network
   emulated    a rule for binfmt_misc, by which the target's programs start; it needs Linux 6.7
 """
@@ -49,13 +48,22 @@ def _set_read_only(folder: str, *, on: bool) -> None:
     _call("syscall", _MOUNT_SETATTR, _CURRENT_FOLDER, os.fsencode(folder), flags, attributes, len(attributes))
 
 
-def _replace_usr_local(private: Path, keep: list[str]) -> None:
-    for real in map(Path, keep):
-        place = private / real.relative_to("/usr/local")
-        place.parent.mkdir(parents=True, exist_ok=True)
-        place.mkdir(exist_ok=True) if real.is_dir() else place.touch()
-        _bind(real, place)
-    _bind(private, "/usr/local")
+def is_mount_point(path: Path) -> bool:
+    """Whether it may be all that is left of one: an empty file or folder."""
+    return not path.is_symlink() and (not any(path.iterdir()) if path.is_dir() else path.stat().st_size == 0)
+
+
+def _replace(place: Path, folder: Path, keep: list[str]) -> None:
+    for real in [path for pattern in keep for path in place.glob(pattern)]:
+        point = folder / real.relative_to(place)
+        # Others' files in /tmp come and go, and may be out of reach.
+        with suppress(OSError):
+            if not os.path.lexists(point):
+                point.parent.mkdir(parents=True, exist_ok=True)
+                point.mkdir() if real.is_dir() else point.touch()
+            if is_mount_point(point):
+                _bind(real, point)
+    _bind(folder, place)
 
 
 def set_up(settings: dict[str, Any]) -> None:
@@ -67,15 +75,16 @@ def set_up(settings: dict[str, Any]) -> None:
             place = tempfile.mkdtemp(prefix="binfmt-")
             _call("mount", b"none", os.fsencode(place), b"binfmt_misc", 0, None)
             Path(place, "register").write_bytes(os.fsencode(rule))
-    if private := settings.get("usr_local"):
-        _replace_usr_local(Path(private), settings["keep"])
+    private = settings.get("private", {})
+    for place, each in private.items():
+        _replace(Path(place), Path(each["folder"]), each["keep"])
     if writable := settings.get("writable"):
         for each in writable:
             _bind(each, each)
         # The call came with Linux 5.12.
         with suppress(OSError):
             _set_read_only("/", on=True)
-        for each in (*writable, "/usr/local", "/proc", "/dev", "/dev/shm"):
+        for each in (*writable, *private, "/proc", "/dev", "/dev/shm"):
             with suppress(OSError):
                 _set_read_only(each, on=False)
     # As root, tar and install would try to give files to users that the namespace lacks.

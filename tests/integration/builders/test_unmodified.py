@@ -291,5 +291,5 @@ def test_a_pure_wheel_only_when_it_is_asked_for(tmp_path):
     project = write_files(tmp_path / "demo", {"pyproject.toml": SETUPTOOLS + PROJECT, "demo/__init__.py": ""})
     assert "pure = true" in failed_build(project, tmp_path / "none")[1]
     (tmp_path / "pure.toml").write_text("pure = true")
-    results = build(project, tmp_path / "out", "--config", tmp_path / "pure.toml", "-t", "x86_64,macos-arm64")
-    assert {each["wheel"].rpartition("/")[2] for each in results} == {"demo-1.0-py3-none-any.whl"}
+    wheel, report = build_one(project, tmp_path / "out", "--config", tmp_path / "pure.toml", "-t", "macos-arm64,x86_64")
+    assert (wheel.name, report["evidence"]) == ("demo-1.0-py3-none-any.whl", "native")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support.machine import needs
+from support.machine import needs, wheelyard
 from support.projects import CHECK_ANSWER, build, build_one, c_module, extension_project, failed_build, members
 from wheelyard import build_wheels
 from wheelyard.deps.before_all import run
@@ -43,11 +43,13 @@ def with_library(folder, config):
 
 @needs_namespaces
 def test_cibuildwheels_installs_into_a_private_usr_local_once(tmp_path):
-    runs = tmp_path / "runs.txt"
-    commands = f"sudo yum install -y libyaml-devel gcc-c++ nonesuch && echo ran >> {runs} && cd library && ./configure"
-    table = (
-        f'before-all = "{commands} && sh install.sh && pkg-config yaml-0.1 && test -f /usr/local/include/wyanswer.h"'
-    )
+    commands = [
+        "sudo yum install -y libyaml-devel gcc-c++ nonesuch",
+        # A probe that would go on without the library.
+        "(pkg-config yaml-0.1 && echo probed > /tmp/wheelyard-probed || true)",
+        "mkdir empty && cd library && ./configure && sh install.sh && test -f /usr/local/include/wyanswer.h",
+    ]
+    table = f'before-all = {commands}\nbefore-build = "cp /tmp/wheelyard-probed empty/"'
     project = with_library(tmp_path, f"{CHECK_ANSWER}[tool.cibuildwheel]\n{table}\n")
     wheel, report = build_one(project, tmp_path / "out", "-t", "aarch64", "--require-run")
     assert any(name.startswith("demo.libs/libwyanswer-") for name in members(wheel))
@@ -55,10 +57,11 @@ def test_cibuildwheels_installs_into_a_private_usr_local_once(tmp_path):
     (left_out,) = (each["message"] for each in report["findings"] if each["rule"] == "left-out")
     assert "asked a package manager for nonesuch, which" in left_out
     assert not Path("/usr/local/include/wyanswer.h").exists()
+    assert not Path("/tmp/wheelyard-probed").exists()
 
-    before = runs.read_text()
-    build_one(project, tmp_path / "again", "-t", "aarch64", "--no-test")
-    assert runs.read_text() == before
+    again = wheelyard("build", project, "-o", tmp_path / "again", "-t", "aarch64", "--no-test")
+    assert "before-all: reused" in again.stderr
+    assert (tmp_path / "again" / wheel.name).exists()
 
 
 def test_without_namespaces_it_installs_into_prefix(tmp_path, monkeypatch):
@@ -76,16 +79,28 @@ def test_a_failure_of_ones_own_stops_the_build_and_one_of_cibuildwheels_is_repor
     own = extension_project(tmp_path / "own", config='before-all = "echo the reason; false"')
     step, error = failed_build(own, tmp_path / "none")
     assert (step, "before-all failed" in error, "the reason" in error) == ("dependencies", True, True)
-    inherited = extension_project(tmp_path / "inherited", config='[tool.cibuildwheel]\nbefore-all = "false"')
-    _, report = build_one(inherited, tmp_path / "out", "--no-test")
+    inherited = extension_project(
+        tmp_path / "inherited", config='[tool.cibuildwheel]\nbefore-all = "touch demo/half.py; false"'
+    )
+    wheel, report = build_one(inherited, tmp_path / "out", "--no-test")
+    assert "demo/half.py" not in members(wheel)
     assert ["cibuildwheel's before-all failed" in each["message"] for each in report["findings"]] == [True]
 
 
 @pytest.mark.parametrize("target", ["x86_64", pytest.param("aarch64", marks=pytest.mark.slow)])
 def test_before_test_installs_into_the_tests_python(tmp_path, target):
-    config = """before-test = "pip install six"\ntest-command = 'python -c "import six"'\n"""
+    config = """before-test = "pip install six && touch written"\ntest-command = 'python -c "import six"'\n"""
     project = extension_project(tmp_path / "demo", config=config)
-    build_one(project, tmp_path / "out", "-t", target, "--require-run")
+    wheel, _ = build_one(project, tmp_path / "out", "-t", target, "--require-run")
+    wheelyard("test", wheel)
+    assert not (project / "written").exists()
     (tmp_path / "off.toml").write_text('before-test = ""')
     (result,) = build(project, tmp_path / "none", "-t", target, "--config", tmp_path / "off.toml", status=1)
     assert result["failed_step"] == "test"
+
+
+def test_a_library_that_cibuildwheels_asks_for_in_vain_stops_nothing(tmp_path):
+    project = extension_project(tmp_path / "demo", config='[tool.cibuildwheel]\nbefore-all = "yum install gsl-devel"')
+    build_one(extension_project(tmp_path / "warm"), tmp_path / "warm-out", "--no-test")
+    _, report = build_one(project, tmp_path / "out", "--no-test", env={"WHEELYARD_OFFLINE": "1"})
+    assert [each["rule"] for each in report["findings"]] == ["left-out"]

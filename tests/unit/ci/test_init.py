@@ -223,4 +223,23 @@ def test_the_workflows_variables_become_keys_and_the_rest_is_named(tmp_path):
             {"targets": ["linux-aarch64"], **before_all, "glibc": "2.17"},
         ],
     }
-    assert all(word in notes for word in ("CIBW_ARCHS", "environment.HERE", "build-verbosity", "broken.yaml"))
+    assert all(word in notes for word in ("archs", "environment.HERE", "build-verbosity", "broken.yaml"))
+
+
+def test_a_variable_of_one_job_stays_with_its_platform_or_is_named(tmp_path):
+    def job(runner, **env):
+        return {"runs-on": runner, "steps": [{"run": "python -m cibuildwheel", "env": env}]}
+
+    jobs = {
+        "mac": job("macos-15", CIBW_BEFORE_ALL="xcode-select -p"),
+        "pypy": job("ubuntu-24.04", CIBW_BUILD="pp*", CIBW_MANYLINUX_X86_64_IMAGE="own/image"),
+        "linux": job("ubuntu-24.04", CIBW_MANYLINUX_X86_64_IMAGE="own/image"),
+    }
+    make_project(tmp_path, [".github/workflows/old.yml"])
+    (tmp_path / ".github/workflows/old.yml").write_text(yaml.safe_dump({"jobs": jobs}))
+    notes = " ".join(init_project(tmp_path)[0].notes)
+    assert table(tmp_path) == {
+        "overrides": [{"targets": ["macos-arm64", "macos-x86_64"], "before-all": "xcode-select -p"}]
+    }
+    assert "depend on the job: build." in notes
+    assert "manylinux-x86_64-image" in notes

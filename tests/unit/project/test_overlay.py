@@ -59,6 +59,7 @@ def test_the_file_goes_over_the_project_and_flags_over_both(tmp_path):
         ('[[overrides]]\npython = "3.12"\nlibrarys = []', "libraries"),
         ('[overrides]\npython = "3.12"', "double brackets"),
         ('libraries = ["a; b"]', "is not a library"),
+        ("tool.wheelyard = 3", "table"),
         ('rust = "stable"', "not a version of Rust"),
     ],
 )

@@ -17,10 +17,12 @@ from wheelyard.workspace import Workspace
 _TARGET_ANSWERS = ("_PYTHON_HOST_PLATFORM", "_PYTHON_SYSCONFIGDATA_NAME")
 
 
-def provision_own_environment(workspace: Workspace, python: Path, requirements: Collection[str]) -> BuildEnvironment:
+def provision_own_environment(
+    workspace: Workspace, python: Path, requirements: Collection[str], name: str = "build-environment"
+) -> BuildEnvironment:
     """This job's own build environment, which has pip. A second call adds to it."""
     uv = JobUv(workspace, "pip and the build requirements")
-    folder = workspace.root / "build-environment"
+    folder = workspace.root / name
     if not folder.exists():
         uv.make_environment(python, folder)
     # Copies, as a change to a linked file would reach the cache.
@@ -28,13 +30,18 @@ def provision_own_environment(workspace: Workspace, python: Path, requirements: 
     return BuildEnvironment(interpreter=folder / "bin/python")
 
 
-def run_before_build(
-    workspace: Workspace, command: str, source: Path, interpreter: Path, env: Mapping[str, str], launcher: Command
-) -> None:
+def for_own_command(workspace: Workspace, env: Mapping[str, str], interpreter: Path) -> dict[str, str]:
     variables = {name: value for name, value in env.items() if name not in _TARGET_ANSWERS}
     variables |= {"VIRTUAL_ENV": str(interpreter.parents[1]), "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
     if workspace.cache.offline:
         variables |= {"PIP_NO_INDEX": "1", "UV_OFFLINE": "1"}
+    return variables
+
+
+def run_before_build(
+    workspace: Workspace, command: str, source: Path, interpreter: Path, env: Mapping[str, str], launcher: Command
+) -> None:
+    variables = for_own_command(workspace, env, interpreter)
     filled = fill_placeholders(command, dict.fromkeys(("project", "package"), str(source)))
     try:
         run_behind(workspace, launcher, ["/bin/sh", "-c", filled], variables, source)

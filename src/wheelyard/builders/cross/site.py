@@ -5,17 +5,19 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from wheelyard.builders.backend.before_build import for_own_command, provision_own_environment
 from wheelyard.builders.backend.call import architecture_variables, backend_environment, project_variables
 from wheelyard.builders.cross.provisions import Provisions, provision
 from wheelyard.builders.cross.python import script_environment
 from wheelyard.builders.interface import BuildOptions
-from wheelyard.deps.before_all.run import BeforeAll, run_before_all
+from wheelyard.deps.before_all.run import BeforeAll, Script, going_on_without, run_before_all
 from wheelyard.deps.conan.install import install_dependencies
 from wheelyard.deps.conda import install_libraries
 from wheelyard.deps.finding import finding_variables
 from wheelyard.deps.package import NativeDependencies
+from wheelyard.errors import WheelyardError
 from wheelyard.platforms.interpreter import RUNNING_PYTHON
 from wheelyard.process import Command
 from wheelyard.project.job import Job
@@ -24,14 +26,13 @@ from wheelyard.project.sources.copying import SourceCopy, copy_sources
 from wheelyard.testing.standalone.commands import fill_placeholders
 from wheelyard.toolchain.compilers.autoconf import autoconf_variables
 from wheelyard.toolchain.compilers.compile_cache import compile_cache_environment
-from wheelyard.toolchain.namespace import in_namespace
+from wheelyard.toolchain.host import running_python
+from wheelyard.toolchain.namespace import USR_LOCAL, has_namespaces, in_namespace
 from wheelyard.toolchain.rust.cargo import cargo_variables
 from wheelyard.workspace import Workspace
 
 # A project with one of these starts programs from a shell.
 _SHELL_BUILDS = {"configure", "configure.ac", "Configure", "build.sh"}
-# With these, pip would fetch the target's wheels, which this machine's Python cannot import.
-_TARGET_ANSWERS = ("_PYTHON_HOST_PLATFORM", "_PYTHON_SYSCONFIGDATA_NAME", "PYTHONPATH")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,19 +67,33 @@ def prepare_site(
 
         def for_before_all(more: Sequence[str], own: NativeDependencies) -> dict[str, str]:
             env = _variables(workspace, job, options, provisions, with_libraries(more, own), copy, only_setuptools)
-            plain = {name: value for name, value in env.items() if name not in _TARGET_ANSWERS}
-            return project_variables(workspace, job.config, plain, provisions.environment.interpreter, copy.folder)
+            env = {name: value for name, value in env.items() if name != "PYTHONPATH"}
+            env["WHEELYARD_OWN_USR_LOCAL"] = "1" if has_namespaces() else ""
+            # Its result serves every Python, and what it gives to pip must not reach a shared environment.
+            python = provision_own_environment(workspace, running_python(), (), "before-all-environment").interpreter
+            return for_own_command(
+                workspace, project_variables(workspace, job.config, env, python, copy.folder), python
+            )
 
-        command = fill_placeholders(
-            job.config.before_all or "", dict.fromkeys(("project", "package"), str(copy.folder))
-        )
-        before_all = run_before_all(workspace, job, command, toolchain, copy, for_before_all, anew=not options.cache)
-        dependencies = with_libraries(before_all.libraries, before_all.dependencies)
+        before_all = BeforeAll()
+        if job.config.before_all:
+            command = fill_placeholders(job.config.before_all, dict.fromkeys(("project", "package"), str(copy.folder)))
+            script = Script(command=command, sources=copy, environment=for_before_all)
+            before_all = run_before_all(workspace, job, toolchain, script, None if options.cache else options.renewed)
+        try:
+            dependencies = with_libraries(before_all.libraries, before_all.dependencies)
+        except WheelyardError as error:
+            if not before_all.libraries or "before-all" not in job.config.inherited:
+                raise
+            dependencies = with_libraries((), before_all.dependencies)
+            finding = going_on_without("A library of cibuildwheel's before-all cannot be had", error)
+            before_all = replace(before_all, findings=before_all.findings or (finding,))
         toolchain.on_demand.fetch_for(dependencies.needed_libraries())
         variables = _variables(workspace, job, options, provisions, dependencies, copy, only_setuptools)
     launcher: Command = []
-    if before_all.prefix or (job.target.runs_by != "native" and names & _SHELL_BUILDS):
-        launcher = in_namespace(job.target, variables.get("WHEELYARD_EMULATOR"), before_all.prefix)
+    if before_all.private or (job.target.runs_by != "native" and (job.config.before_all or names & _SHELL_BUILDS)):
+        launcher = in_namespace(job.target, variables.get("WHEELYARD_EMULATOR"), before_all.private)
+        variables["WHEELYARD_OWN_USR_LOCAL"] = "1" if launcher and USR_LOCAL in before_all.private else ""
     return Site(
         provisions=provisions,
         sources=copy,

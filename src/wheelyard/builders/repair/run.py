@@ -144,7 +144,9 @@ def _repair(
 ) -> Repaired:
     target, wheel, patterns = job.target, built.wheel, job.config.repair_exclude
     tool, audit = REPAIR_TOOLS[target.system.repair_tool], audit_wheel(wheel)
-    if job.config.pure and not audit.binaries:
+    if job.config.pure:
+        if WheelName.parse(wheel.name).platform_tags != ("any",):
+            raise CheckFailedError(f"pure = true, and the backend made {wheel.name}.", "Remove that setting.")
         return Repaired(wheel=wheel, outside={}, findings=())
     _check_native_code(target, audit, workspace.log)
     needed = {name for facts in audit.binaries.values() for name in facts.needed}

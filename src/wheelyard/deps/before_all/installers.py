@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shlex
+import signal
+import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from wheelyard.deps.known import library_called
 from wheelyard.files import write_script
+from wheelyard.process import quote_command
 
 _MANAGERS = ("yum", "dnf", "microdnf", "apt-get", "apt", "apk", "brew")
 _INSTALLS = ("install", "add", "reinstall")
@@ -27,11 +32,21 @@ class Requests:
     others: tuple[str, ...]
 
 
-def write_installers(folder: Path, notes: Path, prefix: Path) -> None:
-    """A question for a package's place, as in `brew --prefix openssl`, gets `prefix`."""
+def write_installers(folder: Path, notes: Path, prefix: Path, had: Sequence[str]) -> None:
+    """A question for a package's place, as in `brew --prefix openssl`, gets `prefix`.
+
+    A request for a library that the command has not `had` ends the command.
+    """
+    check = quote_command(
+        ["env", "-u", "_PYTHON_SYSCONFIGDATA_NAME", sys.executable, "-I", "-m", __name__, notes, *had]
+    )
+    lines = [
+        f'[ "$1" != --prefix ] || exec echo {shlex.quote(str(prefix))}',
+        f'echo "$*" >> {shlex.quote(str(notes))}',
+        f"exec {check}",
+    ]
     for name in _MANAGERS:
-        body = f'[ "$1" != --prefix ] || exec echo {shlex.quote(str(prefix))}\necho "$*" >> {shlex.quote(str(notes))}'
-        write_script(folder / name, body)
+        write_script(folder / name, "\n".join(lines))
     write_script(folder / "sudo", 'while [ "${1#-}" != "$1" ]; do shift; done\nexec env "$@"')
     write_script(folder / "ldconfig", "true")
 
@@ -51,3 +66,8 @@ def read_requests(notes: Path) -> Requests:
         libraries=tuple(dict.fromkeys(each.name for each in known.values() if each)),
         others=tuple(name for name, each in known.items() if not each and not _PROVIDED.fullmatch(name)),
     )
+
+
+# Each of a job's commands has a process group of its own.
+if __name__ == "__main__" and {*read_requests(Path(sys.argv[1])).libraries} - {*sys.argv[2:]}:
+    os.killpg(0, signal.SIGKILL)

@@ -93,10 +93,14 @@ def solve(
     subdir: str,
     what: str,
     machine: Mapping[str, str] | None = None,
+    avoid: Sequence[str] = (),
     anew: bool = False,
 ) -> dict[str, str]:
-    """Pins for what a project asks for. The cache keeps the answer. With no `machine`, dependencies are left out."""
-    request = {"subdir": subdir, "specs": specs, "machine": machine, "alone": machine is None}
+    """Pins for what a project asks for. The cache keeps the answer.
+
+    With no `machine`, dependencies are left out. The packages in `avoid` are taken only if no answer does without.
+    """
+    request = {"subdir": subdir, "specs": specs, "machine": machine, "alone": machine is None, "avoid": avoid}
     name = f"choices/{fingerprint(request, _channel())}"
 
     def fill(folder: Path) -> None:

@@ -6,6 +6,7 @@ import asyncio
 import json
 import os
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +37,11 @@ async def solve(request: dict[str, Any]) -> dict[str, str]:
             for name, version in request["machine"].items()
         ]
         specs = [rattler.MatchSpec(spec, strict=False) for spec in request["specs"]]
-        records = await rattler.solve(channels, specs, gateway=gateway, platforms=platforms, virtual_packages=machine)
+        choose = partial(rattler.solve, channels, specs, gateway=gateway, platforms=platforms, virtual_packages=machine)
+        try:
+            records = await choose(constraints=[f"{name} <0.0a0" for name in request["avoid"]])
+        except SolverError:
+            records = await choose()
     return {f"{each.subdir}/{each.file_name}": (each.sha256 or b"").hex() for each in records}
 
 

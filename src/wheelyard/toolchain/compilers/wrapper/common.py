@@ -70,7 +70,10 @@ def _absolute(argument: str) -> str:
 
 def is_the_machines(folder: str) -> bool:
     """Whether the build machine's own libraries are there."""
-    return folder.rstrip("/").removesuffix("/x86_64-linux-gnu") in _MACHINE_LIBRARIES
+    place = os.path.normpath(folder).replace("//", "/")
+    if place in ("/usr/local/lib", "/usr/local/lib64"):
+        return not os.environ.get("WHEELYARD_OWN_USR_LOCAL")
+    return place.partition("/x86_64-linux-gnu")[0] in _MACHINE_LIBRARIES
 
 
 def without_machine_libraries(arguments: list[str]) -> list[str]:
@@ -78,8 +81,12 @@ def without_machine_libraries(arguments: list[str]) -> list[str]:
     kept: list[str] = []
     for words in grouped(arguments):
         folder, _, name = words[0].rpartition("/")
-        if name.startswith("lib") and name.endswith(_LIBRARIES) and is_the_machines(folder):
-            kept.append(f"-l{name.removeprefix('lib').rpartition('.')[0]}")
+        if words[0].startswith("-Wl,"):
+            parts = words[0].replace(",-L,", ",-L").split(",")
+            own = [each for each in parts if not (each.startswith("-L") and is_the_machines(each[2:]))]
+            kept += words if own == parts else [",".join(own)] * (len(own) > 1)
+        elif name.startswith("lib") and (name.endswith(_LIBRARIES) or ".so." in name) and is_the_machines(folder):
+            kept.append(f"-l{name[3:].partition('.so.')[0] if '.so.' in name else name[3:].rpartition('.')[0]}")
         elif not words[0].startswith("-L") or not is_the_machines("".join(words).removeprefix("-L")):
             kept += words
     return kept
