@@ -141,7 +141,7 @@ class _Lines(wheelyard.Progress):
 def _cause(error: wheelyard.WheelyardError | None, step: str | None) -> str:
     if error and error.cause.startswith("conda-forge has no"):
         return "the mirror lacks a library"
-    named = re.match(r"The build (needs .*?), which", (error and error.mend) or "")
+    named = re.match(r"(?:It may be this: )?The build (needs .*?), which", (error and error.mend) or "")
     return named[1] if named else f"fails in {step}"
 
 

@@ -26,6 +26,7 @@ class Geos(ConanFile):
         toolchain = CMakeToolchain(self)
         off = ("BUILD_TESTING", "BUILD_DOCUMENTATION", "BUILD_BENCHMARKS", "GEOS_BUILD_DEVELOPER")
         toolchain.cache_variables.update({"BUILD_SHARED_LIBS": True, **dict.fromkeys(off, False)})
+        toolchain.cache_variables["CMAKE_POLICY_VERSION_MINIMUM"] = "3.5"
         # This version counts on other headers to bring it in.
         toolchain.extra_cxxflags = ["-include", "cstdint"]
         toolchain.generate()

@@ -87,6 +87,8 @@ def _finish(folder: Path, final: Path) -> None:
             shutil.copyfile(text, links.with_name("licenses") / text.name)
         for path in (folder / each["_path"] for each in paths):
             if re.fullmatch(r"(Library/)?(lib/|bin/)?[^/]+\.(so(\.\w+)*|dylib|dll)", str(path.relative_to(folder))):
+                # Microsoft's runtimes are there twice.
+                (links / path.name).unlink(missing_ok=True)
                 (links / path.name).symlink_to(Path("../../..") / path.relative_to(folder))
         # pkg-config's and CMake's files, and scripts, must lead to where the prefix really is.
         for path in (folder / each["_path"] for each in paths if each.get("file_mode") == "text"):

@@ -51,7 +51,9 @@ extern "C" { fn forty() -> i32; }
 #[pyfunction]
 fn answer() -> i32 {
     let unwound = std::panic::catch_unwind(|| panic!("caught")).is_err() as i32;
-    std::thread::spawn(|| unsafe { forty() } + 1).join().unwrap() + unwound
+    // A set takes random numbers from the system.
+    let one = std::collections::HashSet::from([7]).len() as i32;
+    std::thread::spawn(|| unsafe { forty() }).join().unwrap() + one + unwound
 }
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> { module.add_function(wrap_pyfunction!(answer, module)?) }

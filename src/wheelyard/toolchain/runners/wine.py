@@ -21,6 +21,7 @@ from wheelyard.toolchain.host import running_python
 from wheelyard.toolchain.pythons.provision import precompile
 from wheelyard.toolchain.pythons.source import PythonSource
 from wheelyard.toolchain.runners.environment import TargetEnvironment, install_wheels
+from wheelyard.toolchain.runners.wine_lacks import add_missing_dll
 from wheelyard.workspace import Workspace
 
 _SETTINGS = {
@@ -114,6 +115,7 @@ class WineRunner:
             (os.link if "/drive_c/windows/" in source else shutil.copy2)(source, destination)
 
         shutil.copytree(self._template, prefix, symlinks=True, copy_function=copy)
+        add_missing_dll(prefix)
         return self.workspace.at_end.enter_context(self._server(prefix))
 
     @contextmanager
