@@ -35,6 +35,7 @@ class ZeroMq(ConanFile):
         off = ("BUILD_STATIC", "BUILD_TESTS", "WITH_PERF_TOOL", "WITH_DOCS", "WITH_LIBSODIUM", "WITH_TLS", "ENABLE_WS")
         toolchain.cache_variables.update({"CMAKE_POLICY_VERSION_MINIMUM": "3.5", **dict.fromkeys(off, False)})
         toolchain.cache_variables["ENABLE_CURVE"] = True
+        toolchain.cache_variables["ZMQ_WIN32_WINNT"] = "0x0A00"
         toolchain.generate()
 
     def build(self) -> None:

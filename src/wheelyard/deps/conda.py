@@ -42,7 +42,9 @@ def install_libraries(workspace: Workspace, target: Target, names: Sequence[str]
     what, name = f"{', '.join(names)} for {target.name}", f"libraries/{target.name}-{fingerprint(pins)}"
 
     def fill(folder: Path) -> None:
-        conda.install_pins(workspace, pins, folder, subdir=pythons_of(target).subdir, what=what, final=_COMPILED_IN)
+        # For a Mac, the installer would call codesign on what it edits. Repair signs each library that it copies.
+        subdir = "linux-64" if target.system == MACOS else pythons_of(target).subdir
+        conda.install_pins(workspace, pins, folder, subdir=subdir, what=what, final=_COMPILED_IN)
         _finish(folder, workspace.cache.root / name)
 
     root = workspace.downloaded(name, what, fill)
