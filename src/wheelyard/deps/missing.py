@@ -12,10 +12,11 @@ _FILES = (
     r"fatal error: '?([^':\n]+)(?:' file not found|: No such file)",
     r"(?:cannot find -l|unable to find library -l|unable to find \w+ system library ')([\w.+-]+)",
 )
-# These count only for a library that is known.
+# These count only for a library that is known, and near the end: builds also try libraries that they can do without.
+_LAST_LINES = 60
 _OTHER_SIGNS = (
     r"(?:No package|Package) '?([\w.+-]+)'?(?:, required by .*)? (?:was )?not found|No package '([\w.+-]+)' found",
-    r"Could NOT find (\w+)|provided by \"(\w+)\"|[Dd]ependency \"?([\w.+-]+)\"? (?:not found|found: NO)",
+    r"Could NOT find (\w+)|provided by \"(\w+)\"|ERROR: Dependency \"([\w.+-]+)\" not found",
     r"\b([\w]+[-_]config)\b.*(?:not found|[Nn]ot find|No such file)|(?:[Nn]ot find|No such file).*?\b(\w+[-_]config)\b",
     r"(lib[\w-]+\.so): cannot open shared object|could not be found for (\w+)|No (BLAS) library",
     r"make sure (?:the )?(\w+) and (\w+) development|directory of (OpenSSL) installation",
@@ -23,7 +24,9 @@ _OTHER_SIGNS = (
 
 
 def advice_on_libraries(output: str) -> str | None:
-    files, others = ([word for sign in signs for word in _words(sign, output)] for signs in (_FILES, _OTHER_SIGNS))
+    files = [word for sign in _FILES for word in _words(sign, output)]
+    end = "\n".join(output.splitlines()[-_LAST_LINES:])
+    others = [word for sign in _OTHER_SIGNS for word in _words(sign, end)]
     found = {
         known.name: word for word in (*files, *others) if (known := library_with(word) or library_with(word.lower()))
     }

@@ -67,7 +67,10 @@ def test_the_setting_is_read_from_the_failure(output, words):
 
 
 def test_another_failure_gets_no_such_advice():
-    assert advice_on_libraries("a.c:1:1: error: expected ';'\nPackage 'rare' was not found") is None
+    assert (
+        advice_on_libraries("a.c:1:1: error: expected ';'\nPackage 'rare' was not found\nDependency geos found: NO")
+        is None
+    )
 
 
 @pytest.mark.parametrize(

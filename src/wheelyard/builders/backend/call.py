@@ -181,7 +181,7 @@ def _config_settings(
     given = config.config_settings
     settings = {key: filled(value) if isinstance(value, str) else [*map(filled, value)] for key, value in given.items()}
     if cross and project.setting("build-system", "build-backend") == "mesonpy":
-        return with_cross_file(workspace, cross.toolchain, env, settings)
+        return with_cross_file(workspace, cross.toolchain, cross.environment.interpreter, env, settings)
     if cross and project.uses_scikit_build and not _names_build_folder(project, config, env):
         # Else the tree is a temporary folder, and gone after a failure too. The setting is a format string.
         settings["build-dir"] = str(workspace.root / "cmake").replace("{", "{{").replace("}", "}}")

@@ -15,21 +15,31 @@ _SETUP = "setup-args"
 
 
 def with_cross_file(
-    workspace: Workspace, toolchain: Toolchain, env: Mapping[str, str], settings: Mapping[str, str | list[str]]
+    workspace: Workspace,
+    toolchain: Toolchain,
+    python: Path,
+    env: Mapping[str, str],
+    settings: Mapping[str, str | list[str]],
 ) -> dict[str, str | list[str]]:
-    """meson-python's config settings. The project's own cross file comes after, and so wins."""
+    """meson-python's config settings. The project's own cross file comes after, and so wins. `python` is the backend's."""
     if toolchain.target == BUILD_MACHINE:
         return dict(settings)
     given = settings.get(_SETUP, [])
     own = [given] if isinstance(given, str) else given
-    return {**settings, _SETUP: [f"--cross-file={_write(workspace, toolchain, env)}", *own]}
+    return {**settings, _SETUP: [f"--cross-file={_write(workspace, toolchain, python, env)}", *own]}
 
 
-def _write(workspace: Workspace, toolchain: Toolchain, env: Mapping[str, str]) -> Path:
+def _write(workspace: Workspace, toolchain: Toolchain, python: Path, env: Mapping[str, str]) -> Path:
     target = toolchain.target
     programs = {"c": "cc", "cpp": "c++", "fortran": "fc", "ar": "ar", "ranlib": "ranlib", "strip": "strip"}
     binaries = {key: toolchain.program(name) for key, name in programs.items()}
     binaries |= {name: name for name in ("cmake", "pkg-config") if shutil.which(name, path=env["PATH"])}
+    # In a cross build, Meson asks numpy-config, pg_config and the like only if they are named.
+    own = [
+        python.parent,
+        *(Path(each) for each in env["PATH"].split(os.pathsep) if each.startswith(str(workspace.root))),
+    ]
+    binaries |= {path.name: path.name for folder in own for path in sorted(folder.glob("*[-_]config"))}
     if emulator := env.get("WHEELYARD_EMULATOR"):
         binaries["exe_wrapper"] = emulator
     cpu = target.cpu
