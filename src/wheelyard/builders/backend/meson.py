@@ -21,7 +21,7 @@ def with_cross_file(
     env: Mapping[str, str],
     settings: Mapping[str, str | list[str]],
 ) -> dict[str, str | list[str]]:
-    """meson-python's config settings. The project's own cross file comes after, and so wins. `python` is the backend's."""
+    """The settings for meson-python, which runs on `python`. The project's own cross file comes after, and wins."""
     if toolchain.target == BUILD_MACHINE:
         return dict(settings)
     given = settings.get(_SETUP, [])
