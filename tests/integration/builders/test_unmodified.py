@@ -293,3 +293,15 @@ def test_a_pure_wheel_only_when_it_is_asked_for(tmp_path):
     (tmp_path / "pure.toml").write_text("pure = true")
     wheel, report = build_one(project, tmp_path / "out", "--config", tmp_path / "pure.toml", "-t", "macos-arm64,x86_64")
     assert (wheel.name, report["evidence"]) == ("demo-1.0-py3-none-any.whl", "native")
+
+
+def test_a_module_that_only_its_python_partner_can_import_is_loaded(tmp_path):
+    source = c_module().replace("NULL, -1, methods}", "NULL, 0, methods, slots}")
+    start = """static int start(PyObject *self) {
+        return PyImport_ImportModule("demo.partner") ? PyModule_AddIntConstant(self, "late", 1) : -1; }
+    static PyModuleDef_Slot slots[] = {{Py_mod_exec, start}, {0}};
+    static struct"""
+    source = source.replace("static struct", start).replace("PyModule_Create", "PyModuleDef_Init")
+    files = {"demo/partner.py": "from demo._native import late"}
+    project = extension_project(tmp_path / "demo", source=source, config="", files=files)
+    assert build_one(project, tmp_path / "out")[1]["trials"][0]["loaded"]

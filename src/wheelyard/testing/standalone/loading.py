@@ -12,6 +12,7 @@ import importlib.util
 import json
 import sys
 import sysconfig
+import traceback
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from types import ModuleType
@@ -73,7 +74,15 @@ def _import(name: str, member: str) -> ModuleType:
         module = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(module)
         return module
-    return importlib.import_module(name)
+    try:
+        return importlib.import_module(name)
+    except ImportError as error:
+        # It and a Python module import each other, which works only when that one comes first.
+        if error.name != name or "partially initialized" not in str(error):
+            raise
+        *_, (frame, _line) = traceback.walk_tb(error.__traceback__)
+        importlib.import_module(frame.f_globals["__name__"])
+        return importlib.import_module(name)
 
 
 def main(plan_file: Path, errors_file: Path | None = None) -> None:
