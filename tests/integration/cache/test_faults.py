@@ -20,6 +20,7 @@ from wheelyard.toolchain.compilers.gcc.installed import install_gcc
 from wheelyard.workspace import open_workspace
 
 SHARED = Cache.from_environment().root
+STARTED = time.time()
 TINY = CHECKOUT / "tests/samples/tiny"
 
 
@@ -48,7 +49,9 @@ def run(warm, tmp_path):
 
 
 def test_every_folder_that_commands_have_made_is_one_that_prune_knows(warm):
-    made = {path.name for root in (warm, SHARED) for path in root.glob("[!.]*")}
+    # Another version of wheelyard may have used the shared cache before this run.
+    shared = [path for path in SHARED.glob("[!.]*") if path.stat().st_mtime > STARTED]
+    made = {path.name for path in [*warm.glob("[!.]*"), *shared]}
     assert made - KINDS.keys() == {"locks", "leases"}
 
 
