@@ -8,8 +8,9 @@ from wheelyard.errors import BadInputError
 
 Floor = tuple[int, int]
 
-# Those that there is a sysroot for, with their manylinux images.
+# Those that the key `glibc` takes, with their manylinux images.
 GLIBC_IMAGES: dict[Floor, str] = {(2, 17): "manylinux2014", (2, 28): "manylinux_2_28"}
+FIRST_APPLE_SILICON: Floor = (11, 0)
 # zig links its own C++ library into each binary, and that calls functions which came with this version.
 OLDEST_MACOS: Floor = (10, 13)
 # Apple went from 15 to 26. Since 11, installers know only major versions.

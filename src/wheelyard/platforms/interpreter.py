@@ -16,7 +16,7 @@ from wheelyard.errors import BadInputError
 
 @dataclass(frozen=True, order=True)
 class Interpreter:
-    """A CPython 3. As text it is what users type, like 3.11."""
+    """A CPython 3. As text it is what users type, like 3.11 or 3.14t."""
 
     minor: int
     free_threaded: bool = False
@@ -35,6 +35,10 @@ class Interpreter:
     @property
     def abi(self) -> str:
         return f"{self.tag}{self._flags}"
+
+    @property
+    def with_gil(self) -> Interpreter:
+        return Interpreter(self.minor)
 
     @property
     def markers(self) -> dict[str, str]:
@@ -61,7 +65,7 @@ class Interpreter:
         return "t" if self.free_threaded else ""
 
 
-PYTHONS = tuple(Interpreter(minor) for minor in range(10, 15))
+PYTHONS = tuple(sorted([*map(Interpreter, range(10, 16)), *(Interpreter(minor, True) for minor in range(13, 16))]))
 RUNNING_PYTHON = Interpreter(sys.version_info.minor, bool(sysconfig.get_config_var("Py_GIL_DISABLED")))
 
 
@@ -74,9 +78,11 @@ def find_python(text: str) -> Interpreter:
     raise BadInputError(f"Python {text!r} is not supported.", f"Choose from: {listed(PYTHONS)}.")
 
 
-def find_pythons(texts: Iterable[str]) -> tuple[Interpreter, ...]:
-    """Each named Python once, in order. A text may be a list with commas or spaces."""
-    return tuple(dict.fromkeys(find_python(word) for text in texts for word in text.replace(",", " ").split()))
+def find_pythons(texts: Iterable[str], every: Iterable[Interpreter] = PYTHONS) -> tuple[Interpreter, ...]:
+    """Each named Python once, in order. A text may be a list with commas or spaces, and `all` means `every`."""
+    words = (word for text in texts for word in text.replace(",", " ").split())
+    found = (python for word in words for python in (every if word.lower() == "all" else [find_python(word)]))
+    return tuple(dict.fromkeys(found))
 
 
 def supported_pythons(requires_python: object) -> list[Interpreter]:
@@ -88,7 +94,7 @@ def supported_pythons(requires_python: object) -> list[Interpreter]:
 
 
 def preferred_first(pythons: Iterable[Interpreter]) -> list[Interpreter]:
-    return sorted(pythons, key=lambda python: python.minor != RUNNING_PYTHON.minor)
+    return sorted(pythons, key=lambda python: (python.free_threaded, python.minor != RUNNING_PYTHON.minor))
 
 
 def listed(pythons: Iterable[Interpreter], between: str = ", ") -> str:

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
+from wheelyard.platforms.floors import dotted
 from wheelyard.platforms.interpreter import Interpreter
-from wheelyard.platforms.standalone.platform_tags import glibc_platforms, macos_platforms
-from wheelyard.platforms.systems import GLIBC, LIBSYSTEM, MACOS, UCRT
+from wheelyard.platforms.standalone.platform_tags import glibc_platforms, macos_platforms, musl_platforms
+from wheelyard.platforms.systems import GLIBC, LIBSYSTEM, MACOS, MUSL, UCRT
 from wheelyard.platforms.targets import Target
 
 FORMAT_VERSION = 1
@@ -58,7 +59,7 @@ class Machine:
 
 def oldest_machine(target: Target, python: Interpreter, more_platforms: Iterable[str] = ()) -> Machine:
     """The oldest system that the target's wheels run on. It takes `more_platforms` as a last resort."""
-    libc = "glibc {}.{}".format(*target.floor) if target.libc == GLIBC else None
+    libc = f"{target.libc.name} {dotted(target.floor)}" if target.libc in (GLIBC, MUSL) else None
     machine = Machine(tags=(), markers=target.markers, libc=libc)
     return with_python(machine, python, [*oldest_platforms(target), *more_platforms])
 
@@ -67,8 +68,10 @@ def oldest_platforms(target: Target) -> list[str]:
     """The platform tags of that system, best first."""
     if target.libc == GLIBC:
         return glibc_platforms(target.machine, target.floor[1])
+    if target.libc == MUSL:
+        return musl_platforms(target.machine, target.floor[1])
     if target.libc == LIBSYSTEM:
-        return macos_platforms(target.machine, *target.floor)
+        return list(dict.fromkeys(macos_platforms(target.machine, *target.floor)))
     assert target.libc == UCRT, f"The tags of {target.libc.name} are not known."
     return [target.platform_tag]
 

@@ -1,7 +1,7 @@
 """The operating systems and C libraries that targets have, as each tool spells them.
 
 A spelling is a template. It may have {cpu}, {triple} and {machine}, the CPU as Linux, a compiler and the system itself
-name it; {lower}, the last in lower case; and {major} and {minor}, the target's floor.
+name it; {lower}, the last in lower case; {zig} and {abi}, the two ends of zig's triple; and {major} and {minor}, the target's floor.
 """
 
 from __future__ import annotations
@@ -9,7 +9,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from wheelyard.platforms.cpus import AARCH64, X86_64, Cpu
+from wheelyard.platforms.cpus import AARCH64, I686, X86_64, Cpu
 
 Templates = tuple[tuple[str, str], ...]
 
@@ -24,6 +24,8 @@ class System:
     os_name: Literal["posix", "nt"] = "posix"
     # What `platform.machine()` says, where that is not Linux's name of the CPU.
     machines: tuple[tuple[Cpu, str], ...] = ()
+    # Spellings that their templates get wrong, each with the right one.
+    irregular: Templates = ()
     sysconfig_platform: str
     # One of them is in the triple of any compiler for it.
     triple_words: tuple[str, ...]
@@ -50,7 +52,11 @@ class Libc:
     # The tag without its floor, as in cibuildwheel's identifiers.
     family_tag: str
     zig_triple: str
+    # After the CPU, in the triples of autoconf and of Rust.
+    gnu_system: str
+    rust_system: str
     uv_platform: str
+    no_cuda_because: str | None = None
 
 
 LINUX = System(
@@ -86,7 +92,8 @@ WINDOWS = System(
     label="windows",
     sys_platform="win32",
     os_name="nt",
-    machines=((X86_64, "AMD64"),),
+    machines=((X86_64, "AMD64"), (AARCH64, "ARM64"), (I686, "x86")),
+    irregular=(("win_x86", "win32"), ("win-x86", "win32")),
     sysconfig_platform="win-{lower}",
     triple_words=("mingw", "windows"),
     binary_format="pe",
@@ -101,15 +108,30 @@ GLIBC = Libc(
     target_name="linux-{machine}",
     platform_tag="manylinux_{major}_{minor}_{machine}",
     family_tag="manylinux_{machine}",
-    zig_triple="{triple}-linux-gnu.{major}.{minor}",
+    zig_triple="{zig}-linux-gnu{abi}.{major}.{minor}",
+    gnu_system="unknown-linux-gnu{abi}",
+    rust_system="unknown-linux-gnu{abi}",
     uv_platform="{cpu}-manylinux_{major}_{minor}",
+)
+MUSL = Libc(
+    name="musl",
+    target_name="musllinux-{machine}",
+    platform_tag="musllinux_{major}_{minor}_{machine}",
+    family_tag="musllinux_{machine}",
+    zig_triple="{zig}-linux-musl{abi}",
+    gnu_system="unknown-linux-musl{abi}",
+    rust_system="unknown-linux-musl{abi}",
+    uv_platform="{cpu}-unknown-linux-musl",
+    no_cuda_because="NVIDIA's driver needs glibc",
 )
 LIBSYSTEM = Libc(
     name="libSystem",
     target_name="macos-{machine}",
     platform_tag="macosx_{major}_{minor}_{machine}",
     family_tag="macosx_{machine}",
-    zig_triple="{triple}-macos.{major}.{minor}",
+    zig_triple="{zig}-macos.{major}.{minor}",
+    gnu_system="apple-darwin20",
+    rust_system="apple-darwin",
     uv_platform="{cpu}-apple-darwin",
 )
 UCRT = Libc(
@@ -117,6 +139,9 @@ UCRT = Libc(
     target_name="windows-{lower}",
     platform_tag="win_{lower}",
     family_tag="win_{lower}",
-    zig_triple="{triple}-windows-gnu",
+    zig_triple="{zig}-windows-gnu",
+    gnu_system="w64-mingw32",
+    # conda-forge has no standard library for MinGW, so Rust's code is for Microsoft's ABI.
+    rust_system="pc-windows-msvc",
     uv_platform="{cpu}-pc-windows-msvc",
 )

@@ -5,14 +5,16 @@ from __future__ import annotations
 import difflib
 import platform
 import re
+import sysconfig
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from typing import Literal
 
 from wheelyard.errors import BadInputError
-from wheelyard.platforms.cpus import AARCH64, PPC64LE, X86_64, Cpu
-from wheelyard.platforms.floors import GLIBC_IMAGES, Floor
-from wheelyard.platforms.systems import GLIBC, LIBSYSTEM, LINUX, MACOS, UCRT, WINDOWS, Libc, System
+from wheelyard.platforms.cpus import AARCH64, ARMV7L, I686, PPC64LE, RISCV64, S390X, UNIVERSAL2, X86_64, Cpu
+from wheelyard.platforms.floors import FIRST_APPLE_SILICON, Floor
+from wheelyard.platforms.systems import GLIBC, LIBSYSTEM, LINUX, MACOS, MUSL, UCRT, WINDOWS, Libc, System
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,8 @@ class Target:
         """Those in a wheel's name. Scripts that look for the default's tag find it beside an older glibc's."""
         if self.libc != GLIBC or self.floor >= self.default_floor:
             return (self.platform_tag,)
-        return (f"{GLIBC_IMAGES[self.floor]}_{self.machine}", self.platform_tag, find_target(self.name).platform_tag)
+        legacy = [f"manylinux2014_{self.machine}"] if self.floor == (2, 17) else []
+        return (*legacy, self.platform_tag, find_target(self.name).platform_tag)
 
     @property
     def family_tag(self) -> str:
@@ -65,9 +68,25 @@ class Target:
         return self._spell(self.libc.zig_triple)
 
     @property
+    def gnu_triple(self) -> str:
+        return f"{self.cpu.triple}-{self._spell(self.libc.gnu_system)}"
+
+    @property
+    def rust_triple(self) -> str:
+        return f"{self.cpu.rust or self.cpu.triple}-{self._spell(self.libc.rust_system)}"
+
+    @property
+    def slices(self) -> tuple[Target, ...]:
+        """The targets that a universal one's wheel is made of, each with its floor. Any other is its own."""
+        found = (each for cpu in self.cpu.slices for each in TARGETS if (each.cpu, each.libc) == (cpu, self.libc))
+        lowest = {AARCH64: FIRST_APPLE_SILICON}
+        return tuple(replace(each, floor=max(self.floor, lowest.get(each.cpu, (0, 0)))) for each in found) or (self,)
+
+    @property
     def uv_platform(self) -> str | None:
         """For what only tests a wheel, so at the default floor: many packages have no wheel for an older one."""
-        return find_target(self.name)._spell(self.libc.uv_platform) if self.cpu.known_to_uv else None
+        is_known = self.cpu.known_to_uv or self.system == WINDOWS
+        return find_target(self.name)._spell(self.libc.uv_platform) if is_known else None
 
     @property
     def conan_settings(self) -> tuple[str, ...]:
@@ -94,15 +113,22 @@ class Target:
     @property
     def runs_by(self) -> Literal["native", "qemu", "wine"] | None:
         """How the build machine runs its code."""
+        if self.system == WINDOWS and self.cpu == I686:
+            # No Python for it is to be had.
+            return None
         return "native" if self == BUILD_MACHINE else self.system.emulator
 
     @property
     def no_cuda_because(self) -> str | None:
-        return self.system.no_cuda_because or self.cpu.no_cuda_because
+        if (self.system, self.cpu) == (WINDOWS, AARCH64):
+            return "wheelyard has no toolkit for Windows on Arm"
+        return self.system.no_cuda_because or self.libc.no_cuda_because or self.cpu.no_cuda_because
 
     def _spell(self, template: str) -> str:
         cpu = {"cpu": self.cpu.name, "triple": self.cpu.triple, "machine": self.machine, "lower": self.machine.lower()}
-        return template.format(**cpu, major=self.floor[0], minor=self.floor[1])
+        cpu |= {"zig": self.cpu.zig or self.cpu.triple, "abi": self.cpu.abi}
+        regular = template.format(**cpu, major=self.floor[0], minor=self.floor[1])
+        return dict(self.system.irregular).get(regular, regular)
 
 
 def _darwin_of(macos: Floor) -> int:
@@ -112,13 +138,27 @@ def _darwin_of(macos: Floor) -> int:
 
 # The one platform that the cross toolchain itself runs on.
 BUILD_MACHINE = Target(X86_64, LINUX, GLIBC, (2, 28), "linux-64", "x86_64 amd64 x64 linux-amd64")
-TARGETS = (
+# What `all` means. Users' workflows hold that word, so no target is ever added to it.
+MAIN_TARGETS = (
     BUILD_MACHINE,
     Target(AARCH64, LINUX, GLIBC, (2, 28), "linux-aarch64", "aarch64 linux-arm64"),
     Target(PPC64LE, LINUX, GLIBC, (2, 28), None, "ppc64le ppc64el powerpc64le linux-ppc64el"),
     Target(AARCH64, MACOS, LIBSYSTEM, (11, 0), "osx-arm64", "darwin-arm64 macos-aarch64 apple-silicon"),
     Target(X86_64, MACOS, LIBSYSTEM, (11, 0), "osx-64", "darwin-x86_64 osx-x86_64 macos-amd64 macos-intel"),
     Target(X86_64, WINDOWS, UCRT, (10, 0), "win-64", "windows windows-x86_64 windows-x64 win64"),
+)
+TARGETS = (
+    *MAIN_TARGETS,
+    Target(ARMV7L, LINUX, GLIBC, (2, 31), None, "armv7l armv7 armhf linux-armv7 linux-armhf linux-arm-v7"),
+    Target(I686, LINUX, GLIBC, (2, 28), None, "i686 i386 linux-i386 linux-386 linux-x86"),
+    Target(S390X, LINUX, GLIBC, (2, 28), None, "s390x"),
+    Target(RISCV64, LINUX, GLIBC, (2, 39), None, "riscv64"),
+    Target(X86_64, LINUX, MUSL, (1, 2), None, "musllinux-amd64"),
+    Target(AARCH64, LINUX, MUSL, (1, 2), None, "musllinux-arm64"),
+    *(Target(cpu, LINUX, MUSL, (1, 2), None) for cpu in (PPC64LE, ARMV7L, I686, S390X, RISCV64)),
+    Target(UNIVERSAL2, MACOS, LIBSYSTEM, (11, 0), None, "universal2 darwin-universal2"),
+    Target(AARCH64, WINDOWS, UCRT, (10, 0), "win-arm64", "windows-aarch64"),
+    Target(I686, WINDOWS, UCRT, (10, 0), None, "windows-i686 windows-32 win-x86"),
 )
 
 
@@ -149,16 +189,30 @@ def find_target(text: str) -> Target:
 def host_target() -> Target | None:
     """The platform that this Python runs on, if it is a target."""
     here = (platform.system(), platform.machine())
-    return next((target for target in TARGETS if (target.system.name, target.machine) == here), None)
+    fitting = [target for target in TARGETS if (target.system.name, target.machine) == here]
+    has_musl = "musl" in (sysconfig.get_config_var("HOST_GNU_TYPE") or "")
+    return next((target for target in fitting if (target.libc == MUSL) == has_musl), None)
 
 
 def find_targets(texts: Iterable[str]) -> tuple[Target, ...]:
-    """Each named target once, in order. A text may be `all`, or a list with commas."""
+    """Each named target once, in order. A text may be `all`, a pattern like `musllinux-*`, or a list with commas."""
     found: list[Target] = []
     for text in texts:
         for word in text.strip(", ").split(","):
-            found.extend(TARGETS if _spelling(word) == "all" else [find_target(word)])
+            found.extend(MAIN_TARGETS if _spelling(word) == "all" else _matching(word))
     return tuple(dict.fromkeys(found))
+
+
+def is_pattern(text: str) -> bool:
+    return not set(text).isdisjoint("*?")
+
+
+def _matching(word: str) -> list[Target]:
+    if not is_pattern(word):
+        return [find_target(word)]
+    if found := [target for target in TARGETS if fnmatchcase(_spelling(target.name), _spelling(word))]:
+        return found
+    raise BadInputError(f"{word!r} matches no target.", f"They are: {', '.join(target.name for target in TARGETS)}.")
 
 
 def target_of_wheel(platform_tags: Iterable[str]) -> Target | None:
@@ -167,7 +221,7 @@ def target_of_wheel(platform_tags: Iterable[str]) -> Target | None:
         if tag == "any":
             return BUILD_MACHINE
         general = re.sub(r"^manylinux(\d+|_\d+_\d+)_", "linux_", tag)
-        general = re.sub(r"^macosx_\d+_\d+_", "macos_", general).replace("universal2", "arm64")
+        general = re.sub(r"^(macos|musllinux)x?_\d+_\d+_", r"\1_", general)
         if target := _BY_SPELLING.get(_spelling(general)):
             return target
     return None

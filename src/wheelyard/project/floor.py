@@ -9,8 +9,9 @@ from contextlib import suppress
 from dataclasses import replace
 
 from wheelyard.errors import BadInputError
-from wheelyard.platforms.cpus import AARCH64, PPC64LE
+from wheelyard.platforms.cpus import AARCH64, PPC64LE, RISCV64
 from wheelyard.platforms.floors import (
+    FIRST_APPLE_SILICON,
     GLIBC_IMAGES,
     Floor,
     dotted,
@@ -28,7 +29,8 @@ from wheelyard.project.model import Project
 _VARIABLE = "MACOSX_DEPLOYMENT_TARGET"
 # An alias, or PyPA's image in any registry, with any tag or digest.
 _IMAGE = re.compile(r"(?P<alias>manylinux\w+)|(?:\S+/)?pypa/(?P<name>manylinux\w+)(?:[:@]\S+)?")
-_FIRST_APPLE_SILICON = (11, 0)
+# No manylinux policy has an older one for this CPU.
+_FIRST_RISCV = (2, 31)
 
 
 def with_floor(project: Project, job: Job) -> Job:
@@ -74,7 +76,7 @@ def _glibc(project: Project, job: Job) -> tuple[Floor, str | None, str | None]:
     # zig's oldest for this CPU is 2.19, which no manylinux policy has.
     only_default = job.config.toolchain == "zig" and target.cpu == PPC64LE
     if job.config.glibc is not None:
-        floor = find_glibc(job.config.glibc)
+        floor = max(find_glibc(job.config.glibc), _FIRST_RISCV if target.cpu == RISCV64 else (0, 0))
         if only_default and floor != target.floor:
             raise BadInputError(
                 f"zig cannot build {target.name} for glibc {dotted(floor)}.",
@@ -94,11 +96,12 @@ def _glibc(project: Project, job: Job) -> tuple[Floor, str | None, str | None]:
 def floor_of_image(image: str, target: Target) -> Floor | None:
     match = _IMAGE.fullmatch(image.strip())
     name = match and (match["alias"] or match["name"]).removesuffix(f"_{target.machine}")
-    return next((floor for floor, alias in GLIBC_IMAGES.items() if name in (alias, f"manylinux_2_{floor[1]}")), None)
+    images = {target.default_floor: ""} | ({} if target.cpu == RISCV64 else GLIBC_IMAGES)
+    return next((floor for floor, alias in images.items() if name in (alias, f"manylinux_2_{floor[1]}")), None)
 
 
 def _macos(job: Job) -> tuple[Floor, str | None, str | None]:
-    lowest = _FIRST_APPLE_SILICON if job.target.cpu == AARCH64 else (0, 0)
+    lowest = FIRST_APPLE_SILICON if job.target.cpu == AARCH64 else (0, 0)
     if job.config.macos is not None:
         return max(lowest, find_macos(job.config.macos)), "macos in [tool.wheelyard]", None
     if job.python and job.python.minor >= 14:

@@ -12,6 +12,10 @@ def glibc_platforms(cpu: str, glibc_minor: int) -> list[str]:
     return [f"{name}_{cpu}" for name in names]
 
 
+def musl_platforms(cpu: str, musl_minor: int) -> list[str]:
+    return [f"linux_{cpu}", *(f"musllinux_1_{minor}_{cpu}" for minor in range(musl_minor, -1, -1))]
+
+
 def macos_platforms(cpu: str, major: int, minor: int) -> list[str]:
     intel = cpu == "x86_64"
     formats = [cpu, "intel", "fat64", "fat3", "universal2", "universal"] if intel else [cpu, "universal2"]

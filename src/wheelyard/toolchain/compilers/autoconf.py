@@ -5,11 +5,8 @@ from __future__ import annotations
 import shlex
 from pathlib import Path
 
-from wheelyard.platforms.systems import LINUX, MACOS, WINDOWS
 from wheelyard.platforms.targets import BUILD_MACHINE, Target
 from wheelyard.workspace import Workspace
-
-_SYSTEMS = {LINUX: "unknown-linux-gnu", MACOS: "apple-darwin20", WINDOWS: "w64-mingw32"}
 
 
 def autoconf_variables(workspace: Workspace, target: Target, prefix: Path | None = None) -> dict[str, str]:
@@ -19,7 +16,7 @@ def autoconf_variables(workspace: Workspace, target: Target, prefix: Path | None
         lines += [
             # With `maybe`, the script finds out whether it can run what it compiles.
             'test -n "$host_alias" || cross_compiling=maybe',
-            f': "${{host_alias:={target.cpu.triple}-{_SYSTEMS[target.system]}}}"',
+            f': "${{host_alias:={target.gnu_triple}}}"',
             ': "${build_alias:=x86_64-pc-linux-gnu}"',
         ]
     site = workspace.root / "config.site"
