@@ -7,7 +7,6 @@ from these models, so run it after a change.
 from __future__ import annotations
 
 import difflib
-import fnmatch
 import os
 import re
 import tomllib
@@ -18,13 +17,14 @@ from typing import Any, Literal, get_args
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from wheelyard.errors import BadInputError, suggest
+from wheelyard.errors import BadInputError
 from wheelyard.files import read_text
 from wheelyard.layouts import Layout
 from wheelyard.passwords import hide_logins
 from wheelyard.platforms.floors import find_glibc, find_macos
 from wheelyard.platforms.interpreter import find_pythons
-from wheelyard.platforms.targets import TARGETS, Target, find_target, find_targets
+from wheelyard.platforms.systems import GLIBC
+from wheelyard.platforms.targets import Target, find_target, find_targets
 from wheelyard.records import decode
 from wheelyard.sizes import parse_size
 
@@ -111,7 +111,9 @@ class DockerConfig:
 
     def base_for(self, target: Target) -> str | None:
         configured = next((image for name, image in self.bases.items() if find_target(name) == target), None)
-        return os.environ.get(f"WHEELYARD_DOCKER_BASE_{target.cpu.name.upper()}") or configured
+        # The variables name manylinux images.
+        variable = os.environ.get(f"WHEELYARD_DOCKER_BASE_{target.cpu.name.upper()}") if target.libc == GLIBC else None
+        return variable or configured
 
     def chosen_network(self) -> str | None:
         return os.environ.get("WHEELYARD_DOCKER_NETWORK") or self.network
@@ -126,10 +128,12 @@ class Config:
     """The compiler of the cross and docker builders when there is no `--toolchain`. The default is `gcc` for Linux, and
     `zig` for macOS and Windows, which have no other."""
     targets: tuple[str, ...] = ()
-    """The targets to build when there is no `--target`. The default is this machine's own platform."""
+    """The targets to build when there is no `--target`: names, `all`, or patterns like `"musllinux-*"`. The default is
+    this machine's own platform."""
     python: tuple[str, ...] = ()
-    """The Python versions to build for when there is no `--python`, in quotes. The default is the running version. A
-    wheel that scikit-build-core's `wheel.py-api` makes `py3` or abi3 is built only once."""
+    """The Python versions to build for when there is no `--python`, in quotes, like `"3.12"`, `"3.14t"` or `"all"`. The
+    default is the running version. A wheel that scikit-build-core's `wheel.py-api` makes `py3` or abi3 is built only
+    once."""
     glibc: str | None = None
     """The oldest glibc that Linux wheels run on: `"2.17"` or `"2.28"`. The default is that of cibuildwheel's
     `manylinux-*-image`, or else 2.28."""
@@ -219,7 +223,7 @@ def parse_table(table: object, where: str) -> Config:
         table = {key: value for key, value in table.items() if key != "overrides"}
     config = decode(Config, table, where, separator="-")
     checks: dict[str, tuple[Callable[[Any], object], Iterable[object]]] = {
-        "targets": (find_targets, [config.targets]),
+        "targets": (_check_target, config.targets),
         "python": (find_pythons, [config.python]),
         "glibc": (find_glibc, [] if config.glibc is None else [config.glibc]),
         "macos": (find_macos, [] if config.macos is None else [config.macos]),
@@ -262,13 +266,24 @@ def _check_override(override: dict[str, Any], where: str) -> None:
         )
     for key in sorted({"cuda", "overrides"} & override.keys()):
         raise BadInputError(f"{where} cannot set {key}.", "Move it out of the override.")
-    targets = decode(Config, {"targets": override.get("targets", [])}, where).targets
-    for pattern in (each for each in targets if "*" in each):
-        if not fnmatch.filter([target.name for target in TARGETS], pattern):
-            raise BadInputError(
-                f"{where}.targets: {pattern!r} matches no target.", suggest(pattern, [t.name for t in TARGETS])
-            )
-    parse_table({**override, "targets": [each for each in targets if "*" not in each]}, where)
+    for text in filter(is_identifier, parse_table(override, where).targets):
+        raise BadInputError(
+            f"{where}.targets: {text!r} is not one of wheelyard's targets.",
+            "Select cibuildwheel's identifiers in [[tool.cibuildwheel.overrides]].",
+        )
+
+
+def is_identifier(word: str) -> bool:
+    """Whether a word that stands for a target is meant as cibuildwheel's identifier, or as a pattern of those."""
+    return bool(
+        re.match(r"(cp|pp|gp)[3*?{]|[*?]+t?-((many|musl)linux[_*]|macosx|win[_3*])|.*(android|\bios|pyodide)", word)
+    )
+
+
+def _check_target(text: str) -> None:
+    """The plan checks identifiers, as only cibuildwheel has their list."""
+    if not is_identifier(text) and "{" not in text:
+        find_targets([text])
 
 
 def _check_library(text: str) -> None:

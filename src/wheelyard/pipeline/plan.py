@@ -10,22 +10,24 @@ from packaging.tags import Tag
 from packaging.utils import canonicalize_name, canonicalize_version
 
 from wheelyard.builders.choice import choose_builder, load_builder
-from wheelyard.builders.cross.foreseen import refuse_known_obstacles
 from wheelyard.config import BuilderName
 from wheelyard.errors import BadInputError
 from wheelyard.pipeline.cuda_jobs import split_names, variants_for, variants_to_build, with_cuda_jobs
+from wheelyard.pipeline.refusals import without_refused
+from wheelyard.pipeline.request import Request, read_request
 from wheelyard.platforms.interpreter import (
     PYTHONS,
     RUNNING_PYTHON,
     Interpreter,
-    find_pythons,
     listed,
     preferred_first,
     supported_pythons,
 )
-from wheelyard.platforms.targets import BUILD_MACHINE, Target, find_targets, host_target
+from wheelyard.platforms.targets import BUILD_MACHINE, Target, host_target
+from wheelyard.progress import Progress
 from wheelyard.project.cibw.config import inherit_config
-from wheelyard.project.cibw.selection import select_pythons
+from wheelyard.project.cibw.identifiers import OtherPython
+from wheelyard.project.cibw.selection import allows, overruled_keys, select_pythons, selected_pythons
 from wheelyard.project.cibw.table import read_table
 from wheelyard.project.floor import with_floor
 from wheelyard.project.job import Job, JobConfig
@@ -68,10 +70,11 @@ def plan_wheels(
     environment: Mapping[str, str] | None = None,
     config_settings: Mapping[str, str | tuple[str, ...]] | None = None,
     libraries: Iterable[str] = (),
+    progress: Progress | None = None,
 ) -> list[PlannedWheel]:
     """What `build_wheels` would build with these arguments. Nothing is downloaded or built."""
     with open_project(source, Overlay.of(config, environment, config_settings, libraries)) as project:
-        jobs = plan_jobs(project, targets, pythons, cuda, builder, toolchain, layout)
+        jobs = plan_jobs(project, targets, pythons, cuda, builder, toolchain, layout, progress)
         return [wheel for job in jobs for wheel in _describe(job)]
 
 
@@ -83,30 +86,31 @@ def plan_jobs(
     builder: str | None = None,
     toolchain: str | None = None,
     layout: str | None = None,
+    progress: Progress | None = None,
 ) -> list[Job]:
-    """The CPU jobs, then those of the variants. What no machine could build is refused."""
-    names, targets = list(cuda), list(targets)
-    every, variants = variants_to_build(project, names, layout, find_targets(targets))
-    defaults = (
-        [variant.target.name for variant in variants]
-        or project.config.targets
-        or [(host_target() or BUILD_MACHINE).name]
-    )
-    chosen = find_targets(targets) or find_targets(defaults)
-    fitting = variants_for(chosen, variants, any_will_do="all" in map(str.lower, names))
-    words = [word for text in targets or defaults for word in text.replace(",", " ").split()]
-    named = [found[0] for word in words if len(found := find_targets([word])) == 1]
-    named += [variant.target for variant in fitting]
-    bases = _cpu_jobs(project, chosen, named, pythons, builder)
+    """The CPU jobs, then those of the variants. `progress` hears of each that a pattern chose and is left out."""
+    names, targets, progress = list(cuda), list(targets), progress or Progress()
+    supported = supported_pythons(project.setting("project", "requires-python"))
+    pythons = [text for text in pythons if text.strip(", ")] or list(project.config.python)
+    request = read_request(project, targets, pythons)
+    asked = [*request.targets, *(build.target for build in request.builds)]
+    every, variants = variants_to_build(project, names, layout, asked)
+    if not asked:
+        defaults = [variant.target.name for variant in variants] or project.config.targets
+        request = read_request(project, defaults or [(host_target() or BUILD_MACHINE).name], pythons)
+        asked = [*request.targets, *(build.target for build in request.builds)]
+    fitting = variants_for(asked, variants, any_will_do="all" in map(str.lower, names))
+    request = replace(request, matched=request.matched - {variant.target for variant in fitting})
+    selected = _select(project, request, [variant.target for variant in fitting], supported, progress)
+    bases = [
+        job for target, each in selected.items() for job in _target_jobs(project, target, each, supported, builder)
+    ]
     bases = [with_floor(project, _with_toolchain(job, toolchain)) for job in bases]
     # All would have one name. The job that can run the tests natively is the best.
     pure = sorted((job for job in bases if job.config.pure), key=lambda job: job.target.runs_by != "native")
     bases = [job for job in bases if not job.config.pure or job is pure[0]]
     jobs = with_cuda_jobs(bases, fitting, offered=[each for each in every if each.layout == "named"])
-    for job in jobs:
-        if job.builder != "cibuildwheel":
-            refuse_known_obstacles(project, job)
-    return jobs
+    return without_refused(project, jobs, request, progress)
 
 
 def _with_toolchain(job: Job, flag: str | None) -> Job:
@@ -122,24 +126,56 @@ def _with_toolchain(job: Job, flag: str | None) -> Job:
     return replace(job, config=replace(config, toolchain=choose_toolchain(config.toolchain, job.target)))
 
 
-def _cpu_jobs(
-    project: Project, chosen: Sequence[Target], named: Sequence[Target], pythons: Iterable[str], builder: str | None
-) -> list[Job]:
-    supported = supported_pythons(project.setting("project", "requires-python"))
-    versions = find_pythons(pythons) or find_pythons(project.config.python)
-    if not supported:
-        raise BadInputError(
-            "The project's requires-python leaves out every Python that wheelyard has.",
-            f"It has: {listed(PYTHONS)}.",
+def _select(
+    project: Project,
+    request: Request,
+    with_cuda: Sequence[Target],
+    supported: Sequence[Interpreter],
+    progress: Progress,
+) -> dict[Target, list[Interpreter]]:
+    selected = {}
+    if request.targets:
+        if not supported:
+            raise BadInputError(
+                "The project's requires-python leaves out every Python that wheelyard has.",
+                f"It has: {listed(PYTHONS)}.",
+            )
+        api = _python_api(project, request.targets[0], supported[-1].with_gil)
+        having = preferred_first(each for each in supported if _has_api(each, api) and not each.free_threaded)
+        default = having[0] if having else RUNNING_PYTHON.with_gil
+        selected = select_pythons(
+            project,
+            request.targets,
+            named={*request.named, *with_cuda},
+            matched=request.matched,
+            asked=request.pythons,
+            every=request.every_python,
+            supported=supported,
+            default=default,
         )
-    api = _python_api(project, chosen[0], supported[-1])
-    default = (preferred_first(version for version in supported if _has_api(version, api)) or [RUNNING_PYTHON])[0]
-    selected = select_pythons(project, chosen, named=named, asked=versions, supported=supported, default=default)
-    return [
-        job
-        for target, each in selected.items()
-        for job in _target_jobs(project, target, list(dict.fromkeys(each)), supported, builder)
-    ]
+        if not request.pythons and not request.every_python:
+            _mention_other_pythons(project, selected, supported, progress)
+    for target, python in request.builds:
+        selected.setdefault(target, []).append(python)
+    return {target: list(dict.fromkeys(pythons)) for target, pythons in selected.items()}
+
+
+def _mention_other_pythons(
+    project: Project,
+    chosen: Mapping[Target, Sequence[Interpreter]],
+    supported: Sequence[Interpreter],
+    progress: Progress,
+) -> None:
+    others = {
+        python
+        for target, pythons in chosen.items()
+        if read_table(project, target, pythons[0]).value("build")
+        for python in selected_pythons(project, target, supported)
+        if python not in pythons
+    }
+    if others:
+        text = f"build in [tool.cibuildwheel] also selects Python {listed(sorted(others))}: pass --python all."
+        progress.message("plan", text)
 
 
 def _target_jobs(
@@ -150,9 +186,7 @@ def _target_jobs(
     flag: str | None,
 ) -> Iterator[Job]:
     api = _python_api(project, target, pythons[0])
-    # These can share one wheel. For an older Python the backend ignores the setting, and makes an ordinary one.
-    sharing = [python for python in supported if _has_api(python, api)]
-    if left_out := sorted({*pythons} - {*supported}):
+    if left_out := [python for python in pythons if not allows(project, python)]:
         raise BadInputError(
             f"The project's requires-python leaves out Python {listed(left_out, ' and ')}.",
             f"Pass --python with one of: {listed(supported)}.",
@@ -160,11 +194,13 @@ def _target_jobs(
     name = canonicalize_name(project.declared("name") or "*").replace("-", "_")
     version = canonicalize_version(project.declared("version") or "*", strip_trailing_zero=False)
 
-    tags: dict[Interpreter | None, str] = {each: f"{each.tag}-{each.abi}" for each in pythons if each not in sharing}
+    # These can share one wheel. For any other Python the backend ignores the setting, and makes an ordinary one.
+    sharing = sorted((python for python in pythons if _has_api(python, api)), key=lambda python: python.minor)
+    tags: dict[Interpreter | None, str] = {each: _python_tags(each) for each in pythons if each not in sharing}
     if api.startswith("py"):
         tags[None] = f"{api}-none"
-    elif shared := [python for python in sharing if python in pythons]:
-        tags[shared[0]] = f"{api}-abi3"
+    elif sharing:
+        tags[sharing[0]] = f"{api}-abi3"
     for python, tag in tags.items():
         test_pythons = (python,) if python else tuple(dict.fromkeys([*pythons, *supported]))
         own = project.for_job(target, test_pythons[0])
@@ -180,11 +216,14 @@ def _target_jobs(
         )
 
 
+def _python_tags(python: Interpreter) -> str:
+    return f"{python.tag}-{'*' if isinstance(python, OtherPython) else python.abi}"
+
+
 def _resolve_config(project: Project, target: Target, python: Interpreter, builder: BuilderName) -> JobConfig:
     # cibuildwheel reads its own table.
     config = JobConfig(**vars(project.config)) if builder == "cibuildwheel" else inherit_config(project, target, python)
-    overruled = read_table(project, target, python).left_out_by
-    return replace(config, not_honoured=tuple(sorted([*config.not_honoured, *filter(None, [overruled])])))
+    return replace(config, not_honoured=tuple(sorted([*config.not_honoured, *overruled_keys(project, target, python)])))
 
 
 def _python_api(project: Project, target: Target, python: Interpreter) -> str:
@@ -194,7 +233,7 @@ def _python_api(project: Project, target: Target, python: Interpreter) -> str:
 
 
 def _has_api(python: Interpreter, api: str) -> bool:
-    return api.startswith("py") or python.takes([Tag(api, "abi3", "any")])
+    return api.startswith("py") or (not isinstance(python, OtherPython) and python.takes([Tag(api, "abi3", "any")]))
 
 
 def _describe(job: Job) -> list[PlannedWheel]:

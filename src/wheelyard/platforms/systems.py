@@ -17,9 +17,9 @@ Templates = tuple[tuple[str, str], ...]
 @dataclass(frozen=True, kw_only=True)
 class System:
     # As `platform.system()` says it.
-    name: Literal["Linux", "Darwin", "Windows"]
+    name: Literal["Linux", "Darwin", "Windows", "Android", "iOS", "Emscripten"]
     # As people and cibuildwheel say it.
-    label: Literal["linux", "macos", "windows"]
+    label: Literal["linux", "macos", "windows", "android", "ios", "pyodide"]
     sys_platform: str
     os_name: Literal["posix", "nt"] = "posix"
     # What `platform.machine()` says, where that is not Linux's name of the CPU.
@@ -29,7 +29,7 @@ class System:
     sysconfig_platform: str
     # One of them is in the triple of any compiler for it.
     triple_words: tuple[str, ...]
-    binary_format: Literal["elf", "macho", "pe"]
+    binary_format: Literal["elf", "macho", "pe", "wasm"]
     repair_tool: Literal["auditwheel", "delocate", "delvewheel"]
     # What runs its code on the build machine.
     emulator: Literal["qemu", "wine"] | None

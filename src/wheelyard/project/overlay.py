@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -82,9 +81,7 @@ def merged(under: Table, over: Table) -> dict[str, Any]:
 def with_overrides(table: Table, target: Target, python: Interpreter) -> Table:
     for override in _listed(table.get("overrides", [])):
         targets, pythons = (_listed(override.get(key, [])) for key in SELECTING_KEYS)
-        if (not targets or any(_selects(text, target) for text in targets)) and (
-            not pythons or python in find_pythons(pythons)
-        ):
+        if (not targets or target in find_targets(targets)) and (not pythons or python in find_pythons(pythons)):
             table = merged(table, {key: value for key, value in override.items() if key not in SELECTING_KEYS})
     return table
 
@@ -92,10 +89,6 @@ def with_overrides(table: Table, target: Target, python: Interpreter) -> Table:
 def _beside(file: Path, name: str) -> str:
     """An sdist has no room for recipes, so they may lie beside the config file."""
     return str((file.parent / name).resolve()) if (file.parent / name).exists() else name
-
-
-def _selects(text: str, target: Target) -> bool:
-    return fnmatchcase(target.name, text) if "*" in text else target in find_targets([text])
 
 
 def _listed(value: object) -> list[Any]:

@@ -110,7 +110,7 @@ def test_what_is_asked_for_by_name_is_built(tmp_path):
 
 def test_an_abi3_project_has_one_job_for_any_python(tmp_path):
     project(tmp_path, 'build = "cp310-*"\nconfig-settings = { "wheel.py-api" = "cp310" }')
-    for pythons in ([], ["3.11"], map(str, PYTHONS)):
+    for pythons in ([], ["3.11"], ["all"], [str(each) for each in PYTHONS if not each.free_threaded]):
         (wheel,) = plan_wheels(tmp_path, pythons=pythons)
         assert "-cp310-abi3-" in wheel.file_name
 

@@ -22,7 +22,8 @@ from wheelyard.project.model import Project
 
 _ASSIGNMENTS_FORM = 'Write NAME="value" for each variable, with its quotes closed, or a table of texts.'
 _HONOURED = {
-    *("build", "skip", "environment", "config-settings", "before-all", "before-build", "before-test"),
+    *("build", "skip", "archs", "enable", "free-threaded-support"),
+    *("environment", "config-settings", "before-all", "before-build", "before-test"),
     *("test-command", "test-requires", "test-extras", "test-groups", "test-sources", "test-skip"),
 }
 # The table's values are for the target's own machine, and would undo the cross toolchain.

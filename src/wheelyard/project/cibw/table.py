@@ -19,6 +19,13 @@ Item = TypeVar("Item")
 
 _STRUCTURE = {"linux", "macos", "windows", "android", "ios", "pyodide", "overrides", "select", "inherit"}
 _RULES = ("none", "append", "prepend")
+# cibuildwheel 4 has no 3.13t. A table that was written for cibuildwheel 3 may ask for it with this group.
+_FREE_THREADING = "cpython-freethreading"
+# The first pattern that an identifier matches gives the group that must be in `enable`.
+_GROUPS = (
+    *(("pp3?-*", "pypy-eol"), ("pp310-*", "pypy-eol"), ("pp*", "pypy"), ("gp*", "graalpy")),
+    *(("cp312-pyodide_*", "pyodide-eol"), ("cp316*", "cpython-prerelease"), ("cp313t-*", _FREE_THREADING)),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,7 +86,17 @@ class Table:
     def left_out_by(self) -> str | None:
         if self.items("build", _patterns) and not self.matches("build"):
             return "build"
-        return "skip" if self.matches("skip") else None
+        return "skip" if self.matches("skip") else None if self.is_enabled else "enable"
+
+    @property
+    def is_enabled(self) -> bool:
+        group = next((group for pattern, group in _GROUPS if fnmatch(self.identifier, pattern)), None)
+        if group == _FREE_THREADING and (not self.layers or self.value("free-threaded-support") is True):
+            return True
+        if group is None:
+            return True
+        enabled = self.items("enable", words)
+        return group in enabled or ("all" in enabled and group != _FREE_THREADING)
 
 
 def build_identifier(target: Target, python: Interpreter) -> str:
@@ -113,7 +130,7 @@ def read_table(project: Project, target: Target, python: Interpreter) -> Table:
             raise BadInputError(f"{override.where} lacks the key 'select'.", 'Add one, like select = "*-win_amd64".')
         if Table(identifier=identifier, layers=(override,)).matches("select"):
             # Builds are chosen before any override applies.
-            kept = {key: value for key, value in options.items() if key not in ("build", "skip")}
+            kept = {key: value for key, value in options.items() if key not in ("build", "skip", "archs", "enable")}
             layers.append(_layer(override.where, kept))
     return Table(identifier=identifier, layers=tuple(layers))
 
