@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from wheelyard.report import StepTime
@@ -11,6 +11,12 @@ from wheelyard.report import StepTime
 
 class Progress:
     """Ignores every event: override those you want. Jobs call it from their own threads."""
+
+    def jobs_planned(self, jobs: Sequence[str]) -> None:
+        """A build is about to run these."""
+
+    def job_finished(self, job: str, seconds: float, *, passed: bool) -> None:
+        pass
 
     def step_started(self, job: str, step: str) -> None:
         pass

@@ -14,6 +14,8 @@ from wheelyard.passwords import hide_logins_in_json
 from wheelyard.records import decode
 
 FORMAT_VERSION = 1
+# What stands for the target in the plan, the result and the report of an sdist.
+SDIST = "sdist"
 
 Evidence = Literal["native", "emulated", "inspected"]
 _WEAKEST_FIRST: tuple[Evidence, ...] = ("inspected", "emulated", "native")

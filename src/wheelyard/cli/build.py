@@ -7,7 +7,6 @@ import click
 
 import wheelyard
 from wheelyard.cli import common
-from wheelyard.sizes import format_size
 
 if TYPE_CHECKING:
     from wheelyard.cli.screen import Screen
@@ -22,6 +21,7 @@ if TYPE_CHECKING:
 @common.builder_option
 @common.toolchain_option
 @common.config_options
+@common.sdist_option
 @click.option("--output", "-o", type=common.PATH, default="wheels", show_default=True, help="Where wheels go.")
 @click.option(
     "--debug-symbols",
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 @click.option("--no-test", is_flag=True, help="Build and audit only.")
 @click.option("--require-run", is_flag=True, help="Fail a target whose code cannot run on this machine.")
 @click.option("--no-cache", is_flag=True, help="Reuse no earlier job, and use no compile cache.")
-@click.option("--jobs", "-j", type=click.IntRange(min=1), help="Targets at once; one for each core by default.")
+@click.option("--jobs", "-j", type=click.IntRange(min=1), help="Jobs at once; one for each core by default.")
 @common.max_size_option
 @common.json_option
 def command(
@@ -45,6 +45,7 @@ def command(
     layout: str | None,
     builder: str | None,
     toolchain: str | None,
+    sdist: bool,
     output: Path,
     debug_symbols: Path | None,
     no_test: bool,
@@ -59,6 +60,7 @@ def command(
 
     SOURCE is the project's folder or its sdist.
     """
+    from wheelyard.cli.build_results import show_failures, show_results
     from wheelyard.resolver.clients import pip_settings
 
     pip_settings.read_ahead()
@@ -72,6 +74,7 @@ def command(
         toolchain=toolchain,
         output=output,
         debug_symbols=debug_symbols,
+        sdist=sdist,
         test=not no_test,
         require_run=require_run,
         cache=not no_cache,
@@ -80,32 +83,10 @@ def command(
         progress=screen,
         **overlay,
     )
-    for result in results:
-        if result.error and result.log:
-            screen.note("")
-            common.show_error(screen, result.error, f"{_label(result)} failed in {result.failed_step or 'delivery'}")
-            screen.note(f"Files of the job: {result.log.parent}\nFull log: {result.log}")
+    show_failures(screen, results)
     if as_json:
         common.print_json({"results": results})
     else:
         screen.note("")
-        screen.table(("target", "file", "size", "evidence", "time"), (_row(result, output) for result in results))
+        show_results(screen, results, output)
     return common.combined_status(result.error for result in results if result.error)
-
-
-def _label(result: wheelyard.BuildResult) -> str:
-    return f"{result.target} {result.cuda}" if result.cuda else result.target
-
-
-def _row(result: wheelyard.BuildResult, output: Path) -> tuple[str, ...]:
-    seconds = f"{result.seconds:.1f} s" + (", reused" if result.reused else "")
-    if (report := result.report) and result.wheel:
-        evidence = f"{report.evidence}, GPU code {report.gpu_evidence}" if report.gpu_evidence else report.evidence
-        return (
-            _label(result),
-            str(output / result.wheel.relative_to(output.resolve())),
-            format_size(report.size),
-            evidence,
-            seconds,
-        )
-    return _label(result), f"FAILED in {result.failed_step or 'delivery'}", "-", "-", seconds

@@ -30,16 +30,26 @@ wheels_argument = click.argument("wheels", metavar="WHEEL...", type=PATH, nargs=
 requirements_argument = click.argument("requirements", metavar="REQ...", nargs=-1, required=True)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print data on stdout, as JSON.")
 targets_option = click.option(
-    "--target", "-t", "targets", metavar="NAME", multiple=True, help="A target, or `all`. Repeat it for more."
+    "--target",
+    "-t",
+    "targets",
+    metavar="NAME",
+    multiple=True,
+    help="A target, a pattern like 'musllinux-*' or '*', or `all` for the six main ones. Repeat it for more.",
 )
 pythons_option = click.option(
-    "--python", "pythons", metavar="VERSION", multiple=True, help="Like 3.11; the running one by default."
+    "--python",
+    "pythons",
+    metavar="VERSION",
+    multiple=True,
+    help="Like 3.11 or 3.14t, or `all` that the project allows. By default, the running one.",
 )
+sdist_option = click.option("--sdist", is_flag=True, help="Make the sdist too, and build the wheels from it.")
 builder_option = click.option(
     "--builder", metavar="NAME", help="cross, docker or cibuildwheel. By default, what suits this machine."
 )
 toolchain_option = click.option(
-    "--toolchain", metavar="NAME", help="gcc or zig. By default, gcc for Linux and zig for macOS and Windows."
+    "--toolchain", metavar="NAME", help="gcc or zig. By default, gcc for Linux with glibc, and zig where there is none."
 )
 cuda_option = click.option(
     "--cuda", metavar="VARIANT", multiple=True, help="A CUDA variant of the config, or `all`. Repeat it for more."

@@ -12,6 +12,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from wheelyard.cli.grid import FEW_JOBS
 from wheelyard.passwords import hide_logins
 from wheelyard.progress import Progress
 from wheelyard.sizes import format_size
@@ -38,6 +39,11 @@ class Screen(Progress):
         self._lock = threading.Lock()
         self._tasks: dict[str, rich.progress.TaskID] = {}
         self._announced: set[tuple[str, str]] = set()
+        self._label_width = 14
+        # With many jobs, each gets one line when it ends, and what several say is shown once.
+        self._many_jobs: frozenset[str] = frozenset()
+        self._finished = 0
+        self._said: set[str] = set()
 
     @cached_property
     def _bars(self) -> rich.progress.Progress:
@@ -61,14 +67,26 @@ class Screen(Progress):
         if self._tasks:
             self._bars.stop()
 
+    def jobs_planned(self, jobs: Sequence[str]) -> None:
+        self._label_width = max([self._label_width, *map(len, jobs)])
+        if len(jobs) > FEW_JOBS and not self.verbose:
+            self._many_jobs = frozenset(jobs)
+            self.note(f"{len(jobs)} jobs. A message that several have is shown once; --verbose shows everything.")
+
+    def job_finished(self, job: str, seconds: float, *, passed: bool) -> None:
+        if job in self._many_jobs:
+            with self._lock:
+                self._finished += 1
+                self._print_outcome(job, f"{self._finished} of {len(self._many_jobs)}", seconds, passed=passed)
+
     def step_started(self, job: str, step: str) -> None:
         self._show_bar(job, step, 0, 0)
 
     def step_finished(self, job: str, step: str, seconds: float, *, passed: bool) -> None:
         with self._lock:
             self._remove_bar(job)
-        outcome = plain("ok    ", "green") if passed else plain("failed", "red")
-        self._err.print(Text.assemble(plain(f"{job:<14} {step:<12} "), outcome, f" {seconds:6.1f} s"))
+        if job not in self._many_jobs or not passed:
+            self._print_outcome(job, step, seconds, passed=passed)
 
     def downloading(self, job: str, what: str, done: int, total: int) -> None:
         if (job, what) not in self._announced:
@@ -77,11 +95,16 @@ class Screen(Progress):
         self._show_bar(job, what, done, total)
 
     def message(self, job: str, text: str) -> None:
-        self.note(f"{job:<14} {text}")
+        if job in self._many_jobs:
+            with self._lock:
+                if text in self._said:
+                    return
+                self._said.add(text)
+        self.note(f"{job:<{self._label_width}} {text}")
 
     def output(self, job: str, line: str) -> None:
         if self.verbose:
-            self._err.print(plain(f"{job:<14} {line}", "dim"))
+            self._err.print(plain(f"{job:<{self._label_width}} {line}", "dim"))
 
     def note(self, text: str) -> None:
         self._err.print(plain(text))
@@ -117,6 +140,10 @@ class Screen(Progress):
             text.rstrip()
             self._out.print(text)
 
+    def _print_outcome(self, job: str, what: str, seconds: float, *, passed: bool) -> None:
+        outcome = plain("ok    ", "green") if passed else plain("failed", "red")
+        self._err.print(Text.assemble(plain(f"{job:<{self._label_width}} {what:<12} "), outcome, f" {seconds:6.1f} s"))
+
     def _show_bar(self, job: str, what: str, done: int, total: int) -> None:
         amount = f"{format_size(done)} of {format_size(total)}" if total else ""
         with self._lock:
@@ -128,7 +155,8 @@ class Screen(Progress):
             task = next(task for task in self._bars.tasks if task.id == self._tasks[job])
             # A bar with no total pulses, which says that work goes on after a download too.
             task.total = total if done < total else None
-            self._bars.update(task.id, description=f"{job:<14} {what}", completed=done, amount=amount)
+            description = f"{job:<{self._label_width}} {what}"
+            self._bars.update(task.id, description=description, completed=done, amount=amount)
 
     def _remove_bar(self, job: str) -> None:
         if job in self._tasks:

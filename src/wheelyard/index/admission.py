@@ -3,15 +3,11 @@
 from __future__ import annotations
 
 import hashlib
-import tarfile
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from packaging.metadata import parse_email
-from packaging.utils import canonicalize_name, canonicalize_version, parse_sdist_filename
-from twine.exceptions import InvalidDistribution
-from twine.sdist import TarGzSDist
+from packaging.utils import canonicalize_name
 
 from wheelyard.audit import Finding, audit_wheel
 from wheelyard.errors import CheckFailedError
@@ -19,6 +15,7 @@ from wheelyard.gpu.manifest import Manifest, read_manifest
 from wheelyard.gpu.support import support_of_whole
 from wheelyard.index.entries import Entry, GpuFacts, Item
 from wheelyard.index.gather import Found
+from wheelyard.index.sdists import UnsoundSdistError, read_sdist
 from wheelyard.progress import Progress
 from wheelyard.report import Report, read_report
 from wheelyard.sizes import format_size
@@ -123,12 +120,11 @@ def _admit_sdist(found: Found, max_size: int | None) -> Admitted:
     if max_size is not None and size > max_size:
         raise _RefusedError(f"It is {format_size(size)}, over the limit of {format_size(max_size)}.")
     try:
-        fields = parse_email(TarGzSDist(str(path)).read())[0]
-    except (InvalidDistribution, tarfile.TarError, zlib.error, EOFError, OSError, ValueError) as error:
-        raise _RefusedError(f"It is not a readable sdist: {error}") from error
-    project, version = parse_sdist_filename(path.name)
-    name, stated = fields.get("name", ""), fields.get("version", "")
-    if (canonicalize_name(name), canonicalize_version(stated)) != (project, canonicalize_version(version)):
-        raise _RefusedError(f"Its PKG-INFO is that of {name} {stated}.")
+        fields = read_sdist(path)
+    except UnsoundSdistError as error:
+        raise _RefusedError(str(error)) from error
+    # It raises if the report is about other bytes.
+    read_report(path)
+    project = canonicalize_name(fields["name"])
     entry = Entry(filename=path.name, sha256=found.sha256, size=size, requires_python=fields.get("requires_python"))
     return Admitted(item=Item(path=path, project=project, entry=entry, metadata=None))

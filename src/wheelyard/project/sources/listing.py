@@ -14,12 +14,13 @@ from typing import Literal
 from wheelyard.errors import BadInputError
 from wheelyard.files import sha256_of
 from wheelyard.git import GitError, Repository
+from wheelyard.report import report_path
 
 # A virtual environment, a CMake or Meson build tree, and any cache that labels itself.
 _MARKS_OF_GENERATED_FOLDERS = ("pyvenv.cfg", "conda-meta", "CMakeCache.txt", "meson-private", "CACHEDIR.TAG")
 # A build in the source folder leaves its marks beside these.
 _MARKS_OF_SOURCES = ("CMakeLists.txt", "meson.build")
-_OUTPUT_FILE = re.compile(r".*\.whl(\.report\.json)?|\.[0-9a-f]+\.partial")
+_OUTPUT_FILE = re.compile(r".*\.whl|.*\.(whl|tar\.gz)\.report\.json|\.[0-9a-f]+\.partial")
 # Which of a folder's files are sources. Each takes in the next.
 _Take = Literal["all", "new", "tracked"]
 
@@ -149,7 +150,7 @@ class _Lister:
                 tree.paths.append(path)
 
     def _is_left_out(self, path: Path) -> bool:
-        if path in self._leave_out or (path.parent == self._output and _OUTPUT_FILE.fullmatch(path.name)):
+        if path in self._leave_out or (path.parent == self._output and _is_output(path)):
             return True
         if not _is_folder(path):
             return False
@@ -175,6 +176,11 @@ class _Lister:
         # Inside a package it may be data, like a template of an environment.
         packages = (parent for parent in folder.parents if self._tree.project in parent.parents)
         return not any(_has_mark(parent, ["__init__.py"]) for parent in packages)
+
+
+def _is_output(path: Path) -> bool:
+    """Without a report, an archive may be the sources of a library."""
+    return bool(_OUTPUT_FILE.fullmatch(path.name)) or (path.name.endswith(".tar.gz") and report_path(path).exists())
 
 
 def _with_folders(paths: Iterable[Path], top: Path) -> set[Path]:

@@ -1,0 +1,1 @@
+"""Making a project's sdist, for its wheels to be built from."""
