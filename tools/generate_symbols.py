@@ -1,4 +1,4 @@
-"""Write the audit's tables of what glibc, macOS's libSystem and each CPython export.
+"""Write the audit's tables of what glibc, musl, macOS's libSystem and each CPython export.
 
 Run `python tools/generate_symbols.py` after a new zig is pinned, or a Python is added to PYTHONS below.
 """
@@ -8,12 +8,15 @@ from __future__ import annotations
 import asyncio
 import io
 import re
+import subprocess
 import tempfile
 import textwrap
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
+from contextlib import asynccontextmanager
 from pathlib import Path
 
+import abi3info
 import rattler
 from rattler.package_streaming import download_and_extract
 
@@ -44,6 +47,23 @@ PYTHONS = {
     12: ("3.12.15-h5f976f7_2_cpython", "3.12.14-hd05a0c4_3_cpython", "3.12.14-hb12b558_0_cpython"),
     13: ("3.13.16-hf47f18c_102_cp313", "3.13.13-h20e6be0_100_cp313", "3.13.15-h254dcb4_101_cp313"),
     14: ("3.14.8-hcd007b5_102_cp314", "3.14.7-h0ae1c2c_106_cp314", "3.14.7-h53f6dd8_101_cp314"),
+}
+FREE_THREADED = {
+    13: ("3.13.15-hfd86b49_3_cp313t", "3.13.15-h5457bc6_3_cp313t", "3.13.13-ha261ea0_0_cp313t"),
+    14: ("3.14.7-h1945688_4_cp314t", "3.14.7-h6f66cd8_6_cp314t", "3.14.6-hb4b0029_2_cp314t"),
+}
+# conda-forge has this version only for linux-64, and only with the GIL.
+NEWEST, NEWEST_BUILD = 15, "3.15.1-h6e52b48_100_cp315"
+# What zig defines as it builds musl's stub for each CPU.
+MUSL_MACROS = {
+    "aarch64": "ARCH_aarch64 FAMILY_aarch64 PTR64",
+    "armv7l": "ARCH_arm FAMILY_arm TIME32",
+    "i686": "ARCH_i386 FAMILY_x86 TIME32",
+    "loongarch64": "ARCH_loongarch64 FAMILY_loongarch PTR64",
+    "ppc64le": "ARCH_powerpc64 FAMILY_powerpc PTR64",
+    "riscv64": "ARCH_riscv64 FAMILY_riscv PTR64",
+    "s390x": "ARCH_s390x FAMILY_s390x PTR64",
+    "x86_64": "ARCH_x86_64 FAMILY_x86 PTR64",
 }
 LAST = 0x80
 
@@ -77,6 +97,15 @@ def glibc_symbols(abilists: bytes) -> Table:
     return table
 
 
+def musl_symbols(zig: Path, stub: Path) -> Table:
+    table: dict[str, dict[str, list[int]]] = defaultdict(dict)
+    for cpu, macros in MUSL_MACROS.items():
+        command = [zig, "clang", "-E", "-P", *(f"-D{macro}" for macro in macros.split()), stub]
+        for name in re.findall(r"(?m)^(\w+):", subprocess.check_output(command, text=True)):
+            table[name][cpu] = []
+    return table
+
+
 def libsystem_symbols(tbd: str) -> Table:
     lists = re.findall(r"symbols: *\[([^\]]*)\]", tbd)
     names = (word.strip("' \n") for words in lists for word in words.split(","))
@@ -92,30 +121,64 @@ def exports_of(path: Path) -> Iterator[str]:
         yield from (name[1:] for name in each.exports.with_prefix("_"))
 
 
+def python_exports(path: Path) -> list[str]:
+    # Which modules are built in differs between builds.
+    names = [name for name in exports_of(path) if re.match(r"_*(Py(?!Init_)|PY_)", name)]
+    assert len(names) > 700, path
+    return names
+
+
+@asynccontextmanager
+async def unpacked(subdir: str, build: str) -> AsyncIterator[Path]:
+    client, channel = rattler.Client.default_client(), rattler.Channel("conda-forge").base_url.rstrip("/")
+    with tempfile.TemporaryDirectory() as folder:
+        await download_and_extract(client, f"{channel}/{subdir}/python-{build}.conda", Path(folder))
+        yield Path(folder)
+
+
 async def python_symbols() -> Table:
     table: dict[str, dict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
-    client, channel = rattler.Client.default_client(), rattler.Channel("conda-forge").base_url.rstrip("/")
-    for minor, builds in PYTHONS.items():
-        unix = {"unix": f"bin/python3.{minor}"}
-        windows = {"windows": f"python3{minor}.dll", "python3.dll": "python3.dll"}
-        for build, (subdir, files) in zip(
-            builds, [("linux-64", unix), ("osx-arm64", unix), ("win-64", windows)], strict=True
-        ):
-            with tempfile.TemporaryDirectory() as folder:
-                await download_and_extract(client, f"{channel}/{subdir}/python-{build}.conda", Path(folder))
-                for key, file in files.items():
-                    # Which modules are built in differs between builds.
-                    names = [name for name in exports_of(Path(folder, file)) if re.match(r"_*(Py(?!Init_)|PY_)", name)]
-                    assert len(names) > 700, (subdir, build, file)
-                    for name in names:
-                        table[name][key].add(minor)
+    for pins, flag, kind in ((PYTHONS, "", ""), (FREE_THREADED, "t", "-t")):
+        for minor, builds in pins.items():
+            unix = {f"unix{kind}": f"bin/python3.{minor}{flag}"}
+            windows = {f"windows{kind}": f"python3{minor}{flag}.dll"} | ({} if flag else {"python3.dll": "python3.dll"})
+            for build, (subdir, files) in zip(
+                builds, [("linux-64", unix), ("osx-arm64", unix), ("win-64", windows)], strict=True
+            ):
+                async with unpacked(subdir, build) as folder:
+                    for key, file in files.items():
+                        for name in python_exports(folder / file):
+                            table[name][key].add(minor)
+    async with unpacked("linux-64", NEWEST_BUILD) as folder:
+        add_newest(table, folder)
     return table
+
+
+def add_newest(table: dict[str, dict[str, set[int]]], folder: Path) -> None:
+    """The other builds are given all that the headers declare, and what was theirs alone in the version before."""
+    exported = set(python_exports(folder / f"bin/python3.{NEWEST}"))
+    headers = "\n".join(path.read_text() for path in (folder / f"include/python3.{NEWEST}").rglob("*.h"))
+    declared = set(re.findall(r"PyAPI_(?:FUNC|DATA)\([^;]*?\b(_?Py(?!API_)\w+)\s*(?:[(\[;]|\)\s*\()", headers))
+    stable = {
+        each.symbol.name
+        for each in (*abi3info.FUNCTIONS.values(), *abi3info.DATAS.values())
+        if each.added.minor <= NEWEST
+    }
+    for key in ("unix-t", "windows", "windows-t"):
+        alone = {name for name, keys in table.items() if NEWEST - 1 in keys.get(key, set()) - keys.get("unix", set())}
+        for name in exported | declared | alone:
+            table[name][key].add(NEWEST)
+    for name in stable:
+        table[name]["python3.dll"].add(NEWEST)
+    for name in exported:
+        table[name]["unix"].add(NEWEST)
 
 
 def write(name: str, about: str, table: Table) -> None:
     groups = defaultdict(list)
     for symbol, keys in sorted(table.items()):
-        groups[" ".join(f"{key}={','.join(map(str, sorted(keys[key])))}" for key in sorted(keys))].append(symbol)
+        words = (f"{key}={','.join(map(str, sorted(keys[key])))}".rstrip("=") for key in sorted(keys))
+        groups[" ".join(words)].append(symbol)
     lines = [
         "# Written by tools/generate_symbols.py.",
         *textwrap.wrap(about, 120, initial_indent="# ", subsequent_indent="# "),
@@ -130,13 +193,17 @@ def write(name: str, about: str, table: Table) -> None:
 
 def main() -> None:
     with open_workspace("symbols") as workspace:
-        libc = provision_wheel(workspace, ZIG) / "lib/libc"
+        zig = provision_wheel(workspace, ZIG)
+        libc = zig / "lib/libc"
+        musl = musl_symbols(zig / "zig", libc / "musl/libc.S")
         glibc = {name: cpus for name, cpus in glibc_symbols((libc / "glibc/abilists").read_bytes()).items() if cpus}
         libsystem = libsystem_symbols((libc / "darwin/libSystem.tbd").read_text())
     source = f"as zig {ZIG.version} lists them"
     write("glibc", f"glibc's symbols, {source}. With x86_64=30, they came with 2.30 on that CPU.", glibc)
+    write("musl", f"musl's symbols, {source}, under the CPUs that have them.", musl)
     write("libsystem", f"The symbols of macOS's libSystem, {source}, less their first underscore.", libsystem)
     about = "What conda-forge's CPythons export. With unix=9,10, 3.9 and 3.10 do on Linux or macOS."
+    about += f" For 3.{NEWEST}, only unix is of a real build: the rest are derived from that and from its headers."
     write("python", about, asyncio.run(python_symbols()))
 
 

@@ -1,6 +1,7 @@
 """The published wheels of popular projects, from the user's index."""
 
 import functools
+import re
 
 from packaging.version import Version
 
@@ -82,3 +83,16 @@ def wheels_of(pin):
         fitting = [f for f in files if any(t.startswith(start) and t.endswith(end) for t in f.wheel.platform_tags)]
         chosen |= {file: None for file in fitting[:1] if (file.size or 0) <= LARGEST}
     return [offered[file].download(file) for file in chosen]
+
+
+def release_wheels(pin, pattern=""):
+    """The release's wheels whose names have a match of `pattern`."""
+    project, version = pin.split("==")
+    offered = _files(project)
+    files = [f for f in offered if f.wheel and f.version == Version(version) and re.search(pattern, f.filename)]
+    return [offered[file].download(file) for file in sorted(files, key=lambda file: file.filename)]
+
+
+@functools.cache
+def _files(project):
+    return indexes().files(project)

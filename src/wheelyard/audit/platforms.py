@@ -8,7 +8,7 @@ from typing import Literal
 
 from wheelyard.binary import Format
 
-TaggedSystem = Literal["any", "linux", "macos", "windows", "android", "ios", "unknown"]
+TaggedSystem = Literal["any", "linux", "macos", "windows", "android", "ios", "emscripten", "unknown"]
 TaggedLibc = Literal["glibc", "musl"]
 LibcVersion = tuple[int, int]
 
@@ -20,12 +20,12 @@ _FORMATS: dict[TaggedSystem, Format] = {
     "macos": "macho",
     "ios": "macho",
     "windows": "pe",
+    "emscripten": "wasm",
 }
 _OTHER_TAGS: dict[TaggedSystem, str] = {
     "linux": r"linux_(\w+)",
     "windows": r"win_?(32|amd64|arm64)",
-    "android": r"android_\d+_(\w+)",
-    "ios": r"ios_\d+_\d+_(\w+)_iphone\w+",
+    "emscripten": r"(?:pyodide|pyemscripten|emscripten)(?:_\d+)+_(wasm32)",
 }
 # Spellings that differ from the names in BinaryFacts.
 _CPUS = {
@@ -54,6 +54,8 @@ class Platform:
     libc: TaggedLibc | None = None
     libc_version: LibcVersion = (0, 0)
     macos_version: tuple[int, int] = (0, 0)
+    # Of iOS; for Android, the API level and 0.
+    system_version: tuple[int, int] = (0, 0)
 
     @classmethod
     def parse(cls, tag: str) -> Platform:
@@ -66,6 +68,10 @@ class Platform:
             return cls(tag, "linux", _cpus(match[4]), libc, (int(match[2]), int(match[3])))
         if match := re.fullmatch(r"macosx_(\d+)_(\d+)_(\w+)", tag):
             return cls(tag, "macos", _cpus(match[3]), macos_version=(int(match[1]), int(match[2])))
+        if match := re.fullmatch(r"ios_(\d+)_(\d+)_(\w+)_iphone(os|simulator)", tag):
+            return cls(tag, "ios", _cpus(match[3]), system_version=(int(match[1]), int(match[2])))
+        if match := re.fullmatch(r"android_(\d+)_(\w+)", tag):
+            return cls(tag, "android", _cpus(match[2]), system_version=(int(match[1]), 0))
         for system, pattern in _OTHER_TAGS.items():
             if match := re.fullmatch(pattern, tag):
                 return cls(tag, system, _cpus(match[1]))

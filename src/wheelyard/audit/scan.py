@@ -13,6 +13,7 @@ from itertools import chain
 
 from wheelyard.audit.findings import Finding
 from wheelyard.binary import MAGIC_SIZE, BinaryFacts, CorruptBinaryError, may_be_binary, read_binary
+from wheelyard.binary.wasm import WASM_MAGIC, read_wasm
 from wheelyard.errors import MissingPrerequisiteError
 from wheelyard.sizes import format_size
 from wheelyard.wheel import BadWheelError, Member, WheelReader
@@ -90,7 +91,7 @@ def _scan(reader: WheelReader, member: Member, algorithm: str) -> Scan:
 
     binary = damage = None
     try:
-        binary = _read_if_binary(hashed_chunks(), member)
+        binary = _read_if_binary(hashed_chunks(), member, reader.name.platform_tags[0].endswith("_wasm32"))
     except BadWheelError as error:
         return Scan(None, damage=damage_finding(error))
     except CorruptBinaryError as error:
@@ -99,12 +100,13 @@ def _scan(reader: WheelReader, member: Member, algorithm: str) -> Scan:
     return Scan(record_hash(algorithm, hasher.digest()), binary, damage, steers, int(pointer[1]) if pointer else None)
 
 
-def _read_if_binary(chunks: Iterator[bytes], member: Member) -> BinaryFacts | None:
-    """Uses up `chunks` either way."""
+def _read_if_binary(chunks: Iterator[bytes], member: Member, runs_wasm: bool) -> BinaryFacts | None:
+    """Uses up `chunks` either way. WebAssembly is data, unless the wheel's Python `runs_wasm`."""
     start = b""
     while len(start) < MAGIC_SIZE and (chunk := next(chunks, b"")):
         start += chunk
-    if not may_be_binary(start):
+    is_wasm = runs_wasm and start.startswith(WASM_MAGIC)
+    if not is_wasm and not may_be_binary(start):
         for _ in chunks:
             pass
         return None
@@ -112,7 +114,7 @@ def _read_if_binary(chunks: Iterator[bytes], member: Member) -> BinaryFacts | No
         with tempfile.SpooledTemporaryFile(_SPOOLED_FROM) as spool:
             for chunk in chain([start], chunks):
                 spool.write(chunk)
-            return read_binary(spool)
+            return read_wasm(spool) if is_wasm else read_binary(spool)
     except OSError as error:
         raise MissingPrerequisiteError(
             f"Cannot unpack {member.name} ({format_size(member.size)}) for reading: {error.strerror}.",

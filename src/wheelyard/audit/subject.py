@@ -67,6 +67,17 @@ class Subject:
         return tuple(MacView(arch, platform, self.binaries) for arch, platform in sorted(oldest.items()))
 
     @cached_property
+    def android_views(self) -> tuple[LinuxView, ...]:
+        platforms = (each for each in self.platforms if each.system == "android")
+        return tuple(LinuxView((each,), self.binaries, self.companions) for each in platforms)
+
+    @cached_property
+    def ios_views(self) -> tuple[MacView, ...]:
+        return tuple(
+            MacView(each.architectures[0], each, self.binaries) for each in self.platforms if each.system == "ios"
+        )
+
+    @cached_property
     def windows_views(self) -> tuple[WindowsView, ...]:
         return tuple(WindowsView(each, self.binaries) for each in self.platforms if each.system == "windows")
 

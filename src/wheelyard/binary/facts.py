@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, Protocol
 
 from wheelyard.errors import BadInputError
 
-Format = Literal["elf", "macho", "pe"]
+Format = Literal["elf", "macho", "pe", "wasm"]
 Kind = Literal["library", "executable", "object"]
 # Python looks for a module's name after one of these.
 MODULE_PREFIXES = ("PyInit_", "PyModExport_")
@@ -67,6 +67,10 @@ class ElfFacts:
     runpath: tuple[str, ...] = ()
     version_needs: tuple[tuple[str, str], ...] = ()
     x86_64_level: int = 1
+    # The header's e_flags, whose meaning depends on the CPU.
+    flags: int = 0
+    arm_architecture: int | None = None
+    android_api: int | None = None
     executable_stack: bool | None = False
     versions: frozenset[str] = frozenset()
     imports: tuple[Import, ...] = field(default=(), repr=False)

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from wheelyard.audit.platforms import LEGACY_MANYLINUX, Platform
-from wheelyard.audit.policy import libraries, manylinux
+from wheelyard.audit.policy import android, libraries, manylinux
 from wheelyard.audit.policy.symbols import first_glibc_with_symbol
 
 
@@ -35,6 +35,11 @@ def test_system_libraries():
     for row in policies("musllinux").values():
         tagged = Platform.parse(f"{row['name']}_x86_64")
         assert all(libraries.is_system_library(name, tagged) for name in row["lib_whitelist"])
+
+
+def test_androids_libraries():
+    for (api,), row in policies("android").items():
+        assert android.system_libraries(api) == set(row["lib_whitelist"])
 
 
 def test_each_tag_allows_the_same_symbol_versions():

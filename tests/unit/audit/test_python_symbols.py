@@ -33,7 +33,7 @@ def audit(tmp_path):
         (STABLE, "cp39-abi3", "no specifier", "PyType_GetName", "3.9, 3.10"),
         (STABLE, "py3-none", ">=3.10", "PyType_GetName", "3.10"),
         (STABLE, "py3-none", "", "PyType_GetName", None),
-        (STABLE, "cp311-abi3", "", "PyUnicode_AsUnicode", "3.12, 3.13, 3.14"),
+        (STABLE, "cp311-abi3", "", "PyUnicode_AsUnicode", "3.12, 3.13, 3.14, 3.15"),
         (FOR_311, "cp311-cp311", "", "PyLong_AsInt", "3.11"),
         (FOR_311, "cp311-cp311", "", "_PyLong_AsInt", None),
         ("m.so", "cp312-cp312", "", "PyUnicode_AsUnicode", "3.12"),
@@ -68,7 +68,9 @@ def test_the_wheel_may_bring_its_own_copy(audit):
 
 
 def test_the_table_has_every_python_that_is_built_for():
-    assert {each.minor for each in PYTHONS} <= set(python.known_minors())
+    for each in PYTHONS:
+        for exporter in ("unix-t", "windows-t") if each.free_threaded else ("unix", "windows", "python3.dll"):
+            assert each.minor in python.known_minors(exporter)
 
 
 def test_the_table_agrees_with_the_running_python():

@@ -8,14 +8,18 @@ from typing import Literal
 
 from wheelyard.audit.policy.exports import exports_of
 
-# "unix" is the program on Linux and macOS, and "windows" is python3X.dll.
-Exporter = Literal["unix", "windows", "python3.dll"]
+# "unix" is the program on Linux and macOS, and "windows" is python3X.dll. With a t, they are free-threaded.
+Exporter = Literal["unix", "unix-t", "windows", "windows-t", "python3.dll"]
+
+# What Py_DECREF calls, by the kind of Python that it is compiled for.
+GIL_DECREF = "_Py_Dealloc"
+FREE_THREADED_DECREF = frozenset({"_Py_DecRefShared", "_Py_MergeZeroLocalRefcount"})
 
 _PREFIXES = ("Py", "PY_", "HPy", "GraalPy")
 
 
-def known_minors() -> tuple[int, ...]:
-    return exports_of("python")["Py_Initialize"]["unix"]
+def known_minors(exporter: Exporter = "unix") -> tuple[int, ...]:
+    return exports_of("python")["Py_Initialize"][exporter]
 
 
 def looks_like_python(name: str) -> bool:
@@ -29,7 +33,7 @@ def some_python_has(name: str) -> bool:
 def minors_without(name: str, exporter: Exporter, minors: Iterable[int]) -> tuple[int, ...]:
     """Those of the known `minors` that do not export it."""
     having = exports_of("python").get(name, {}).get(exporter, ())
-    return tuple(minor for minor in minors if minor not in having)
+    return tuple(minor for minor in minors if minor not in having and minor in known_minors(exporter))
 
 
 @cache

@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection
 
 from wheelyard.audit.platforms import LibcVersion
+from wheelyard.audit.policy import musl
 from wheelyard.audit.policy.exports import exports_of
 
 LIBSTDCXX = "libstdc++.so.6"
@@ -27,6 +28,7 @@ _APPLE_PREFIX = re.compile(r"_*k?([A-Z]{2,}[a-z]|Sec[A-Z])")
 # The libraries whose every export is covered here.
 _KNOWN = re.compile(
     r"lib(c|m|z|dl|rt|util|pthread|resolv|gcc_s|stdc\+\+)\.so\.\d|ld-linux[\w-]*\.so\.\d|ld64\.so\.\d"
+    r"|libc\.so|(libc\.musl|ld-musl)-\w+\.so\.1"
     r"|/usr/lib/lib(System|c\+\+|c\+\+abi|z|gcc_s)(\.\w+)?\.dylib"
 )
 # libanl had these long before libc did.
@@ -55,12 +57,21 @@ def linux_may_have(name: str, arch: str, libraries: Collection[str]) -> bool:
     return "libz.so.1" in libraries and bool(_ZLIB.match(name))
 
 
+def musl_may_have(name: str, arch: str, libraries: Collection[str]) -> bool:
+    return name in _PROGRAM or musl.has(name, arch) or ("libz.so.1" in libraries and bool(_ZLIB.match(name)))
+
+
 def macos_may_have(name: str, libraries: Collection[str]) -> bool:
     """`name` is as C spells it, and `libraries` are loaded with its importer."""
     if _APPLE_PREFIX.match(name) and any(library.startswith("/System/Library/") for library in libraries):
         return True
     is_loaded = is_cxx_runtime(name) or _ZLIB.match(name) or _CORE_FOUNDATION.match(name)
     return bool(is_loaded) or name in _PROGRAM or name in exports_of("libsystem")
+
+
+def is_compilers(name: str) -> bool:
+    """Whether a compiler's runtime has it."""
+    return is_cxx_runtime(name) or bool(_LIBGCC.match(name))
 
 
 def is_cxx_runtime(name: str) -> bool:

@@ -7,10 +7,14 @@ from collections.abc import Callable, Iterable
 from wheelyard.audit.findings import Finding
 from wheelyard.audit.rules import (
     alignment,
+    android,
     archive,
+    cpu_abi,
     dependencies,
     extensions,
+    free_threading,
     identity,
+    ios,
     macos,
     platform,
     record,
@@ -18,7 +22,7 @@ from wheelyard.audit.rules import (
     stack,
     windows,
 )
-from wheelyard.audit.rules.symbols import libraries, process, python, versions
+from wheelyard.audit.rules.symbols import libraries, musl, process, python, versions
 from wheelyard.audit.subject import Subject
 
 RULES: tuple[Callable[[Subject], Iterable[Finding]], ...] = (
@@ -32,15 +36,23 @@ RULES: tuple[Callable[[Subject], Iterable[Finding]], ...] = (
     platform.check_binaries,
     platform.check_has_native_code,
     platform.check_cpu_level,
+    cpu_abi.check_float_abi,
+    cpu_abi.check_arm_level,
     extensions.check_suffixes,
+    free_threading.check_modules,
     alignment.check_alignment,
     stack.check_stack,
     dependencies.check_libc,
     dependencies.check_dependencies,
     versions.check_symbol_versions,
+    musl.check_imports,
     macos.check_signatures,
     macos.check_deployment_targets,
     macos.check_dependencies,
+    android.check_binaries,
+    android.check_dependencies,
+    ios.check_deployment_targets,
+    ios.check_dependencies,
     windows.check_sizes,
     windows.check_dependencies,
     libraries.check_elf,

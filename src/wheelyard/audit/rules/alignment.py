@@ -21,12 +21,12 @@ def check_alignment(subject: Subject) -> Iterator[Finding]:
         old_glibc = view.oldest.libc != "musl" and view.oldest.libc_version < _FIRST_LENIENT_GLIBC
         for member, elf in view.elf.items():
             strict = old_glibc and view.binaries[member].kind == "library"
-            if fault := _fault(elf.segments, page, strict):
+            if fault := alignment_fault(elf.segments, page, strict):
                 mend = f"Link it with -Wl,-z,max-page-size={page}, and strip it before repair, not after."
                 yield Finding("page-alignment", "error", member, f"{member} {fault}.", mend)
 
 
-def _fault(segments: Sequence[Segment], page: int, strict: bool) -> str | None:
+def alignment_fault(segments: Sequence[Segment], page: int, strict: bool) -> str | None:
     consequence = f"a kernel with {_size(page)} pages cannot load it"
     unmappable = any((segment.address - segment.offset) % page for segment in segments) or any(
         _clobbers(later, earlier, page) for earlier, later in pairwise(segments)

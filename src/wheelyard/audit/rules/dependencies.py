@@ -38,7 +38,7 @@ def check_libc(subject: Subject) -> Iterator[Finding]:
 
 def check_dependencies(subject: Subject) -> Iterator[Finding]:
     for view in subject.linux_views:
-        judge = _Judge(subject, view)
+        judge = Judge(subject, view)
         for need in view.links.unresolved.values():
             # check_libc speaks for the C library.
             if not (
@@ -50,7 +50,7 @@ def check_dependencies(subject: Subject) -> Iterator[Finding]:
                 yield judge.verdict(need).finding(need)
 
 
-class _Judge:
+class Judge:
     """Decides how bad it is that the loader does not find a library."""
 
     def __init__(self, subject: Subject, view: LinuxView) -> None:
@@ -70,7 +70,7 @@ class _Judge:
         mend = _VENDOR_IT
         if need.library.startswith("libpython"):
             mend = "Do not link to libpython: the interpreter supplies its symbols, and many have no such file."
-        severity = "error" if self._view.oldest.libc else doubt
+        severity = "error" if self._view.oldest.libc or self._view.oldest.system == "android" else doubt
         detail = f"which is not in the wheel, and which {tag} does not promise"
         return Verdict("missing-library", severity, detail, mend)
 

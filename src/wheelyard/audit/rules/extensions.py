@@ -13,7 +13,7 @@ from wheelyard.audit.subject import Subject
 
 _EXTENSION = re.compile(
     r"(?P<module>(?:.*/)?[^/.]+)"
-    r"(?P<suffix>\.(?:abi3t?|(?:cpython-|pypy|graalpy)\d[\w-]*)\.so|\.(?:cp|pypy|graalpy)\d[\w-]*\.pyd)"
+    r"(?P<suffix>\.(?:abi3t?(?:-[\w-]+)?|(?:cpython-|pypy|graalpy)\d[\w-]*)\.so|\.(?:cp|pypy|graalpy)\d[\w-]*\.pyd)"
 )
 _CPYTHON_ABI = re.compile(r"cp(?P<abi>3(?P<minor>\d+)[a-z]*)")
 # Where the GNU triplet differs from the architecture's name: its CPU, and what follows the libc.
@@ -25,6 +25,8 @@ _TRIPLETS = {
 }
 # Before it, CPython called musl "gnu", unless a distribution had patched it.
 _FIRST_MINOR_TO_NAME_MUSL = 11
+# It brought abi3t and the stable suffixes that name a platform, and its free-threaded build takes no .abi3.so.
+_FIRST_MINOR_WITH_ABI3T = 15
 
 
 def check_suffixes(subject: Subject) -> Iterator[Finding]:
@@ -57,7 +59,7 @@ def _check_module(subject: Subject, files: dict[str, str]) -> Iterator[Finding]:
     member = min(files.values())
     for tag in sorted(subject.name.tags, key=str):
         platform = Platform.parse(tag.platform)
-        if platform.system not in ("linux", "macos", "windows") or _has_stable_abi(files, platform):
+        if platform.system in ("any", "unknown") or not files.keys().isdisjoint(_stable_suffixes(tag, platform)):
             continue
         abi = _CPYTHON_ABI.fullmatch(tag.interpreter if tag.abi == "none" else tag.abi)
         if abi:
@@ -71,14 +73,27 @@ def _check_module(subject: Subject, files: dict[str, str]) -> Iterator[Finding]:
             return
 
 
-def _has_stable_abi(files: dict[str, str], platform: Platform) -> bool:
-    return platform.system != "windows" and any(suffix.startswith(".abi3") for suffix in files)
+def _stable_suffixes(tag: Tag, platform: Platform) -> list[str]:
+    if platform.system == "windows":
+        return []
+    named = _CPYTHON_ABI.fullmatch(tag.interpreter)
+    minor = int(named["minor"]) if named else _FIRST_MINOR_WITH_ABI3T
+    if minor < _FIRST_MINOR_WITH_ABI3T:
+        return [".abi3.so"]
+    endings = ["", *(f"-{name}" for name in _platform_names(minor, platform))]
+    return [
+        f".{abi}{ending}.so"
+        for abi in (["abi3t"] if tag.abi.endswith("t") else ["abi3", "abi3t"])
+        for ending in endings
+    ]
 
 
 def _open_tag_fault(files: dict[str, str], tag: Tag, platform: Platform) -> str | None:
     """For a tag that does not name one version of CPython."""
     if tag.abi.startswith("abi3") or tag.interpreter.startswith("py"):
-        expected = ".pyd" if platform.system == "windows" else ".abi3.so"
+        expected = [*_stable_suffixes(tag, platform), ".pyd"][0]
+        if any(suffix.startswith(".abi3") for suffix in files):
+            return f"The expected suffix is {expected}."
         return f"Its suffix is for one version of Python only. The expected suffix is {expected}."
     if all(suffix.startswith((".cpython-", ".cp3")) for suffix in files):
         return "Its suffix is for CPython."
@@ -88,9 +103,19 @@ def _open_tag_fault(files: dict[str, str], tag: Tag, platform: Platform) -> str 
 def _suffixes(abi: str, minor: int, platform: Platform) -> list[str]:
     if platform.system == "windows":
         return [f".cp{abi.removesuffix('m')}-{platform.tag}.pyd"]
+    return [f".cpython-{abi}-{name}.so" for name in _platform_names(minor, platform)]
+
+
+def _platform_names(minor: int, platform: Platform) -> list[str]:
     if platform.system == "macos":
-        return [f".cpython-{abi}-darwin.so"]
+        return ["darwin"]
+    if platform.system == "ios":
+        return [platform.tag.rpartition("_")[2]]
+    if platform.system == "emscripten":
+        return ["wasm32-emscripten"]
     arch = platform.architectures[0]
+    if platform.system == "android":
+        return ["arm-linux-androideabi" if arch == "armv7l" else f"{arch}-linux-android"]
     cpu, float_abi = _TRIPLETS.get(arch, (arch, ""))
     if platform.libc == "glibc":
         libcs = ["gnu"]
@@ -98,7 +123,7 @@ def _suffixes(abi: str, minor: int, platform: Platform) -> list[str]:
         libcs = ["musl"]
     else:
         libcs = ["gnu", "musl"]
-    return [f".cpython-{abi}-{cpu}-linux-{libc}{float_abi}.so" for libc in libcs]
+    return [f"{cpu}-linux-{libc}{float_abi}" for libc in libcs]
 
 
 def _finding(member: str, tag: Tag, severity: Severity, detail: str) -> Finding:

@@ -15,7 +15,7 @@ from wheelyard.audit.views import MacView
 _BIG_SUR, _BIG_SUR_ALIAS = (11, 0), (10, 16)
 # Rust and CPython have left older systems behind, while tags copied from an older Python still name them.
 _OLDEST_IN_USE = (10, 13)
-_SYSTEM_FOLDERS = ("/usr/lib/", "/System/Library/")
+SYSTEM_FOLDERS = ("/usr/lib/", "/System/Library/")
 _VENDOR_IT = "Copy it into the wheel with `delocate-wheel`, or link it statically."
 _SIGN_IT = "Sign it after the last edit, with `codesign --force --sign -` or `rcodesign sign`."
 
@@ -66,7 +66,7 @@ def _is_on_every_mac(view: MacView, need: Unresolved) -> bool:
         return "/usr/lib/swift" in view.slices[need.member].rpaths
     if need.library.startswith("@rpath/libc++"):
         return "/usr/lib" in view.slices[need.member].rpaths
-    return posixpath.normpath(need.library).startswith(_SYSTEM_FOLDERS)
+    return posixpath.normpath(need.library).startswith(SYSTEM_FOLDERS)
 
 
 def _verdict(subject: Subject, view: MacView, suppliers: Suppliers, need: Unresolved) -> Verdict | None:

@@ -9,7 +9,7 @@ from wheelyard.audit.platforms import Platform
 from wheelyard.audit.subject import Subject
 from wheelyard.binary import BinaryFacts
 
-_FORMAT_NAMES = {"elf": "ELF", "macho": "Mach-O", "pe": "PE"}
+_FORMAT_NAMES = {"elf": "ELF", "macho": "Mach-O", "pe": "PE", "wasm": "WebAssembly"}
 # The distribution behind this tag, RHEL 9, itself needs x86-64-v2, and so do the libraries vendored from it.
 _FIRST_V2_GLIBC = (2, 34)
 
@@ -23,8 +23,8 @@ def check_tags(subject: Subject) -> Iterator[Finding]:
         elif platform.system == "linux" and platform.libc is None:
             message = f"The tag {platform.tag} does not say which systems the wheel needs; PyPI refuses it."
             yield Finding("plain-linux-tag", "warning", None, message, "Retag it with `auditwheel repair`.")
-        elif platform.system in ("android", "ios") and subject.binaries:
-            message = f"For {platform.tag}, only the format and the CPU of each binary were checked."
+        elif platform.system == "emscripten" and subject.binaries:
+            message = f"For {platform.tag}, only the format and the name of each binary were checked."
             yield Finding("unchecked-platform", "warning", None, message, None)
 
 

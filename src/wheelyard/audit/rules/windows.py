@@ -81,6 +81,8 @@ def _interpreter_dlls(tag: Tag) -> list[str]:
     """Empty for an interpreter other than CPython."""
     if exact := re.fullmatch(r"cp(3\d+)(t?)m?", tag.interpreter if tag.abi == "none" else tag.abi):
         return [f"python{exact[1]}{exact[2]}.dll", f"python3{exact[2]}.dll"]
-    if tag.abi.startswith("abi3") or tag.interpreter.startswith("py"):
+    if tag.abi == "abi3t":
+        return ["python3t.dll"]
+    if tag.abi == "abi3" or tag.interpreter.startswith("py"):
         return ["python3.dll", "python3t.dll"]
     return []

@@ -9,6 +9,7 @@ from elftools.elf.enums import ENUM_DT_FLAGS_1
 
 from wheelyard.binary.elf.dynamic import DynamicSection
 from wheelyard.binary.elf.image import ElfImage
+from wheelyard.binary.elf.notes import android_api, arm_architecture
 from wheelyard.binary.facts import BinaryFacts, CorruptBinaryError, ElfFacts, python_modules
 from wheelyard.binary.region import Region
 
@@ -62,6 +63,9 @@ def read_elf(file: Region) -> BinaryFacts | None:
             runpath=_search_path(dynamic, "DT_RUNPATH"),
             version_needs=tuple(dynamic.version_needs()),
             x86_64_level=_x86_64_level(image) if architectures == ("x86_64",) else 1,
+            flags=image.header.e_flags,
+            arm_architecture=arm_architecture(image) if architectures == ("armv7l",) else None,
+            android_api=android_api(image),
             executable_stack=bool(stacks[-1].p_flags & _EXECUTE) if stacks else None,
             versions=frozenset(dynamic.defined_versions()),
             imports=imports,

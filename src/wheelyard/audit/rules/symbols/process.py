@@ -7,16 +7,20 @@ import re
 from collections.abc import Collection, Iterator
 
 from wheelyard.audit.findings import Finding, Severity, some_of
-from wheelyard.audit.policy import python
+from wheelyard.audit.policy import musl, python
+from wheelyard.audit.policy.libraries import is_system_library
 from wheelyard.audit.policy.symbols import (
     LIBSTDCXX,
     has_known_symbols,
     is_cxx_runtime,
     linux_may_have,
     macos_may_have,
+    musl_may_have,
 )
 from wheelyard.audit.rules.symbols.listing import missing_symbols
+from wheelyard.audit.rules.symbols.musl import is_only_glibcs
 from wheelyard.audit.subject import Subject
+from wheelyard.audit.views import LinuxView
 
 _COMPILER_RUNTIME = re.compile(r"lib(g?omp|gfortran|quadmath|gcc_s|stdc\+\+|c\+\+)\b")
 _MEND = (
@@ -26,9 +30,12 @@ _MEND = (
 
 
 def check_elf(subject: Subject) -> Iterator[Finding]:
-    # What the other wheels of a named split export is not known, and musl's own symbols are not listed.
+    # What the other wheels of a named split export is not known.
     views = () if subject.companions.binaries else subject.linux_views
-    for view in (view for view in views if view.oldest.libc != "musl"):
+    for view in views:
+        if view.oldest.libc == "musl":
+            yield from _check_musl(subject, view)
+            continue
         for member, elf in view.elf.items():
             outside = view.links.outside(member)
             if not all(map(has_known_symbols, outside)):
@@ -45,6 +52,25 @@ def check_elf(subject: Subject) -> Iterator[Finding]:
             ]
             if names:
                 yield _finding(subject, member, names, view.links.found.get(member, {}).values(), "glibc")
+
+
+def _check_musl(subject: Subject, view: LinuxView) -> Iterator[Finding]:
+    """musl ignores versions, so no import names its library. It binds them all at once, as it loads."""
+    for member, elf in view.elf.items() if musl.knows(view.arch) else ():
+        outside = view.links.outside(member)
+        # Other rules speak for a library that no musl system has, and for glibc's reserved names.
+        if not all(is_system_library(library, view.oldest) for library in outside):
+            continue
+        names = [
+            name
+            for name, _ in elf.imports
+            if not _is_pythons(subject, member, name)
+            and not musl_may_have(name, view.arch, outside)
+            and not is_only_glibcs(name, view.arch)
+            and not view.defines(name)
+        ]
+        if names:
+            yield _finding(subject, member, names, view.links.found.get(member, {}).values(), "musl")
 
 
 def check_macho(subject: Subject) -> Iterator[Finding]:

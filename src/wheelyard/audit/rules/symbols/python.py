@@ -8,11 +8,12 @@ from collections.abc import Iterator
 from wheelyard.audit.findings import Finding, Severity, some_of
 from wheelyard.audit.policy import python
 from wheelyard.audit.pythons import Promise
+from wheelyard.audit.rules.ios import PYTHON_FRAMEWORK
 from wheelyard.audit.rules.symbols.listing import missing_symbols
 from wheelyard.audit.subject import Subject
 from wheelyard.audit.views import LinuxView, MacView
 
-_ONE_PYTHONS_DLL = re.compile(r"python3(\d{1,3})\.dll")
+_ONE_PYTHONS_DLL = re.compile(r"python3(\d{1,3})(t?)\.dll")
 _LIMIT_IT = "Compile it with Py_LIMITED_API set to the tag's Python, or tag the wheel for the Pythons that have it."
 _AVOID_IT = (
     "Compile it with that Python's headers and -Werror=implicit-function-declaration, and use what they declare."
@@ -20,20 +21,26 @@ _AVOID_IT = (
 
 
 def check_unix(subject: Subject) -> Iterator[Finding]:
-    views: list[LinuxView | MacView] = [*subject.linux_views, *subject.mac_views]
+    views: list[LinuxView | MacView] = [
+        *subject.linux_views,
+        *subject.android_views,
+        *subject.mac_views,
+        *subject.ios_views,
+    ]
     for view in views:
         prefix = "_" if isinstance(view, MacView) else ""
         modules = (member for member, facts in view.binaries.items() if facts.python_modules)
         imported = {each for member in modules for each in view.links.closure(member)}
         for member, facts in view.binaries.items():
             imports = view.slices[member].imports if isinstance(view, MacView) else view.elf[member].imports
-            names = [name.removeprefix(prefix) for name, library in imports if library is None]
+            names = [name.removeprefix(prefix) for name, library in imports if library in (None, PYTHON_FRAMEWORK)]
             if facts.kind != "library" or not (names := list(filter(python.some_python_has, names))):
                 continue
             promise = subject.pythons.of(member, facts.needed)
-            names = [name for name in _suspects(names, "unix", promise) if not view.defines(prefix + name)]
+            exporter: python.Exporter = "unix-t" if promise.free_threaded else "unix"
+            names = [name for name in _suspects(names, exporter, promise) if not view.defines(prefix + name)]
             # The package may choose among several libraries for the running Python.
-            yield from _findings(subject, member, names, "unix", promise, certain=member in imported)
+            yield from _findings(subject, member, names, exporter, promise, certain=member in imported)
 
 
 def check_windows(subject: Subject) -> Iterator[Finding]:
@@ -43,14 +50,17 @@ def check_windows(subject: Subject) -> Iterator[Finding]:
             for dll in facts.needed:
                 exporter: python.Exporter
                 if named := _ONE_PYTHONS_DLL.fullmatch(dll.lower()):
-                    exporter, promise = "windows", Promise(tuple({int(named[1])} & set(python.known_minors())))
-                elif dll.lower() == "python3.dll":
+                    exporter, promise = "windows-t" if named[2] else "windows", Promise((int(named[1]),))
+                elif dll.lower() in ("python3.dll", "python3t.dll"):
                     exporter, promise = "python3.dll", subject.pythons.of(member, facts.needed)
                 else:
                     continue
                 if view.candidates(member, dll):
                     continue
                 names = [name for name, library in pe.imports if library == dll and python.looks_like_python(name)]
+                if facts.arch == "i686":
+                    # The table is of 64-bit builds, which check their stack in another way.
+                    names = [name for name in names if name != "PyOS_CheckStack"]
                 certain = dll not in pe.delayed and bool(named or facts.python_modules)
                 yield from _findings(
                     subject, member, _suspects(names, exporter, promise), exporter, promise, certain=certain
@@ -61,6 +71,8 @@ def _suspects(names: list[str], exporter: python.Exporter, promise: Promise) -> 
     def is_unstable(name: str) -> bool:
         return promise.stable_from is not None and python.stable_since().get(name, 999) > promise.stable_from
 
+    # The rule `free-threading` speaks for these.
+    names = [name for name in names if name not in python.FREE_THREADED_DECREF]
     return [name for name in names if python.minors_without(name, exporter, promise.minors) or is_unstable(name)]
 
 
@@ -83,5 +95,6 @@ def _findings(
         is_private = promise.stable_from is None and all(name.startswith("_") for name in absent)
         severity: Severity = "error" if certain and not is_private else subject.doubt
         where = "the python3.dll of " if exporter == "python3.dll" else ""
-        detail = f"which is not in {where}Python {', '.join(f'3.{minor}' for minor in minors)}: it will not load there"
+        versions = ", ".join(f"3.{minor}{'t' if exporter.endswith('-t') else ''}" for minor in minors)
+        detail = f"which is not in {where}Python {versions}: it will not load there"
         yield missing_symbols(member, severity, absent, detail, _AVOID_IT if promise.stable_from is None else _LIMIT_IT)
