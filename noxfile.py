@@ -20,6 +20,8 @@ BUILDS = {
     "build-x86_64": "linux-x86_64",
     "build-aarch64": "linux-aarch64",
     "build-ppc64le": "linux-ppc64le",
+    "build-armv7l": "linux-armv7l",
+    "build-musllinux": "musllinux-x86_64,musllinux-aarch64",
     "build-macos-arm64": "macos-arm64",
     "build-macos-x86_64": "macos-x86_64",
     "build-windows": "windows-amd64",
@@ -43,7 +45,8 @@ def add_build(name: str, target: str) -> None:
         install_unless_offline(session)
         session.run("wheelyard", "build", "engine", "--target", target, *session.posargs)
 
-    build.__doc__ = f"Build, repair, audit and test felloe's wheel for {target.replace('all', 'every target')}."
+    named = "each of the six main targets" if target == "all" else target.replace(",", " and for ")
+    build.__doc__ = f"Build, repair, audit and test felloe's wheel for {named}."
     nox.session(name=name, reuse_venv=True)(build)
 
 

@@ -16,21 +16,20 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   target_link_options(felloe PRIVATE "LINKER:-z,nodelete")
 endif()
 
+set(cpu_convolution devices/cpu/conv2d.c devices/cpu/gemm_builtin.c devices/cpu/unfold.c)
 set(cpu_kernels
+  ${cpu_convolution}
   devices/cpu/activation.c
-  devices/cpu/conv2d.c
-  devices/cpu/gemm_builtin.c
   devices/cpu/lrn.c
   devices/cpu/pool2d.c
   devices/cpu/softmax.c
   devices/cpu/tier.c
-  devices/cpu/unfold.c
 )
 include(cmake/Blas.cmake)
 
-# Compiles the kernels once more, with the flags that follow the tier's name.
-function(felloe_add_cpu_tier tier)
-  add_library(felloe_${tier} OBJECT ${cpu_kernels})
+# Compiles these kernels once more, with the flags that follow them.
+function(felloe_add_cpu_tier tier sources)
+  add_library(felloe_${tier} OBJECT ${sources})
   felloe_set_up_target(felloe_${tier})
   target_compile_definitions(felloe_${tier} PRIVATE FELLOE_BUILDING FL_TIER=${tier})
   target_compile_options(felloe_${tier} PRIVATE -ffp-contract=fast ${ARGN})
@@ -41,15 +40,37 @@ function(felloe_add_cpu_tier tier)
   target_sources(felloe PRIVATE $<TARGET_OBJECTS:felloe_${tier}>)
 endfunction()
 
-felloe_add_cpu_tier(baseline)
+# CMAKE_SYSTEM_PROCESSOR can be the kernel's or the build machine's, as under a 32-bit Raspberry Pi OS. In a universal
+# build for macOS, the condition must hold for both processors.
+include(CheckCSourceCompiles)
+function(felloe_ask_compiler result condition)
+  set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
+  check_c_source_compiles("#if !(${condition})\n#error no\n#endif\nint yes;" ${result})
+endfunction()
 
-set(cpu_architectures "${CMAKE_SYSTEM_PROCESSOR}")
-if(APPLE AND CMAKE_OSX_ARCHITECTURES)
-  set(cpu_architectures "${CMAKE_OSX_ARCHITECTURES}")
+if(CMAKE_SIZEOF_VOID_P EQUAL 8)
+  felloe_ask_compiler(FELLOE_IS_X86_64 "__x86_64__")
+else()
+  felloe_ask_compiler(FELLOE_IS_X86_32 "__i386__")
+  felloe_ask_compiler(FELLOE_MAY_HAVE_NEON "__arm__ && __linux__ && __ARM_ARCH >= 7 && __ARM_FP && !__ARM_NEON")
+endif()
+
+if(FELLOE_IS_X86_32)
+  felloe_add_cpu_tier(baseline "${cpu_kernels}" -msse2 -mfpmath=sse)
+else()
+  felloe_add_cpu_tier(baseline "${cpu_kernels}")
 endif()
 # GCC on Windows does not align the stack for AVX.
-if(cpu_architectures MATCHES "^(x86_64|AMD64|amd64)$" AND CMAKE_SIZEOF_VOID_P EQUAL 8
-    AND NOT (WIN32 AND CMAKE_C_COMPILER_ID STREQUAL "GNU"))
-  felloe_add_cpu_tier(v3 -mavx2 -mfma)
+if(FELLOE_IS_X86_64 AND NOT (WIN32 AND CMAKE_C_COMPILER_ID STREQUAL "GNU"))
+  felloe_add_cpu_tier(v3 "${cpu_kernels}" -mavx2 -mfma)
   target_compile_definitions(felloe PRIVATE FELLOE_HAS_V3)
+endif()
+if(FELLOE_MAY_HAVE_NEON)
+  felloe_add_cpu_tier(neon "${cpu_convolution};devices/cpu/tier_neon.c" -mfpu=neon)
+  # zig's Clang ignores -mfpu.
+  if(CMAKE_C_COMPILER_ID STREQUAL "Clang")
+    target_compile_options(felloe_neon PRIVATE
+      "SHELL:-Xclang -target-feature -Xclang +d32" "SHELL:-Xclang -target-feature -Xclang +neon")
+  endif()
+  target_compile_definitions(felloe PRIVATE FELLOE_HAS_NEON)
 endif()

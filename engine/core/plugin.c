@@ -17,7 +17,7 @@
 #include <dlfcn.h>
 #endif
 #ifdef __linux__
-#include <elf.h>
+#include <link.h>
 #endif
 
 #define MAX_DEVICES 1024
@@ -57,14 +57,15 @@ static bool is_cut_short(const char *path) {
 #ifdef __linux__
     FILE *file = fopen(path, "rbe");
     if (!file) return false;
-    Elf64_Ehdr header;
-    Elf64_Phdr segment;
+    ElfW(Ehdr) header;
+    ElfW(Phdr) segment;
     if (fread(&header, sizeof header, 1, file) == 1 && memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 &&
-        header.e_ident[EI_CLASS] == ELFCLASS64 && fseek(file, 0, SEEK_END) == 0) {
+        header.e_ident[EI_CLASS] == (sizeof(void *) == 8 ? ELFCLASS64 : ELFCLASS32) &&
+        fseek(file, 0, SEEK_END) == 0) {
         const uint64_t size = (uint64_t)ftell(file);
         if (fseek(file, (long)header.e_phoff, SEEK_SET) == 0)
             for (size_t i = 0; i < header.e_phnum && fread(&segment, sizeof segment, 1, file) == 1; i++)
-                cut |= segment.p_type == PT_LOAD && segment.p_offset + segment.p_filesz > size;
+                cut |= segment.p_type == PT_LOAD && (uint64_t)segment.p_offset + segment.p_filesz > size;
     }
     fclose(file);
 #endif

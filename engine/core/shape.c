@@ -6,6 +6,15 @@
 
 #include "core/error.h"
 
+/* The size of a tensor in bytes, and so every offset into it, fits a ptrdiff_t. */
+#if PTRDIFF_MAX / 4 < FELLOE_MAX_ELEMENTS
+#define MOST_ELEMENTS ((int)(PTRDIFF_MAX / 4))
+#define WHOSE_LIMIT " in a 32-bit process"
+#else
+#define MOST_ELEMENTS FELLOE_MAX_ELEMENTS
+#define WHOSE_LIMIT ""
+#endif
+
 felloe_status fl_shape_read(size_t rank, const int64_t *dims, fl_shape *shape) {
     if (rank > FELLOE_MAX_RANK)
         return fl_fail(FELLOE_TOO_LARGE, "tensor: rank %" PRIu64 " is over the limit of %d; merge some axes",
@@ -23,10 +32,10 @@ felloe_status fl_shape_check(const char *context, const fl_shape *shape) {
         if (dim < 0)
             return fl_fail(FELLOE_INVALID_SHAPE, "%s: shape %s has a negative size; each must be 0 or more",
                            context, fl_shape_format(shape).text);
-        if (dim > FELLOE_MAX_ELEMENTS / product)
+        if (dim > MOST_ELEMENTS / product)
             return fl_fail(FELLOE_TOO_LARGE,
-                           "%s: shape %s is over the limit of %d elements; work in smaller pieces", context,
-                           fl_shape_format(shape).text, FELLOE_MAX_ELEMENTS);
+                           "%s: shape %s is over the limit of %d elements" WHOSE_LIMIT "; work in smaller pieces",
+                           context, fl_shape_format(shape).text, MOST_ELEMENTS);
         /* Skipping zeros bounds every partial product too, so no index can overflow. */
         if (dim > 0) product *= dim;
     }

@@ -8,9 +8,17 @@
 #include "core/lock.h"
 #include "devices/cpu/driver.h"
 
-_Static_assert(SIZE_MAX / sizeof(float) >= FELLOE_MAX_ELEMENTS, "felloe needs a 64-bit platform");
+static atomic_size_t live_bytes;
+/* Under a lock, since older 32-bit processors have no 64-bit atomics. */
+static uint64_t copied_bytes;
+static fl_lock copied_lock = FL_LOCK_INIT;
 
-static atomic_size_t live_bytes, copied_bytes;
+static uint64_t count_copied(size_t bytes) {
+    fl_lock_take(&copied_lock);
+    const uint64_t total = copied_bytes += bytes;
+    fl_lock_leave(&copied_lock);
+    return total;
+}
 
 /* An empty tensor has a buffer too, so that no code has to allow for a null one. */
 static size_t buffer_bytes(size_t bytes) { return bytes ? bytes : sizeof(float); }
@@ -50,7 +58,7 @@ static felloe_status transfer(const fl_copy *to, const fl_copy *from, size_t byt
     if (bytes == 0) return FELLOE_OK;
     FL_TRY(to->driver->host_memory ? from->driver->download(from->driver, to->buffer, from->buffer, bytes)
                                    : to->driver->upload(to->driver, to->buffer, from->buffer, bytes));
-    atomic_fetch_add(&copied_bytes, bytes);
+    count_copied(bytes);
     return FELLOE_OK;
 }
 
@@ -146,4 +154,6 @@ felloe_status felloe_tensor_values(const felloe_tensor *tensor, size_t *count, c
 
 size_t felloe_live_bytes(void) { return atomic_load(&live_bytes); }
 
-size_t felloe_copied_bytes(void) { return atomic_load(&copied_bytes); }
+size_t felloe_copied_bytes(void) { return (size_t)count_copied(0); }
+
+uint64_t felloe_copied_bytes64(void) { return count_copied(0); }

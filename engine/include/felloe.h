@@ -26,7 +26,8 @@ extern "C" {
 #endif
 
 #define FELLOE_MAX_RANK 8
-/* Bounds the product of a shape's non-zero dimensions, and each kernel, stride, padding and window size. */
+/* Bounds the product of a shape's non-zero dimensions, and each kernel, stride, padding and window size. In a
+ * 32-bit process that product is at most 536870911, which is 2 GiB of values. */
 #define FELLOE_MAX_ELEMENTS 2147483647
 
 /* Later versions may add codes: treat all but FELLOE_OK as failure. */
@@ -96,8 +97,9 @@ FELLOE_API felloe_status felloe_tensor_values(const felloe_tensor *tensor, size_
 /* The bytes of values that all live tensors hold, each counted once, however many devices have a copy. */
 FELLOE_API size_t felloe_live_bytes(void);
 
-/* The bytes that have been copied to and from devices so far. */
+/* The bytes that have been copied to and from devices so far. In a 32-bit process the first wraps at 4 GiB. */
 FELLOE_API size_t felloe_copied_bytes(void);
+FELLOE_API uint64_t felloe_copied_bytes64(void);
 
 /* Operations
  *

@@ -31,7 +31,7 @@ WRONG_VALUES = [
     ("conv2d", (X, W, 0), "stride is 0"),
     ("conv2d", (X, W, 1, (0, -1)), "padding is -1"),
     ("conv2d", (X, W, 1, "same"), "must be an integer or (height, width)"),
-    ("conv2d", (X, W, 1, 2**30), "over the limit of 2147483647 elements"),
+    ("conv2d", (X, W, 1, 2**30), "(1, 3, 2147483650, 2147483650) is over the limit of"),
     ("max_pool2d", (X, 2, 1, 2), "at most half"),
     ("max_pool2d", (X, (1, 2, 3)), "kernel is (1, 2, 3)"),
     ("avg_pool2d", (X, 2**40), "must be from 1 to 2147483647"),

@@ -1,4 +1,5 @@
 import gc
+import sys
 
 import pytest
 
@@ -7,6 +8,7 @@ import felloe
 numpy = pytest.importorskip("numpy", reason="NumPy is not installed: pip install numpy")
 
 BLOCK = numpy.arange(24, dtype="float32").reshape(2, 3, 4)
+SWAPPED = numpy.dtype("float32").newbyteorder().str
 LAYOUTS = {
     "contiguous": BLOCK,
     "transposed": BLOCK.transpose(2, 0, 1),
@@ -27,15 +29,16 @@ def test_any_layout_is_read_rightly(layout):
     assert result.tolist() == LAYOUTS[layout].tolist()
 
 
-@pytest.mark.parametrize("dtype", ["float64", "float16", "int32", ">f4", "complex64", "object", "M8[s]"])
+@pytest.mark.parametrize("dtype", ["float64", "float16", "int32", SWAPPED, "complex64", "object", "M8[s]"])
 def test_other_dtypes_are_refused(dtype):
     with pytest.raises(felloe.ArgumentTypeError, match="float32"):
         felloe.tensor(numpy.zeros(3, dtype))
 
 
 def test_a_huge_broadcast_is_refused_before_it_is_copied():
+    side = 10**6 if sys.maxsize > 2**32 else 2**15
     with pytest.raises(felloe.ArgumentError, match="over the limit"):
-        felloe.tensor(numpy.broadcast_to(numpy.float32(0), (10**6, 10**6)))
+        felloe.tensor(numpy.broadcast_to(numpy.float32(0), (side, side)))
 
 
 def test_a_view_holds_the_memory_until_it_goes():
@@ -66,6 +69,15 @@ def test_numpy_numbers_are_arguments(device):
     x = felloe.tensor(BLOCK)
     assert device.max_pool2d(x, numpy.int64(2)).shape == (2, 1, 2)
     assert device.lrn(x, numpy.int32(3), numpy.float32(0.5)).tolist() == device.lrn(x, 3, 0.5).tolist()
+
+
+def test_products_of_several_blocks_each_way_match_matmul():
+    random, cpu = numpy.random.default_rng(0), felloe.device("cpu")
+    x, w, dy = (random.integers(-9, 10, shape).astype("float32") for shape in [(541, 1063), (601, 541), (601, 1063)])
+    operands = felloe.tensor(x, (541, 1, 1063)), felloe.tensor(w, (601, 541, 1, 1))
+    results = cpu.conv2d(*operands), *cpu.conv2d_backward(felloe.tensor(dy, (601, 1, 1063)), *operands)
+    for result, expected in zip(results, [w @ x, w.T @ dy, dy @ x.T], strict=True):
+        numpy.testing.assert_array_equal(numpy.asarray(result).reshape(expected.shape), expected)
 
 
 def test_a_large_convolution_matches_einsum(device):

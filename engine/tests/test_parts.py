@@ -2,6 +2,7 @@
 
 import platform
 import sys
+import sysconfig
 
 import pytest
 
@@ -50,11 +51,25 @@ def test_only_this_platforms_extras_count():
     assert _parts.parts_in(requirements, "linux", "x86_64") == []
 
 
-@pytest.mark.parametrize(("system", "machine", "word"), [("darwin", "arm64", "macOS"), ("linux", "ppc64le", "ppc64le")])
-def test_a_platform_without_cuda_says_so(monkeypatch, system, machine, word):
+@pytest.mark.parametrize(
+    ("platform_name", "triple", "bits", "word"),
+    [
+        ("darwin-arm64", "aarch64-apple-darwin", 64, "macOS"),
+        ("linux-ppc64le", "powerpc64le-unknown-linux-gnu", 64, "ppc64le"),
+        ("linux-s390x", "s390x-ibm-linux-gnu", 64, "s390x"),
+        ("linux-x86_64", "x86_64-pc-linux-musl", 64, "musl"),
+        ("linux-aarch64", "armv7l-unknown-linux-gnueabihf", 32, "32-bit"),
+        ("win-arm64", None, 64, "Windows on Arm"),
+    ],
+)
+def test_a_platform_without_cuda_says_so(monkeypatch, platform_name, triple, bits, word):
+    system, machine = platform_name.split("-")
     with monkeypatch.context() as patch:
-        patch.setattr(sys, "platform", system)
+        patch.setattr(sys, "platform", "win32" if system == "win" else system)
+        patch.setattr(sys, "maxsize", 2 ** (bits - 1) - 1)
         patch.setattr(platform, "machine", lambda: machine)
+        patch.setattr(sysconfig, "get_platform", lambda: platform_name)
+        patch.setattr(sysconfig, "get_config_var", {"HOST_GNU_TYPE": triple}.get)
         ((name, reason),) = _parts.without_a_part()
     assert name == "cuda"
     assert word in reason

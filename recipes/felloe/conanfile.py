@@ -2,6 +2,7 @@
 
 import tomllib
 from pathlib import Path
+from typing import Any
 
 from conan import ConanFile
 from conan.tools.cmake import CMake, CMakeDeps, CMakeToolchain, cmake_layout
@@ -17,7 +18,9 @@ class Felloe(ConanFile):
     package_type = "shared-library"
     languages = "C"
     settings = "os", "arch", "compiler", "build_type"
-    requires = "openblas/0.3.34"
+    # Where there is no OpenBLAS, as on 32-bit Arm: -o "felloe/*:blas=builtin"
+    options: Any = {"blas": ["openblas", "builtin"]}  # noqa: RUF012
+    default_options = {"blas": "openblas"}  # noqa: RUF012
 
     @property
     def _engine(self) -> Path:
@@ -30,12 +33,16 @@ class Felloe(ConanFile):
         for pattern in SOURCES:
             copy(self, pattern, self._engine, self.export_sources_folder)
 
+    def requirements(self) -> None:
+        if self.options.blas == "openblas":
+            self.requires("openblas/0.3.34")
+
     def layout(self) -> None:
         cmake_layout(self)
 
     def generate(self) -> None:
         toolchain = CMakeToolchain(self)
-        toolchain.cache_variables["FELLOE_BLAS"] = "openblas"
+        toolchain.cache_variables["FELLOE_BLAS"] = str(self.options.blas)
         toolchain.generate()
         CMakeDeps(self).generate()
 

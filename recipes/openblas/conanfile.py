@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import sysconfig
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -15,14 +16,21 @@ class OpenBlas(ConanFile):
     name = "openblas"
     version = "0.3.34"
     description = "OpenBLAS, repackaged from the scipy-openblas32 wheels"
-    # The library holds GCC's runtime too.
+    # The library holds GCC's runtime too, or Flang's on Windows for Arm.
     license = "BSD-3-Clause AND (GPL-3.0-or-later WITH GCC-exception-3.1)"
     package_type = "shared-library"
     settings: Any = "os", "arch"
 
     @property
     def _platform(self) -> str:
-        return f"{self.settings.os}-{self.settings.arch}"
+        # Conan's settings do not name the C library. A profile that wheelyard did not write is for this machine's.
+        built_for = self.conf.get("user.wheelyard:built_for") or sysconfig.get_config_var("HOST_GNU_TYPE") or ""
+        is_musl = self.settings.os == "Linux" and "musl" in built_for
+        return f"{self.settings.os}-{self.settings.arch}{'-musl' if is_musl else ''}"
+
+    def configure(self) -> None:
+        if self._platform == "Windows-armv8":
+            self.license = "BSD-3-Clause AND (Apache-2.0 WITH LLVM-exception)"
 
     def validate(self) -> None:
         if self._platform not in self.conan_data["wheels"]:

@@ -1,5 +1,7 @@
 /* Convolution as a matrix product, a tile of unfolded images at a time. Each thread makes whole products of its
  * own, and the BLAS starts no threads. */
+#include <inttypes.h>
+
 #include "devices/cpu/gemm.h"
 #include "devices/cpu/memory.h"
 #include "devices/cpu/unfold.h"
@@ -31,6 +33,9 @@ typedef struct plan {
     /* Each seat has a matrix, then a stage for the outputs of several images. Each group but the first has a dw. */
     int64_t matrix_values, seat_values;
     float *scratch, *partial_dw;
+    /* Each seat's room for the built-in product. */
+    int64_t room_values;
+    float *rooms;
 } plan;
 
 /* Where one of `parts` nearly equal parts begins. */
@@ -90,14 +95,15 @@ static void forward_part(const void *context, int64_t part, int64_t end, int sea
     const int64_t filter = cut(p->filters, p->slices, slice), filters = cut(p->filters, p->slices, slice + 1) - filter;
     const int64_t columns = tile.images * tile.width;
     float *matrix = p->scratch + seat * p->seat_values, *stage = matrix + p->matrix_values, *y = p->job->y;
+    float *room = p->rooms + seat * p->room_values;
     const fl_matrix w = plain((const float *)p->job->w + filter * p->taps, p->taps), x = unfolded(p, tile, matrix);
     (void)end;
     if (tile.images == 1) {
         p->gemm(filters, columns, p->taps, w, x, FL_OVERWRITE, y + output_start(p, image, filter) + first,
-                p->positions);
+                p->positions, room);
         return;
     }
-    p->gemm(filters, columns, p->taps, w, x, FL_OVERWRITE, stage, columns);
+    p->gemm(filters, columns, p->taps, w, x, FL_OVERWRITE, stage, columns, room);
     for (int64_t n = 0; n < tile.images; n++)
         for (int64_t f = 0; f < filters; f++)
             memcpy(y + output_start(p, image + n, filter + f), stage + f * columns + n * tile.width,
@@ -114,17 +120,18 @@ static fl_matrix gather_dy(const plan *p, fl_tile tile, float *stage) {
     return plain(stage, tile.images * tile.width);
 }
 
-static void backward_tile(const plan *p, fl_tile tile, float *matrix, fl_gemm_mode mode, float *dw) {
+static void backward_tile(const plan *p, fl_tile tile, int seat, fl_gemm_mode mode, float *dw) {
+    float *matrix = p->scratch + seat * p->seat_values, *room = p->rooms + seat * p->room_values;
     const int64_t tap = tile.channel * p->area, taps = tile.channels * p->area, columns = tile.images * tile.width;
     const fl_matrix dy = gather_dy(p, tile, matrix + p->matrix_values);
     const fl_matrix w = transposed(plain((const float *)p->job->w + tap, p->taps));
     float *dx = p->job->dx;
-    p->gemm(p->filters, taps, columns, dy, transposed(unfolded(p, tile, matrix)), mode, dw + tap, p->taps);
+    p->gemm(p->filters, taps, columns, dy, transposed(unfolded(p, tile, matrix)), mode, dw + tap, p->taps, room);
     if (is_in_place(p, tile)) {
-        p->gemm(taps, columns, p->filters, w, dy, FL_OVERWRITE, dx + input_start(p, tile), p->plane_size);
+        p->gemm(taps, columns, p->filters, w, dy, FL_OVERWRITE, dx + input_start(p, tile), p->plane_size, room);
         return;
     }
-    p->gemm(taps, columns, p->filters, w, dy, FL_OVERWRITE, matrix, columns);
+    p->gemm(taps, columns, p->filters, w, dy, FL_OVERWRITE, matrix, columns, room);
     if (tile.first == 0)
         for (int64_t n = 0; n < tile.images; n++)
             memset(dx + input_start(p, tile) + n * p->window.in_channels * p->plane_size, 0,
@@ -145,7 +152,7 @@ static void backward_part(const void *context, int64_t part, int64_t end, int se
         tile.images = fl_min(p->tile_images, end_image - tile.image);
         for (tile.first = 0; tile.first < p->positions; tile.first += tile.width, mode = FL_ACCUMULATE) {
             tile.width = fl_min(p->tile_width, p->positions - tile.first);
-            backward_tile(p, tile, p->scratch + seat * p->seat_values, mode, dw);
+            backward_tile(p, tile, seat, mode, dw);
         }
     }
 }
@@ -178,19 +185,32 @@ static int64_t plan_backward(plan *p) {
     return p->groups * p->slices;
 }
 
+static felloe_status convolve(plan *p) {
+    const int64_t parts = p->job->backward ? plan_backward(p) : plan_forward(p);
+    const int64_t seats = fl_min(parts, fl_thread_count()), weights = p->filters * p->taps;
+    const int64_t bytes = (seats * (p->room_values + p->seat_values) + (p->groups - 1) * weights) * (int)sizeof(float);
+    if (bytes > PTRDIFF_MAX)
+        return fl_fail(FELLOE_OUT_OF_MEMORY,
+                       "cpu: this convolution needs %" PRId64 " bytes of scratch, which is too much for a 32-bit "
+                       "process; use smaller filters, or fewer threads in FELLOE_NUM_THREADS",
+                       bytes);
+    felloe_buffer buffer;
+    FL_TRY(fl_cpu_allocate((size_t)bytes, &buffer));
+    /* The rooms come first, where they start on a cache line. */
+    p->rooms = buffer;
+    p->scratch = p->rooms + seats * p->room_values;
+    p->partial_dw = p->scratch + seats * p->seat_values;
+    fl_parallel(parts, 1, p->job->backward ? backward_part : forward_part, p);
+    if (p->groups > 1) fl_parallel(weights, fl_grain(p->groups), sum_groups, p);
+    fl_cpu_release(buffer, (size_t)bytes);
+    return FELLOE_OK;
+}
+
 felloe_status FL_TIERED(conv2d)(const felloe_job *job) {
     plan p = begin_plan(job);
-    const int64_t parts = job->backward ? plan_backward(&p) : plan_forward(&p);
-    const int64_t seated = fl_min(parts, fl_thread_count()) * p.seat_values, weights = p.filters * p.taps;
-    const size_t bytes = (size_t)(seated + (p.groups - 1) * weights) * sizeof(float);
-    felloe_buffer scratch;
-    FL_TRY(fl_cpu_allocate(bytes, &scratch));
-    p.scratch = scratch;
-    p.partial_dw = p.scratch + seated;
     p.gemm = fl_blas_begin(FL_TIERED(gemm));
-    fl_parallel(parts, 1, job->backward ? backward_part : forward_part, &p);
+    p.room_values = p.gemm == FL_TIERED(gemm) ? FL_GEMM_ROOM : 0;
+    const felloe_status status = convolve(&p);
     fl_blas_end();
-    if (p.groups > 1) fl_parallel(weights, fl_grain(p.groups), sum_groups, &p);
-    fl_cpu_release(scratch, bytes);
-    return FELLOE_OK;
+    return status;
 }

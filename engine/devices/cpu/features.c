@@ -3,7 +3,11 @@
 
 #include "devices/cpu/tier.h"
 
-#ifdef __x86_64__
+#ifdef FELLOE_HAS_NEON
+#include <sys/auxv.h>
+#endif
+
+#if defined(__x86_64__) || defined(__i386__)
 #include <cpuid.h>
 
 typedef struct features {
@@ -62,6 +66,11 @@ bool fl_cpu_suits_openblas(void) { return true; }
 const fl_cpu_tier *fl_cpu_best_tier(void) {
 #ifdef FELLOE_HAS_V3
     if (find_features().v3) return &fl_cpu_tier_v3;
+#endif
+#ifdef FELLOE_HAS_NEON
+    /* HWCAP_NEON, which each C library names in its own way. */
+    enum { NEON = 1 << 12 };
+    if (getauxval(AT_HWCAP) & NEON) return &fl_cpu_tier_neon;
 #endif
     return &fl_cpu_tier_baseline;
 }

@@ -14,7 +14,8 @@
 #endif
 
 static void multiply(int64_t m, int64_t n, int64_t k, fl_matrix a, fl_matrix b, fl_gemm_mode mode, float *c,
-                     int64_t c_stride) {
+                     int64_t c_stride, float *room) {
+    (void)room;
     BLAS(cblas_sgemm)(CblasRowMajor, a.transposed ? CblasTrans : CblasNoTrans,
                       b.transposed ? CblasTrans : CblasNoTrans, (int)m, (int)n, (int)k, 1.0f, a.values,
                       (int)a.stride, b.values, (int)b.stride, mode == FL_ACCUMULATE ? 1.0f : 0.0f, c,
@@ -28,7 +29,7 @@ static int users, own_threads;
 
 const char *fl_blas_set_up(void) {
     usable = fl_cpu_suits_openblas();
-    return usable ? BLAS(openblas_get_config)() : "the built-in fallback, as OpenBLAS is unreliable on this processor";
+    return usable ? BLAS(openblas_get_config)() : "the built-in product, as OpenBLAS is unreliable on this processor";
 }
 
 fl_gemm *fl_blas_begin(fl_gemm *fallback) {

@@ -76,10 +76,18 @@ static bool start_thread(void) {
     /* Signals are for the program's own threads. */
     sigset_t all, before;
     pthread_t thread;
+    pthread_attr_t attributes;
+    if (pthread_attr_init(&attributes) != 0) return false;
+    /* musl's 128 KiB are enough for the kernels, but a BLAS may count on more. */
+    enum { LEAST_STACK = 1 << 20 };
+    size_t stack = 0;
+    pthread_attr_getstacksize(&attributes, &stack);
+    if (stack < LEAST_STACK) pthread_attr_setstacksize(&attributes, LEAST_STACK);
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    const bool started = pthread_create(&thread, NULL, thread_main, NULL) == 0;
+    const bool started = pthread_create(&thread, &attributes, thread_main, NULL) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
     if (started) pthread_detach(thread);
     return started;
 }

@@ -19,7 +19,8 @@ typedef struct work {
     int seats, seats_taken;
     /* The caller's rounding and flushing, or a result would depend on the thread that made it. */
     float_modes arithmetic;
-    _Atomic int64_t next;
+    /* As wide as a pointer, since older 32-bit processors have no wider atomics. No count is near its limit. */
+    _Atomic ptrdiff_t next;
 } work;
 
 static fl_lock lock = FL_LOCK_INIT;
@@ -68,7 +69,7 @@ felloe_status fl_threads_check(void) {
 }
 
 static void take_pieces(work *job, int seat) {
-    for (int64_t begin; (begin = atomic_fetch_add(&job->next, job->grain)) < job->count;)
+    for (int64_t begin; (begin = atomic_fetch_add(&job->next, (ptrdiff_t)job->grain)) < job->count;)
         job->task(job->context, begin, job->count - begin < job->grain ? job->count : begin + job->grain, seat);
 }
 

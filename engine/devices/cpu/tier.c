@@ -6,8 +6,12 @@
 #define NAME "x86-64-v3 (AVX2)"
 #elif defined(__x86_64__)
 #define NAME "x86-64 baseline (SSE2)"
+#elif defined(__i386__)
+#define NAME "32-bit x86 (SSE2)"
 #elif defined(__ARM_NEON)
 #define NAME "Arm (NEON)"
+#elif defined(__arm__)
+#define NAME "32-bit Arm (VFP)"
 #elif defined(__VSX__)
 #define NAME "POWER (VSX)"
 #else

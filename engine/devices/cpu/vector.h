@@ -3,6 +3,7 @@
 #define FELLOE_DEVICES_CPU_VECTOR_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -32,18 +33,18 @@ typedef uint32_t bits __attribute__((vector_size(4 * LANES)));
 #define INLINE static inline __attribute__((always_inline))
 
 /* Runs the statements for each vector from `begin` to `end`, with `i` its start and `lanes` its length. */
-#define EACH_VECTOR(begin, end, ...)            \
-    do {                                        \
-        int64_t i = (begin);                    \
-        const int64_t end_ = (end);             \
-        for (; i + LANES <= end_; i += LANES) { \
-            const int64_t lanes = LANES;        \
-            __VA_ARGS__;                        \
-        }                                       \
-        if (i < end_) {                         \
-            const int64_t lanes = end_ - i;     \
-            __VA_ARGS__;                        \
-        }                                       \
+#define EACH_VECTOR(begin, end, ...)             \
+    do {                                         \
+        ptrdiff_t i = (ptrdiff_t)(begin);        \
+        const ptrdiff_t end_ = (ptrdiff_t)(end); \
+        for (; i + LANES <= end_; i += LANES) {  \
+            const int64_t lanes = LANES;         \
+            __VA_ARGS__;                         \
+        }                                        \
+        if (i < end_) {                          \
+            const int64_t lanes = end_ - i;      \
+            __VA_ARGS__;                         \
+        }                                        \
     } while (0)
 
 INLINE floats splat(float value) { return value - (floats){0}; }

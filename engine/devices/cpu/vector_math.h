@@ -7,6 +7,10 @@
 
 #include "devices/cpu/vector.h"
 
+#if FLT_EVAL_METHOD == 2
+#error "reduce() needs each sum rounded to a float, which the x87 does not do. Compile with -msse2 -mfpmath=sse."
+#endif
+
 #define LN2 0.6931471805599453
 /* Has few enough digits that its product with an exponent is exact. */
 #define LN2_HEAD 0x1.62ep-1f

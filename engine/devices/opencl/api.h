@@ -63,7 +63,14 @@ enum {
       const size_t *global_size, const size_t *local_size, FL_CL_EVENTS)                                             \
     X(int, clFinish, void *queue)
 
-#define FL_CL_MEMBER(result, name, ...) result (*name)(__VA_ARGS__);
+/* It differs from C's own convention only on 32-bit x86. */
+#ifdef _WIN32
+#define FL_CL_CALL __stdcall
+#else
+#define FL_CL_CALL
+#endif
+
+#define FL_CL_MEMBER(result, name, ...) result(FL_CL_CALL *name)(__VA_ARGS__);
 typedef struct fl_cl_api {
     FL_CL_FUNCTIONS(FL_CL_MEMBER)
 } fl_cl_api;

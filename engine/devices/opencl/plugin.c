@@ -10,6 +10,9 @@
 #elif defined(__APPLE__)
 #define LOADER "/System/Library/Frameworks/OpenCL.framework/OpenCL"
 #define MEND "use another device"
+#elif !defined(__GLIBC__)
+#define LOADER "libOpenCL.so.1"
+#define MEND "install your GPU's OpenCL driver, or PoCL for the CPU"
 #else
 #define LOADER "libOpenCL.so.1"
 #define MEND "install your GPU's OpenCL driver, or PoCL for the CPU: apt-get install pocl-opencl-icd"

@@ -3,6 +3,7 @@
 import platform
 import re
 import sys
+import sysconfig
 from collections.abc import Iterable
 from importlib import metadata
 from typing import NamedTuple
@@ -63,6 +64,8 @@ def without_a_part() -> list[tuple[str, str]]:
         return [("cuda", "macOS has no CUDA; use another device")]
     if platform.machine() == "ppc64le":
         return [("cuda", "felloe has no CUDA part for ppc64le, which CUDA dropped in 12.5; use another device")]
+    if system := _system_without_parts():
+        return [("cuda", f"felloe has no CUDA part for {system}; use another device")]
     try:
         driver = ask_driver()
     except NoGpuError as error:
@@ -71,6 +74,17 @@ def without_a_part() -> list[tuple[str, str]]:
         (f"cuda:{index}", f"this GPU is sm_{gpu} and no CUDA part is installed: {_mend(gpu, driver.cuda)}")
         for index, gpu in enumerate(driver.gpus)
     ]
+
+
+def _system_without_parts() -> str | None:
+    if sys.maxsize < 2**32:
+        return "a 32-bit Python"
+    # Windows tells an emulated x86-64 Python the real machine, and that Python does have parts.
+    if sysconfig.get_platform() == "win-arm64":
+        return "Windows on Arm"
+    if "musl" in (sysconfig.get_config_var("HOST_GNU_TYPE") or ""):
+        return "musl, as NVIDIA's driver needs glibc"
+    return platform.machine() if platform.machine() in ("s390x", "riscv64") else None
 
 
 def with_mends(problems: list[tuple[str, str]]) -> list[tuple[str, str]]:

@@ -106,7 +106,7 @@ def live_bytes() -> int:
 
 def copied_bytes() -> int:
     """The bytes that have been copied to and from devices so far."""
-    return _abi.felloe_copied_bytes()
+    return _abi.felloe_copied_bytes64()
 
 
 def adopt(handle: Handle) -> Tensor:

@@ -65,8 +65,10 @@ static void test_bad_shapes(void) {
     EXPECT_ERROR(felloe_tensor_create(4, wraps_to_zero, NULL, 0, &t), FELLOE_TOO_LARGE, "limit");
     EXPECT_ERROR(felloe_shape_count(2, (int64_t[]){0, INT64_MAX}, &count), FELLOE_TOO_LARGE, "limit");
     EXPECT_ERROR(felloe_shape_count(2, (int64_t[]){2, 1 << 30}, &count), FELLOE_TOO_LARGE, "limit");
-    EXPECT_OK(felloe_shape_count(1, (int64_t[]){FELLOE_MAX_ELEMENTS}, &count));
-    EXPECT(count == FELLOE_MAX_ELEMENTS);
+    const int64_t most = sizeof(void *) == 8 ? FELLOE_MAX_ELEMENTS : 536870911;
+    EXPECT_ERROR(felloe_shape_count(1, (int64_t[]){most + 1}, &count), FELLOE_TOO_LARGE, "limit");
+    EXPECT_OK(felloe_shape_count(1, &most, &count));
+    EXPECT(count == (size_t)most);
 }
 
 static void test_null_arguments(void) {

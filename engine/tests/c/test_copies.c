@@ -102,6 +102,27 @@ static void test_threads_make_each_copy_once(void) {
     felloe_tensor_free(x), felloe_tensor_free(shared);
 }
 
+/* Only a 32-bit process could lose any of it. */
+static void test_the_count_of_copies_passes_4_gib(void) {
+    enum { SIDE = 4097, ROUNDS = 64 };
+    felloe_device *hollow;
+    felloe_tensor *x, *y;
+    size_t count;
+    const float *values;
+    EXPECT_OK(felloe_plugin_load("hollow.toy", NULL));
+    EXPECT_OK(felloe_device_find("hollow:0", &hollow));
+    EXPECT_OK(felloe_tensor_create(4, (int64_t[]){1, 1, 1, 1}, (float[]){1}, 1, &x));
+    const uint64_t before = felloe_copied_bytes64();
+    for (int round = 0; round < ROUNDS; round++) {
+        EXPECT_OK(felloe_conv2d(hollow, x, x, 1, 1, SIDE / 2, SIDE / 2, &y));
+        EXPECT_OK(felloe_tensor_values(y, &count, &values));
+        felloe_tensor_free(y);
+    }
+    EXPECT(felloe_copied_bytes64() - before == ((uint64_t)ROUNDS * SIDE * SIDE + 1) * sizeof(float));
+    EXPECT(felloe_copied_bytes() == (size_t)felloe_copied_bytes64());
+    felloe_tensor_free(x);
+}
+
 int main(void) {
     EXPECT_OK(felloe_plugin_load("plain.toy", NULL));
     for (size_t i = 0; i < 3; i++) EXPECT_OK(felloe_device_at(i, &devices[i]));
@@ -109,6 +130,7 @@ int main(void) {
     test_failures_leave_the_tensor_whole();
     test_an_empty_batch_gives_zeros_on_a_device();
     test_threads_make_each_copy_once();
+    if (sizeof(size_t) < sizeof(uint64_t)) test_the_count_of_copies_passes_4_gib();
     EXPECT(felloe_live_bytes() == 0);
     return failures ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -20,8 +20,10 @@
 #ifndef SPOIL
 #define SPOIL
 #endif
-#define DEVICES 2
+#ifndef MAX_BYTES
 #define MAX_BYTES 4096
+#endif
+#define DEVICES 2
 
 static const felloe_host *host;
 
@@ -82,6 +84,14 @@ static felloe_status run(const felloe_driver *self, const felloe_job *job) {
     for (size_t i = 0; i < (size_t)job->count; i++) *at(result, i) = *at(job->x, i) > 0 ? *at(source, i) : 0;
     return FELLOE_OK;
 }
+
+#ifdef HOLLOW
+/* With these two in place of its own, a device does nothing, and gigabytes cross its bus at no cost. */
+felloe_status skip_download(const felloe_driver *self, void *to, felloe_buffer from, size_t bytes) {
+    return (void)self, (void)to, (void)from, (void)bytes, FELLOE_OK;
+}
+felloe_status skip_run(const felloe_driver *self, const felloe_job *job) { return (void)self, (void)job, FELLOE_OK; }
+#endif
 
 /* The room after each structure is what a later header's members would take. */
 static struct {

@@ -37,7 +37,8 @@ def test_pip_install_passes_the_engines_tests(tmp_path, qemu, blas, described_as
     if blas == "builtin":
         # The baseline tier is other code, which a compiler may get wrong on its own.
         on_baseline = [qemu, "-cpu", "Nehalem", sys.executable, "-m", "pytest", "-p", "no:cacheprovider"]
-        run(*on_baseline, "tests/test_cpu.py::test_whole_vectors_and_tails_match_the_reference", cwd=ENGINE, env=env)
+        tests = ["tests/test_cpu.py::test_whole_vectors_and_tails_match_the_reference", "tests/test_product.py"]
+        run(*on_baseline, *tests, cwd=ENGINE, env=env)
 
 
 def test_c_abi_under_sanitizers(tmp_path, cmake):
