@@ -1,6 +1,7 @@
 """What depends on the word size, the C library or the floating-point unit."""
 
 import sys
+import sysconfig
 import threading
 from array import array
 
@@ -9,6 +10,7 @@ import pytest
 import felloe
 
 CPU = felloe.device("cpu")
+ON_MUSL = "musl" in (sysconfig.get_config_var("HOST_GNU_TYPE") or "")
 MOST_ELEMENTS = 2**31 - 1 if sys.maxsize > 2**32 else 2**29 - 1
 
 
@@ -52,6 +54,7 @@ def run_each_kernel():
     return [each.tobytes() for each in results]
 
 
+@pytest.mark.skipif(not ON_MUSL and "built-in" not in CPU.description, reason="this BLAS may need a larger stack")
 def test_the_kernels_fit_a_stack_of_musls_default_size():
     """If one does not, the process ends."""
     results = []
