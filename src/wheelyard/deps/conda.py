@@ -13,13 +13,13 @@ from wheelyard.cache import fingerprint
 from wheelyard.cache.store import remove_tree
 from wheelyard.deps.known import conda_spec
 from wheelyard.deps.package import NativeDependencies
-from wheelyard.errors import CheckFailedError
+from wheelyard.errors import BadInputError, CheckFailedError
 from wheelyard.platforms.floors import dotted
 from wheelyard.platforms.systems import LINUX, MACOS, WINDOWS
 from wheelyard.platforms.targets import Target
 from wheelyard.toolchain.fetch import conda
 from wheelyard.toolchain.package import NativePackage
-from wheelyard.toolchain.pythons.provision import pythons_of
+from wheelyard.toolchain.pythons.provision import conda_subdir
 from wheelyard.workspace import Workspace
 
 # Some libraries have their prefix compiled in. This one is the same on every machine, so wheels stay reproducible.
@@ -43,7 +43,7 @@ def install_libraries(workspace: Workspace, target: Target, names: Sequence[str]
 
     def fill(folder: Path) -> None:
         # For a Mac, the installer would call codesign on what it edits. Repair signs each library that it copies.
-        subdir = "linux-64" if target.system == MACOS else pythons_of(target).subdir
+        subdir = "linux-64" if target.system == MACOS else str(conda_subdir(target))
         conda.install_pins(workspace, pins, folder, subdir=subdir, what=what, final=_COMPILED_IN)
         _finish(folder, workspace.cache.root / name)
 
@@ -59,6 +59,20 @@ def install_libraries(workspace: Workspace, target: Target, names: Sequence[str]
     )
 
 
+def require_libraries(target: Target, names: Sequence[str]) -> None:
+    if names:
+        for each in target.slices:
+            _subdir_with_libraries(each)
+
+
+def _subdir_with_libraries(target: Target) -> str:
+    if subdir := conda_subdir(target):
+        return subdir
+    raise BadInputError(
+        f"conda-forge has no libraries for {target.name}.", f"Set libraries = [] for it in an override. {THROUGH_CONAN}"
+    )
+
+
 def _choose(workspace: Workspace, target: Target, specs: Sequence[str], anew: bool) -> dict[str, str]:
     floor = dotted(target.floor)
     machine = {
@@ -69,7 +83,13 @@ def _choose(workspace: Workspace, target: Target, specs: Sequence[str], anew: bo
     what = f"{', '.join(specs)} for {target.platform_tag}"
     try:
         pins = conda.solve(
-            workspace, specs, subdir=pythons_of(target).subdir, what=what, machine=machine, avoid=_AVOIDED, anew=anew
+            workspace,
+            specs,
+            subdir=_subdir_with_libraries(target),
+            what=what,
+            machine=machine,
+            avoid=_AVOIDED,
+            anew=anew,
         )
     except conda.UnsolvableError as error:
         raise CheckFailedError(

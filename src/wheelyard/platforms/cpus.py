@@ -20,8 +20,6 @@ class Cpu:
     qemu: str | None = None
     # In Debian's multiarch folders, the names of extension modules, and musl's loader.
     multiarch: str | None = None
-    # In the name that Alpine gives its C library.
-    alpine: str | None = None
     # What follows `gnu` or `musl` in a triple.
     abi: str = ""
     conan: str
@@ -92,7 +90,6 @@ ARMV7L = Cpu(
     rust="armv7",
     qemu="arm",
     multiarch="arm",
-    alpine="armv7",
     abi="eabihf",
     conan="armv7hf",
     meson_family="arm",
@@ -111,7 +108,6 @@ I686 = Cpu(
     zig="x86",
     qemu="i386",
     multiarch="i386",
-    alpine="x86",
     conan="x86",
     meson_family="x86",
     debian="i386",

@@ -1,7 +1,8 @@
 """The operating systems and C libraries that targets have, as each tool spells them.
 
 A spelling is a template. It may have {cpu}, {triple} and {machine}, the CPU as Linux, a compiler and the system itself
-name it; {lower}, the last in lower case; {zig} and {abi}, the two ends of zig's triple; and {major} and {minor}, the target's floor.
+name it; {lower}, the last in lower case; {zig} and {abi}, the two ends of zig's triple; and {major} and {minor},
+the target's floor.
 """
 
 from __future__ import annotations

@@ -111,11 +111,13 @@ class Target:
         }
 
     @property
-    def runs_by(self) -> Literal["native", "qemu", "wine"] | None:
-        """How the build machine runs its code."""
+    def runs_by(self) -> Literal["native", "loader", "qemu", "wine"] | None:
+        """How the build machine runs its code. With another C library's `loader`, it needs no emulator."""
         if self.system == WINDOWS and self.cpu == I686:
             # No Python for it is to be had.
             return None
+        if (self.cpu, self.libc) == (BUILD_MACHINE.cpu, MUSL):
+            return "loader"
         return "native" if self == BUILD_MACHINE else self.system.emulator
 
     @property

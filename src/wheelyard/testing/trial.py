@@ -13,6 +13,7 @@ from wheelyard.audit import AuditResult
 from wheelyard.errors import CannotRunError
 from wheelyard.gpu.split.variants import without_label
 from wheelyard.platforms.floors import dotted
+from wheelyard.platforms.systems import GLIBC, MUSL
 from wheelyard.process import CommandFailedError
 from wheelyard.project.job import JobConfig
 from wheelyard.report import ReportedFinding, Trial
@@ -21,13 +22,23 @@ from wheelyard.testing.least.promises import not_tried
 from wheelyard.testing.least.run import LeastMachine
 from wheelyard.testing.load import Loader, LoadPlan, plan_loading
 from wheelyard.testing.standalone.commands import copy_test_sources, fill_test_command
+from wheelyard.toolchain.pythons.musl import OWN_PYTHONS
 from wheelyard.toolchain.runners.environment import TargetEnvironment
 from wheelyard.toolchain.runners.provision import Runner, lacking_python_libraries, only_loads
 from wheelyard.wheel import WheelName
 from wheelyard.workspace import Workspace
 
-# How a module of the standard library fails when it runs on other libraries than it was built for.
-_LACKING_MODULE = re.compile(r"ImportError: .*(?:/lib-dynload/|libtinfow).*")
+# How a module of the standard library fails when it lacks the libraries that it needs, or was built without them.
+_LACKING_MODULE = re.compile(
+    r"ImportError: .*(?:/lib-dynload/|libtinfow).*"
+    r"|(?:ModuleNotFound|Import)Error: (?:No module named '|DLL load failed while importing )"
+    r"(?:_(?:ssl|hashlib|bz2|lzma|zstd|sqlite3|curses|tkinter|uuid|decimal)|pyexpat)\b.*"
+)
+
+_WHOLE_PYTHON = {
+    GLIBC: "Test with the version of Python that this Debian release has.",
+    MUSL: f"Name a whole one in {OWN_PYTHONS}.",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -177,7 +188,7 @@ def _blaming_the_python(runner: Runner) -> Iterator[None]:
             f"Python {runner.python.interpreter} for {runner.target.name} lacks a module that the tests need: "
             f"{lacking[0]}."
         )
-        mend = "Test with the version of Python that this Debian release has."
+        mend = _WHOLE_PYTHON.get(runner.target.libc, "Test it on a real machine: wheelyard test WHEEL --export DIR")
         if not error.output[lacking.end() :].strip():
             raise CannotRunError(cause, mend) from error
         # The command went on, so other tests may have failed through the wheel's fault.

@@ -47,7 +47,8 @@ def in_namespace(
         return []
     settings: dict[str, object] = {"writable": list(map(str, writable)), "offline": offline}
     settings["private"] = {str(place): {"folder": str(each), "keep": _kept(place)} for place, each in private.items()}
-    if emulator and target != BUILD_MACHINE and "|" not in emulator:
+    # A rule for x86_64 would catch the machine's own programs too.
+    if emulator and target.runs_by not in ("native", "loader") and "|" not in emulator:
         settings["emulated"] = f"|wheelyard|M||{_magic(target)}|{emulator}|"
     return _launcher(settings)
 
@@ -91,8 +92,9 @@ def _magic(target: Target) -> str:
     """And its mask. An ELF program has the type 2 or 3, and then its CPU."""
     if target.system == WINDOWS:
         return "MZ|"
-    start = b"\x7fELF".ljust(16, b"\0") + b"\2\0" + target.cpu.elf_machine.to_bytes(2, "little")
-    mask = (b"\xff" * 4).ljust(16, b"\0") + b"\xfe\xff\xff\xff"
+    order = target.cpu.byte_order
+    start = b"\x7fELF".ljust(16, b"\0") + (2).to_bytes(2, order) + target.cpu.elf_machine.to_bytes(2, order)
+    mask = (b"\xff" * 4).ljust(16, b"\0") + 0xFFFE.to_bytes(2, order) + b"\xff\xff"
     return "|".join("".join(f"\\x{byte:02x}" for byte in each) for each in (start, mask))
 
 

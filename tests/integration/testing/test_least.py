@@ -33,7 +33,7 @@ def qemu():
 @functools.cache
 def module(before="", on_import="", needs=("libc.so.6",)):
     with open_workspace("tests") as workspace:
-        include = provision_python(workspace, BUILD_MACHINE, [RUNNING_PYTHON]).include
+        include = provision_python(workspace, BUILD_MACHINE, RUNNING_PYTHON).include
     source = c_module(before=before).replace("return PyModule_Create", f"{on_import}; return PyModule_Create")
     return library(f"-I{include}", source=source, needs=needs, runpath="$ORIGIN")
 
@@ -100,7 +100,7 @@ def test_offline_it_goes_on_and_keeps_an_earlier_warning(tmp_path):
     wheel = wheel_of(tmp_path, module(on_import='__asm__("pshufb %xmm0, %xmm0")'))
     write_report(wheel, check_wheel(wheel))
     with open_workspace("tests") as workspace:
-        python = provision_python(workspace, BUILD_MACHINE, [RUNNING_PYTHON]).prefix
+        python = provision_python(workspace, BUILD_MACHINE, RUNNING_PYTHON).prefix
     (tmp_path / "cache/conda").mkdir(parents=True)
     (tmp_path / "cache/conda" / python.name).symlink_to(python)
     env = {"WHEELYARD_OFFLINE": "1", "WHEELYARD_CACHE_DIR": tmp_path / "cache"}

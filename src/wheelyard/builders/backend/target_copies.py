@@ -10,7 +10,8 @@ from packaging.version import Version
 
 from wheelyard.builders.backend.installed import distributions_in, is_nvidias, paths_of, site_packages_of
 from wheelyard.cache import fingerprint
-from wheelyard.platforms.interpreter import find_python
+from wheelyard.errors import CheckFailedError
+from wheelyard.platforms.interpreter import Interpreter, find_python
 from wheelyard.platforms.machine import newer_macos_platforms, oldest_platforms
 from wheelyard.platforms.systems import LINUX
 from wheelyard.platforms.targets import BUILD_MACHINE, Target, find_target
@@ -35,7 +36,7 @@ def target_copies(
         # Gigabytes of them come with PyTorch. A CUDA variant's toolkit has the target's.
         for folder in folders if name in asked_for or not is_nvidias(name) else ():
             pins.setdefault(folder, []).append(_pin(distribution, requirements))
-    version = site_packages.parent.name.removeprefix("python")
+    version = find_python(site_packages.parent.name)
     copies = {group: _fetch(workspace, group, target, version) for group in dict.fromkeys(map(tuple, pins.values()))}
     places = {folder: copies[tuple(group)] / folder for folder, group in pins.items()}
     return {site_packages / folder: place if place.is_dir() else "" for folder, place in places.items()}
@@ -81,16 +82,23 @@ def _is_for_compilers(path: str) -> bool:
     return (is_library and not top.endswith(".libs")) or ("include" in folders and name.endswith((".h", ".hpp")))
 
 
-def _fetch(workspace: Workspace, pins: tuple[str, ...], target: Target, version: str) -> Path:
+def _fetch(workspace: Workspace, pins: tuple[str, ...], target: Target, version: Interpreter) -> Path:
     """Packages that share a folder come together. An empty folder stands for "no wheel"."""
 
     def fill(folder: Path) -> None:
         # At the default floor, as few have a wheel for an older one. The audit checks what is linked from them.
         platforms = [*oldest_platforms(find_target(target.name)), *newer_macos_platforms(target)]
-        pip.unpack_if_published(workspace, pins, folder, python_version=version, platforms=platforms)
+        pip.unpack_if_published(workspace, pins, folder, python=version, platforms=platforms)
 
-    name, what = f"target-requirements/{fingerprint(*pins, target.name, version)}", ", ".join(pins)
+    name, what = f"target-requirements/{fingerprint(*pins, target.name, str(version))}", ", ".join(pins)
     folder = workspace.downloaded(name, f"{what} for {target.name}", fill)
     if not any(folder.glob("*.dist-info")):
+        if target.cpu.bits != BUILD_MACHINE.cpu.bits:
+            workspace.cache.discard(name)
+            raise CheckFailedError(
+                f"The build requirement {what} has no wheel for {target.name}, and its headers for a 64-bit machine "
+                "would give wrong code.",
+                "Build that wheel first, and put it on your index or in pip's find-links.",
+            )
         workspace.say(f"{what} has no wheel for {target.name}, so its headers are those of {BUILD_MACHINE.name}")
     return folder

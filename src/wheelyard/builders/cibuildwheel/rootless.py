@@ -25,8 +25,7 @@ from wheelyard.project.model import Project
 from wheelyard.resolver.clients.uv import JobUv
 from wheelyard.testing.standalone.commands import fill_placeholders
 from wheelyard.testing.trial import wheel_requirement
-from wheelyard.toolchain.fetch import conda
-from wheelyard.toolchain.pythons.provision import pythons_of
+from wheelyard.toolchain.pythons.provision import provision_own_machines_python
 from wheelyard.workspace import Workspace
 
 FRAMEWORK_VERSIONS = Path("/Library/Frameworks/Python.framework/Versions")
@@ -60,9 +59,8 @@ def build(
     on_line: Callable[[str], None],
 ) -> dict[str, str]:
     """The repaired wheel goes to the job's folder `repaired`. Returns the names and versions of what made it."""
-    target, version, pythons = job.target, job.test_pythons[0], pythons_of(job.target)
-    name, what = pythons.environment_name(version), f"Python {version} for {target.name}"
-    base = conda.provision_environment(workspace, name, subdir=pythons.subdir, what=what) / f"bin/python{version}"
+    target, version = job.target, job.test_pythons[0]
+    base = provision_own_machines_python(workspace, target, version)
     tools = provision_build_environment(workspace, base, _REPAIR_TOOLS[target.system.repair_tool])
     env = {**env, **settings.carried, "CIBUILDWHEEL": "1", "_PYTHON_HOST_PLATFORM": target.sysconfig_platform}
     env |= _assigned(settings, env)

@@ -17,10 +17,12 @@ from wheelyard.builders.interface import BuildOptions, Product, describe_inputs
 from wheelyard.builders.repair.run import ready_repair
 from wheelyard.errors import CheckFailedError
 from wheelyard.installation import installed_version
+from wheelyard.platforms.systems import MUSL
 from wheelyard.project.job import Job
 from wheelyard.project.model import Project
 from wheelyard.project.sources.copying import SourceCopy
 from wheelyard.report import Evidence, ReportedFinding
+from wheelyard.testing.musl_loader import resolve_with_loader
 from wheelyard.testing.trial import try_wheels
 from wheelyard.toolchain.compilers.compile_cache import say_compile_cache_use
 from wheelyard.toolchain.compilers.model import refusals_file
@@ -74,7 +76,10 @@ def build(
                 stored=options.earlier_wheels,
             )
     symbols, without_symbols = provisions.symbols.pack(wheel) if provisions.symbols else (None, [])
-    runner = provisions.runner
+    runner, resolved = provisions.runner, []
+    if options.test and not runner and job.target.libc == MUSL:
+        with workspace.step("load"):
+            resolved = resolve_with_loader(workspace, job.target, wheel, repaired.outside)
     return Product(
         wheel=wheel,
         inputs=describe_inputs(project, job, options, sources.sha256, (*dependencies.packages, *dependencies.indirect)),
@@ -95,8 +100,19 @@ def build(
                 for note in provisions.toolchain.compiler.notes
             ),
             *without_symbols,
+            *_derivation(job, provisions.derived_from),
+            *resolved,
         ),
         symbols=symbols,
+    )
+
+
+def _derivation(job: Job, derived_from: str | None) -> list[ReportedFinding]:
+    message = (
+        f"Python {job.python}'s headers and settings for {job.target.name} were derived from those of {derived_from}."
+    )
+    return (
+        [ReportedFinding(rule="derived-python", severity="note", member=None, message=message)] if derived_from else []
     )
 
 

@@ -24,7 +24,8 @@ from wheelyard.toolchain.compilers.model import Toolchain
 from wheelyard.toolchain.compilers.provision import provision_toolchain
 from wheelyard.toolchain.cuda.provision import InstalledToolkit, fetch_toolkit, lay_out_toolkit, nvrtc_toolkit
 from wheelyard.toolchain.host import running_python
-from wheelyard.toolchain.pythons.provision import provision_python
+from wheelyard.toolchain.pythons.derived.provision import provision_headers
+from wheelyard.toolchain.pythons.provision import provision_host_python
 from wheelyard.toolchain.runners.provision import Runner, provision_runner, require_cached_requirements
 from wheelyard.toolchain.rust.provision import Rust, provision_rust
 from wheelyard.workspace import Workspace
@@ -38,6 +39,8 @@ class Provisions:
     backend_python: Path
     environment: BuildEnvironment
     python_variables: dict[str, str]
+    # What the headers were made from, if they are no real Python's.
+    derived_from: str | None
     toolkit: InstalledToolkit
     rust: Rust | None
     # For the programs that Cargo compiles and runs.
@@ -89,10 +92,10 @@ def provision(workspace: Workspace, project: Project, job: Job, options: BuildOp
                     native = provision_toolchain(workspace, BUILD_MACHINE, "gcc")
         if job.python:
             with attempt():
-                python = provision_python(workspace, job.target, [job.python])
+                python = provision_headers(workspace, job.target, job.python)
             with attempt():
                 # Unlike the running interpreter, this one is sure to have headers, which backends look for.
-                host = provision_python(workspace, BUILD_MACHINE, [job.python])
+                host = provision_host_python(workspace, job.python)
                 backend_python = host.executable
         with attempt():
             symbols = SymbolKeeper(workspace) if options.debug_symbols else None
@@ -119,6 +122,7 @@ def provision(workspace: Workspace, project: Project, job: Job, options: BuildOp
         backend_python=backend_python,
         environment=environment,
         python_variables=extension_environment(workspace, toolchain, host=host, python=python) if job.python else {},
+        derived_from=python.derived_from if job.python else None,
         toolkit=toolkit,
         rust=rust,
         native_toolchain=(native or toolchain) if rust else None,

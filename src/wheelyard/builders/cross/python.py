@@ -10,7 +10,7 @@ from pathlib import Path
 from wheelyard.files import write_script
 from wheelyard.platforms.floors import dotted
 from wheelyard.platforms.interpreter import listed
-from wheelyard.platforms.systems import GLIBC
+from wheelyard.platforms.systems import GLIBC, MUSL
 from wheelyard.platforms.targets import BUILD_MACHINE, Target
 from wheelyard.process import quote_command
 from wheelyard.project.job import Job
@@ -39,6 +39,11 @@ def script_environment(
         "sys_platform": target.system.sys_platform,
         "macos": target.build_variables.get("MACOSX_DEPLOYMENT_TARGET", ""),
         "glibc": dotted(target.floor) if target.libc == GLIBC else "",
+        "bits": target.cpu.bits,
+        "byte_order": target.cpu.byte_order,
+        "musl": target.libc == MUSL,
+        "elf_machine": target.cpu.elf_machine,
+        "free_threaded": bool(job.python and job.python.free_threaded),
         "release": target.markers["platform_release"],
         "compiler": toolchain.compiler.identity.banner,
         "sources": str(workspace.folder("source")),
@@ -68,10 +73,11 @@ def extension_environment(
     cmake = ["-DCMAKE_POLICY_DEFAULT_CMP0190=NEW"]
     variables = {}
     if python.windows:
-        stable, library = (
-            python.prefix / f"libs/python{each}.lib" for each in (3, python.interpreter.abi.removeprefix("cp"))
-        )
+        library = python.prefix / f"libs/python{python.interpreter.abi.removeprefix('cp')}.lib"
+        stable = library.with_stem("python3t" if python.interpreter.free_threaded else "python3")
+        stable = stable if stable.exists() else library
         variables["WHEELYARD_PYTHON_LIBRARIES"] = f"{stable}\n{library}"
+        variables["WHEELYARD_WIN64"] = "1" if toolchain.target.cpu.bits == 64 else ""
         for package in ("Python", "Python3"):
             cmake += [f"-D{package}_LIBRARY={library}", f"-D{package}_SABI_LIBRARY={stable}"]
             cmake.append(f"-D{package}_INCLUDE_DIR={python.include}")
@@ -113,4 +119,6 @@ def extension_environment(
 def _windows_settings(host: PythonSource, python: PythonSource, target: Target) -> dict[str, object]:
     """Windows keeps no build settings, and the backend needs POSIX ones to drive a POSIX-style compiler."""
     abi = f"{python.interpreter.abi}-{target.platform_tag}"
-    return {**host.build_settings(), "EXT_SUFFIX": f".{abi}.pyd", "SOABI": abi, "CCSHARED": ""}
+    names = {"EXT_SUFFIX": f".{abi}.pyd", "SOABI": abi, "CCSHARED": "", "SIZEOF_VOID_P": target.cpu.bits // 8}
+    threads = {"Py_GIL_DISABLED": 1, "ABIFLAGS": "t"} if python.interpreter.free_threaded else {}
+    return {**host.build_settings(), **names, **threads}

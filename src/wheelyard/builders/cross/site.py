@@ -91,7 +91,9 @@ def prepare_site(
         toolchain.on_demand.fetch_for(dependencies.needed_libraries())
         variables = _variables(workspace, job, options, provisions, dependencies, copy, only_setuptools)
     launcher: Command = []
-    if before_all.private or (job.target.runs_by != "native" and (job.config.before_all or names & _SHELL_BUILDS)):
+    if before_all.private or (
+        job.target.runs_by not in ("native", "loader") and (job.config.before_all or names & _SHELL_BUILDS)
+    ):
         launcher = in_namespace(job.target, variables.get("WHEELYARD_EMULATOR"), before_all.private)
         variables["WHEELYARD_OWN_USR_LOCAL"] = "1" if launcher and USR_LOCAL in before_all.private else ""
     return Site(

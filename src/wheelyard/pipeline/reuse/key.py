@@ -20,11 +20,13 @@ from wheelyard.cache import fingerprint
 from wheelyard.deps.conan.install import recipes_for
 from wheelyard.files import sha256_of
 from wheelyard.installation import PACKAGE, installed_version
+from wheelyard.platforms.systems import MUSL
 from wheelyard.project.job import Job
 from wheelyard.project.model import Project
 from wheelyard.project.sources.listing import SourceTree, plain_files
 from wheelyard.report import Report
 from wheelyard.toolchain.compilers.own import own_commands
+from wheelyard.toolchain.pythons.musl import own_pythons
 from wheelyard.workspace import Workspace
 
 # They describe the shell, the terminal or the login, or say where results may be fetched from.
@@ -102,6 +104,8 @@ def _own_compiler(workspace: Workspace, job: Job) -> Iterator[object]:
 
 
 def _emulators(job: Job) -> object:
+    if job.target.libc == MUSL:
+        return [_file_state(str(each.executable)) for each in own_pythons(job.target)]
     return _file_state("wine") if job.target.runs_by == "wine" else None
 
 

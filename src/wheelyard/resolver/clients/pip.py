@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
+from wheelyard.platforms.interpreter import Interpreter
 from wheelyard.process import Command, CommandFailedError
 from wheelyard.workspace import Workspace
 
@@ -23,10 +24,11 @@ def download_command(pin: str, sha256: str, folder: Path, platform: str | None =
 
 
 def unpack_if_published(
-    workspace: Workspace, pins: Iterable[str], folder: Path, *, python_version: str, platforms: Iterable[str]
+    workspace: Workspace, pins: Iterable[str], folder: Path, *, python: Interpreter, platforms: Iterable[str]
 ) -> None:
     """Install another platform's wheels into `folder`, which stays empty if one is lacking."""
-    machine = [f"--python-version={python_version}", *(f"--platform={tag}" for tag in platforms)]
+    machine = [f"--python-version={python.version}", f"--abi={python.abi}"]
+    machine += (f"--platform={tag}" for tag in platforms)
     options = ["--no-compile", "--progress-bar=off"]
     try:
         workspace.run([*_PIP, "install", *_ONE_WHEEL, *machine, *options, "--target", folder, *pins])

@@ -19,7 +19,7 @@ from wheelyard.report import ReportedFinding
 from wheelyard.testing.least import promises
 from wheelyard.testing.least.promises import LARGE_PAGES, baseline_cpu, broken_promise, not_tried
 from wheelyard.testing.least.unpacked import Outcome, Unpacked
-from wheelyard.toolchain.pythons.provision import provision_python
+from wheelyard.toolchain.pythons.provision import conda_has, provision_python
 from wheelyard.toolchain.runners.glibc import comes_with_python, nearest_glibc, python_with_glibc
 from wheelyard.toolchain.runners.provision import Runner
 from wheelyard.toolchain.runners.qemu import provision_qemu
@@ -54,6 +54,11 @@ class LeastMachine:
     def glibc(self) -> Floor:
         return nearest_glibc(self._cpu, self._floor or self._target.floor)
 
+    @property
+    def _has_old_glibc(self) -> bool:
+        """Only conda-forge's Pythons run on one."""
+        return conda_has(self._target, self._runner.python.interpreter)
+
     def load_again(self, python: Command) -> None:
         """After the binaries have loaded on `python`."""
         if self._target.system != LINUX:
@@ -61,9 +66,11 @@ class LeastMachine:
             self.findings.append(promises.not_tried_at_all(self._audits[0].path, self._target, why))
             return
         # The machine's own glibc may need a newer CPU.
-        older = self._try_glibc(python) if self._floor else None
+        older = self._try_glibc(python) if self._floor and self._has_old_glibc else None
         if self._target.runs_by == "native":
             self._try_cpu(older or [self._runner.python.executable])
+        elif self._target.runs_by == "loader":
+            self._try_cpu(python)
         self._note_the_rest()
 
     def load_first(self) -> Outcomes:
@@ -126,7 +133,10 @@ class LeastMachine:
             )
 
     def _note_the_rest(self) -> None:
-        if self._floor and self.glibc > self._floor:
+        if self._floor and not self._has_old_glibc:
+            why = f"Python {self._runner.python.interpreter} for {self._target.name} is to be had only on a newer one."
+            self.findings.append(not_tried(f"glibc {dotted(self._floor)}", why))
+        elif self._floor and self.glibc > self._floor:
             why = f"The nearest release to be had is {dotted(self.glibc)}."
             self.findings.append(not_tried(f"glibc {dotted(self._floor)}", why))
         if self._cpu.has_large_pages:
@@ -137,7 +147,7 @@ class LeastMachine:
         workspace, cpu = self._workspace, self._cpu
         needed = {name for audit in self._audits for facts in audit.binaries.values() for name in facts.needed}
         # conda-forge's Pythons need only glibc 2.17, unlike Debian's.
-        python = provision_python(workspace, self._target, [self._runner.python.interpreter])
+        python = provision_python(workspace, self._target, self._runner.python.interpreter)
         command = python_with_glibc(workspace, python, self._target, self.glibc, needed)
         if self._target.runs_by == "native":
             return command

@@ -1,64 +1,80 @@
-"""Running Python for a CPU for which conda-forge lacks the libraries that Python needs: Debian has them."""
+"""Debian's Pythons, and its libraries under conda-forge's, to test with where conda-forge has too little."""
 
 from __future__ import annotations
 
-import platform
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from wheelyard.cache import gather_lacking
 from wheelyard.errors import CannotRunError
+from wheelyard.platforms.cpus import RISCV64
 from wheelyard.platforms.interpreter import Interpreter
 from wheelyard.platforms.targets import Target
 from wheelyard.toolchain.fetch import debian
 from wheelyard.toolchain.pythons.power8 import use_plain_mffs
-from wheelyard.toolchain.pythons.provision import precompile, provision_python, pythons_of
+from wheelyard.toolchain.pythons.provision import precompile, provision_python
 from wheelyard.toolchain.pythons.source import PythonSource
 from wheelyard.workspace import Workspace
 
-# So that a plan needs no download. On any other release, conda-forge's Pythons run on Debian's libraries.
-_PYTHON_OF_RELEASE = {"12": Interpreter(11), "13": Interpreter(13)}
+# So that a plan needs no download. The first release of each is the one whose `python3` it is, if there is one.
+_SUITES = {11: ("bookworm",), 13: ("trixie", "forky"), 14: ("forky",), 15: ("forky",)}
+_PYTHON3 = {"bookworm": Interpreter(11), "trixie": Interpreter(13)}
+# What the wheels of a manylinux tag may take from the system, and Python does not bring.
+_LIBRARIES = ("libstdc++6", "libatomic1")
 
 
-def this_release() -> str | None:
-    """Debian's number, which is empty for one that is not yet released. None on another system."""
-    return platform.freedesktop_os_release().get("VERSION_ID", "") if debian.is_available() else None
+def suites_with(python: Interpreter, target: Target | None = None) -> tuple[str, ...]:
+    """Those that have its sources, or its programs for the target."""
+    if target and python.free_threaded:
+        return ()
+    lacking = "bookworm" if target and target.cpu == RISCV64 else None
+    return tuple(suite for suite in _SUITES.get(python.minor, ()) if suite != lacking)
 
 
-def describe_on_debian(target: Target, acceptable: Sequence[Interpreter], release: str) -> str:
-    if (own := _PYTHON_OF_RELEASE.get(release)) in acceptable:
-        return f"Debian's Python {own}"
-    return f"Python {pythons_of(target).choose(acceptable)}, on Debian's libraries,"
+def python3_of(suite: str) -> Interpreter | None:
+    return _PYTHON3.get(suite)
 
 
-def provision_on_debian(workspace: Workspace, target: Target, acceptable: Sequence[Interpreter]) -> PythonSource:
-    """Debian's own Python if it will do, as it is whole. Otherwise conda-forge's, on Debian's libraries."""
-    own = _PYTHON_OF_RELEASE.get(this_release() or "")
-    if own and own in acceptable:
-        tree = _provision_tree(workspace, target, own)
-        version = tree.versions[f"python{own}"]
+def provision_debians_python(workspace: Workspace, target: Target, python: Interpreter) -> PythonSource:
+    for suite in suites_with(python, target):
+        try:
+            tree = _provision_tree(workspace, target, python, suite)
+        except debian.NotServedError as error:
+            if suite == debian.own_suite():
+                raise
+            # A mirror may have only the machine's own release.
+            lacking = error
+            continue
+        version = tree.versions[f"python{python}"]
         return PythonSource(
-            interpreter=own,
+            interpreter=python,
             full_version=version,
             prefix=tree.root / "usr",
             sysroot=tree.root,
             tools={f"python ({target.name})": version, f"libc6 ({target.name})": tree.versions["libc6"]},
         )
+    raise CannotRunError(lacking.cause, lacking.mend) from lacking
+
+
+def provision_on_debians_libraries(workspace: Workspace, target: Target, python: Interpreter) -> PythonSource:
+    """conda-forge's, which came alone."""
     with gather_lacking() as attempt:
         with attempt():
-            tree = _provision_tree(workspace, target, own)
+            tree = _provision_tree(workspace, target, python3_of(debian.own_suite()), debian.own_suite())
         with attempt():
-            python = provision_python(workspace, target, acceptable)
-    return replace(python, sysroot=tree.root, tools={**python.tools, f"libc6 ({target.name})": tree.versions["libc6"]})
+            alone = provision_python(workspace, target, python)
+    return replace(alone, sysroot=tree.root, tools={**alone.tools, f"libc6 ({target.name})": tree.versions["libc6"]})
 
 
-def _provision_tree(workspace: Workspace, target: Target, python: Interpreter | None) -> debian.Unpacked:
+def _provision_tree(workspace: Workspace, target: Target, python: Interpreter | None, suite: str) -> debian.Unpacked:
     def finish(root: Path) -> None:
         for folder in ("lib", "lib64"):
             # Debian 13 keeps everything under /usr, and the links to it are in a package that is not unpacked.
-            if not (root / folder).exists():
+            if not (root / folder).exists() and (root / "usr" / folder).exists():
                 (root / folder).symlink_to(f"usr/{folder}")
+        # QEMU falls back to the machine's files, and an i386 loader would follow its list to them.
+        (root / "etc").mkdir(exist_ok=True)
+        (root / "etc/ld.so.cache").touch()
         use_plain_mffs(root)
         if not python:
             return
@@ -69,11 +85,15 @@ def _provision_tree(workspace: Workspace, target: Target, python: Interpreter | 
             )
         precompile(workspace, root / f"usr/lib/python{python}", python)
 
+    package = "python3" if python == python3_of(suite) else f"python{python}"
     return debian.provision_packages(
         workspace,
-        f"python3-{target.cpu.debian}-2",
-        ["python3", "libstdc++6"],
+        f"{package}-{target.cpu.debian}-2",
+        [package, *_LIBRARIES],
         architecture=target.cpu.debian,
-        what=f"Debian's Python for {target.name}",
+        suite=suite,
+        what=f"Debian's Python {python} for {target.name}"
+        if package != "python3"
+        else f"Debian's Python for {target.name}",
         finish=finish,
     )

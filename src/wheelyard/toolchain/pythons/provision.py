@@ -1,95 +1,100 @@
-"""Where each target's Pythons come from, and fetching them."""
+"""The Pythons that conda-forge has for each target, and fetching them."""
 
 from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
-from wheelyard.errors import CannotRunError
-from wheelyard.platforms.interpreter import PYTHONS, RUNNING_PYTHON, Interpreter, listed
-from wheelyard.platforms.systems import WINDOWS
+from wheelyard.errors import MissingPrerequisiteError
+from wheelyard.platforms.cpus import AARCH64, PPC64LE
+from wheelyard.platforms.interpreter import PYTHONS, RUNNING_PYTHON, Interpreter
+from wheelyard.platforms.systems import GLIBC, WINDOWS
 from wheelyard.platforms.targets import BUILD_MACHINE, TARGETS, Target
 from wheelyard.toolchain.fetch import conda
 from wheelyard.toolchain.pythons.source import PythonSource
 from wheelyard.workspace import Workspace
 
 
-@dataclass(frozen=True)
-class CondaPythons:
-    """Every version that is pinned."""
-
-    target: Target
-    subdir: str
-    # Where conda-forge lacks the libraries that Python needs, its package is taken alone.
-    whole: bool
-
-    def environment_name(self, python: Interpreter) -> str:
-        return f"python-{python}-{self.subdir}"
-
-    def wanted(self, python: Interpreter) -> list[conda.Wanted]:
-        if not self.whole:
-            return [conda.Wanted(self.subdir, (f"python {python}.*",), alone=True)]
-        sysroot = [f"sysroot_{self.subdir} 2.28.*"] if self.target.runs_by == "qemu" else []
-        return [conda.Wanted(self.subdir, (f"python {python}.*", *sysroot))]
-
-    def provision(self, workspace: Workspace, acceptable: Sequence[Interpreter]) -> PythonSource:
-        target, python = self.target, self.choose(acceptable)
-        full_version = conda.pinned_version(self.environment_name(python), "python")
-
-        def at(prefix: Path) -> PythonSource:
-            return PythonSource(
-                interpreter=python,
-                full_version=full_version,
-                prefix=prefix,
-                sysroot=next(prefix.glob("*-conda-linux-gnu/sysroot"), None),
-                windows=target.system == WINDOWS,
-                whole=self.whole,
-                tools={f"python ({target.name})": full_version},
-            )
-
-        def finish(prefix: Path) -> None:
-            if target.runs_by in ("qemu", "wine"):
-                precompile(workspace, at(prefix).standard_library, python)
-
-        # Of one that cannot run, only headers and settings are read. Installed for macOS, it would need codesign.
-        subdir = self.subdir if target.runs_by else "linux-64"
-        name, what = self.environment_name(python), f"Python {full_version} for {target.name}"
-        return at(conda.provision_environment(workspace, name, subdir=subdir, what=what, finish=finish))
-
-    def choose(self, acceptable: Sequence[Interpreter]) -> Interpreter:
-        pinned = [python for python in PYTHONS if self.environment_name(python) in conda.pinned_environments()]
-        if python := next((python for python in acceptable if python in pinned), None):
-            return python
-        raise CannotRunError(
-            f"{self.target.name} has no Python {listed(acceptable, ' or ') or 'that fits'}; it has {listed(pinned)}.",
-            f"Build with --python {pinned[-1]}.",
-        )
+def conda_subdir(target: Target) -> str | None:
+    """Also where conda-forge has too little of a target to count as its home."""
+    return "linux-ppc64le" if (target.cpu, target.libc) == (PPC64LE, GLIBC) else target.conda_subdir
 
 
-def pythons_of(target: Target) -> CondaPythons:
-    return CondaPythons(target, target.conda_subdir or f"linux-{target.cpu.name}", whole=bool(target.conda_subdir))
+def comes_whole(target: Target) -> bool:
+    """Where conda-forge lacks the libraries that Python needs, its package is taken alone."""
+    return bool(target.conda_subdir) and (target.system, target.cpu) != (WINDOWS, AARCH64)
 
 
+def _environment(target: Target, python: Interpreter) -> str:
+    return f"python-{python}-{conda_subdir(target)}"
+
+
+def _wanted(target: Target, python: Interpreter) -> list[conda.Wanted]:
+    subdir = str(conda_subdir(target))
+    spec = f"python {python.version}.* *_{python.abi if python.minor >= 13 else 'cpython'}"
+    sysroot = [f"sysroot_{subdir} 2.28.*"] if target.runs_by == "qemu" and comes_whole(target) else []
+    return [conda.Wanted(subdir, (spec, *sysroot), alone=not comes_whole(target))]
+
+
+# Those that conda-forge lacks get no pins.
 CONDA_ENVIRONMENTS = {
-    pythons.environment_name(python): pythons.wanted(python)
-    for pythons in map(pythons_of, TARGETS)
+    _environment(target, python): _wanted(target, python)
+    for target in filter(conda_subdir, TARGETS)
     for python in PYTHONS
 }
 
 
-def provision_python(workspace: Workspace, target: Target, acceptable: Sequence[Interpreter]) -> PythonSource:
-    """The first of the `acceptable` Pythons that the target has."""
-    return pythons_of(target).provision(workspace, acceptable)
+def conda_has(target: Target, python: Interpreter) -> bool:
+    return _environment(target, python) in conda.pinned_environments()
+
+
+def provision_python(workspace: Workspace, target: Target, python: Interpreter) -> PythonSource:
+    """One that conda-forge has."""
+    name = _environment(target, python)
+    full_version = conda.pinned_version(name, "python")
+
+    def at(prefix: Path) -> PythonSource:
+        return PythonSource(
+            interpreter=python,
+            full_version=full_version,
+            prefix=prefix,
+            sysroot=next(prefix.glob("*-conda-linux-gnu/sysroot"), None),
+            windows=target.system == WINDOWS,
+            whole=comes_whole(target),
+            tools={f"python ({target.name})": full_version},
+        )
+
+    def finish(prefix: Path) -> None:
+        if target.runs_by in ("qemu", "wine"):
+            precompile(workspace, at(prefix).standard_library, python)
+
+    # Of one that cannot run, only headers and settings are read. Installed for macOS, it would need codesign.
+    subdir = str(conda_subdir(target)) if target.runs_by else "linux-64"
+    what = f"Python {full_version}{'t' if python.free_threaded else ''} for {target.name}"
+    return at(conda.provision_environment(workspace, name, subdir=subdir, what=what, finish=finish))
+
+
+def provision_own_machines_python(workspace: Workspace, target: Target, python: Interpreter) -> Path:
+    """The program, installed to run on a machine of the target."""
+    what = f"Python {python} for {target.name}"
+    if not conda_has(target, python):
+        raise MissingPrerequisiteError(f"conda-forge has no {what}.", "Install python.org's, or build another version.")
+    prefix = conda.provision_environment(
+        workspace, _environment(target, python), subdir=str(conda_subdir(target)), what=what
+    )
+    return prefix / f"bin/python{python}"
+
+
+def provision_host_python(workspace: Workspace, python: Interpreter) -> PythonSource:
+    """The build machine's, to run backends. Where it has no free-threaded one, the ordinary one serves."""
+    return provision_python(workspace, BUILD_MACHINE, python if conda_has(BUILD_MACHINE, python) else python.with_gil)
 
 
 def precompile(workspace: Workspace, folder: Path, python: Interpreter) -> None:
     """Write .pyc files at native speed: compiling pytest alone takes 15 s under emulation."""
-    native = (
-        sys.executable if python == RUNNING_PYTHON else provision_python(workspace, BUILD_MACHINE, [python]).executable
-    )
+    is_running = python.minor == RUNNING_PYTHON.minor
+    native = sys.executable if is_running else provision_host_python(workspace, python).executable
     # A file that does not compile is for its importer to report, so the result is ignored.
     program = "import compileall, re, sys; compileall.compile_dir(sys.argv[1], quiet=2, rx=re.compile(sys.argv[2]))"
     rarely_imported = rf"^{re.escape(str(folder))}.*/(tests?|idlelib|lib2to3|pygments/lexers)/(?!python\.py|_)"

@@ -22,6 +22,8 @@ class PythonSource:
     windows: bool = False
     # False if it came without the libraries that modules such as ssl and ctypes need.
     whole: bool = True
+    # What its headers and settings were made from, if it is no real Python and has no program.
+    derived_from: str | None = None
     # Names and versions, for the report.
     tools: Mapping[str, str]
 

@@ -10,8 +10,11 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from wheelyard.errors import CannotRunError
+from wheelyard.platforms.interpreter import RUNNING_PYTHON
 from wheelyard.process import Command, CommandFailedError
 from wheelyard.resolver.clients.uv import ForeignFolder, JobUv, describe_requirements
+from wheelyard.toolchain.host import running_python
+from wheelyard.toolchain.pythons.provision import provision_host_python
 from wheelyard.wheel.layout import SITE_PACKAGES
 from wheelyard.workspace import Workspace
 
@@ -44,6 +47,14 @@ class TargetEnvironment:
 
     def shell(self, command: str) -> Command:
         return [*self.python, "-c", _CALL_CMD, command] if self.windows else ["/bin/sh", "-c", command]
+
+
+def install_foreign(workspace: Workspace, requirements: Sequence[str], folder: ForeignFolder) -> Path:
+    """Returns the Python that uv was shown. Only from that does it learn whether the target's has the GIL."""
+    is_like = folder.python.free_threaded == RUNNING_PYTHON.free_threaded
+    python = running_python() if is_like else provision_host_python(workspace, folder.python).executable
+    install_wheels(workspace, python, requirements, folder)
+    return python
 
 
 def install_wheels(

@@ -29,7 +29,7 @@ class Qemu:
 
 
 def describe_emulation(cpu: Cpu) -> str:
-    return f"QEMU ({cpu.baseline})"
+    return f"QEMU ({str(cpu.baseline).partition(',')[0]})"
 
 
 def qemu_on_path(cpu: Cpu) -> Path:
@@ -75,7 +75,7 @@ def _entry_name(workspace: Workspace, cpu: Cpu) -> str:
 
 
 def _program(cpu: Cpu) -> str:
-    return f"qemu-{cpu.name}"
+    return f"qemu-{cpu.qemu or cpu.name}"
 
 
 def _needed_emulators() -> list[str]:

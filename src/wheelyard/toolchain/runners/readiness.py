@@ -10,34 +10,34 @@ from wheelyard.platforms.interpreter import Interpreter
 from wheelyard.platforms.targets import Target
 from wheelyard.report import Evidence
 from wheelyard.toolchain.fetch import debian
-from wheelyard.toolchain.pythons.debian import describe_on_debian, this_release
-from wheelyard.toolchain.pythons.provision import pythons_of
+from wheelyard.toolchain.pythons.runnable import choose_runnable, this_suite
 from wheelyard.toolchain.runners.glibc import nearest_glibc
 from wheelyard.toolchain.runners.provision import only_loads, require_runner
 from wheelyard.toolchain.runners.qemu import describe_emulation, qemu_on_path
 from wheelyard.toolchain.runners.wine import find_wine
 
 
-def describe_run(target: Target, pythons: Sequence[Interpreter], release: str = "12") -> tuple[Evidence, str]:
+def describe_run(
+    target: Target, pythons: Sequence[Interpreter], suite: str | None = "bookworm"
+) -> tuple[Evidence, str]:
     """On that Debian release, with all it takes: the evidence, and the Python with its emulator, if it has one."""
     require_runner(target)
-    offered = pythons_of(target)
-    python = f"Python {offered.choose(pythons)}" if offered.whole else describe_on_debian(target, pythons, release)
-    if target.runs_by == "native":
+    python = choose_runnable(target, pythons, suite).description
+    if target.runs_by in ("native", "loader"):
         return "native", python
     return "emulated", f"{python} under {'Wine' if target.runs_by == 'wine' else describe_emulation(target.cpu)}"
 
 
 def check_can_run(target: Target, pythons: Sequence[Interpreter]) -> tuple[Evidence, str]:
     """The evidence that tests will give here, and how they will run. Raises CannotRunError."""
-    evidence, how = describe_run(target, pythons, this_release() or "")
+    evidence, how = describe_run(target, pythons, this_suite())
     if target.runs_by == "wine":
         find_wine()
     elif target.runs_by == "qemu" and not debian.is_available():
         qemu_on_path(target.cpu)
     if only_loads(target):
         how = (
-            f"Python {pythons_of(target).choose(pythons)} under {describe_emulation(target.cpu)} only loads the "
+            f"{how} only loads the "
             f"binaries, if they need no more than glibc {dotted(nearest_glibc(target.cpu, target.floor))}; "
             "a test command needs Debian"
         )

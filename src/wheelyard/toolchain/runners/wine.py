@@ -19,8 +19,9 @@ from wheelyard.report import Evidence
 from wheelyard.resolver.clients.uv import ForeignFolder
 from wheelyard.toolchain.host import running_python
 from wheelyard.toolchain.pythons.provision import precompile
+from wheelyard.toolchain.pythons.runnable import Runnable
 from wheelyard.toolchain.pythons.source import PythonSource
-from wheelyard.toolchain.runners.environment import TargetEnvironment, install_wheels
+from wheelyard.toolchain.runners.environment import TargetEnvironment, install_foreign
 from wheelyard.toolchain.runners.wine_lacks import add_missing_dll
 from wheelyard.workspace import Workspace
 
@@ -73,7 +74,7 @@ class WineRunner:
         shutil.copytree(self.python.prefix, root, symlinks=True, copy_function=os.link)
         site_packages = root / "Lib/site-packages"
         folder = ForeignFolder(site_packages, self.target, self.python.interpreter)
-        install_wheels(self.workspace, running_python(), requirements, folder)
+        install_foreign(self.workspace, requirements, folder)
         precompile(self.workspace, site_packages, self.python.interpreter)
         environment = TargetEnvironment(
             python=(*self._loader, root / "python.exe"),
@@ -137,6 +138,10 @@ class WineRunner:
         finally:
             call(self._wine.server, "--kill")
             call(self._wine.server, "--wait")
+
+
+def provision_wine_runner(workspace: Workspace, target: Target, runnable: Runnable) -> WineRunner:
+    return WineRunner(workspace, target, find_wine(), runnable.provision(workspace))
 
 
 def _write_launchers(environment: TargetEnvironment, root: Path) -> Path:

@@ -13,6 +13,7 @@ import itertools
 import json
 import os
 import platform
+import struct
 import subprocess
 import sys
 from collections import namedtuple
@@ -36,7 +37,8 @@ def _returning(value: object) -> Callable[..., object]:
 def replacements(target: dict[str, Any]) -> dict[str, dict[str, object]]:
     system, machine = target["system"], target["machine"]
     release = {"Linux": "4.18.0", "Darwin": target["release"], "Windows": "10"}[system]
-    compiler = target["compiler"] + (" 64 bit (AMD64)" if system == "Windows" else "")
+    bits = target["bits"]
+    compiler = target["compiler"] + (f" {bits} bit ({machine.replace('x86', 'Intel')})" if system == "Windows" else "")
     answers = {
         "system": system,
         "machine": machine,
@@ -45,7 +47,7 @@ def replacements(target: dict[str, Any]) -> dict[str, dict[str, object]]:
         "platform": f"{system.replace('Darwin', 'macOS')}-{target['macos'] or release}-{machine}",
         "uname": _PlatformUname(system, "wheelyard", release, "", machine, machine),
         "python_compiler": compiler,
-        "architecture": ("64bit", {"Linux": "ELF", "Darwin": "Mach-O", "Windows": "WindowsPE"}[system]),
+        "architecture": (f"{bits}bit", {"Linux": "ELF", "Darwin": "Mach-O", "Windows": "WindowsPE"}[system]),
         "libc_ver": ("glibc", target["glibc"]) if target["glibc"] else ("", ""),
         "mac_ver": (target["macos"], ("", "", ""), machine if target["macos"] else ""),
         "win32_ver": ("10", "10.0.19041", "SP0", "") if system == "Windows" else ("", "", "", ""),
@@ -55,6 +57,9 @@ def replacements(target: dict[str, Any]) -> dict[str, dict[str, object]]:
         "sys": {"platform": target["sys_platform"], "version": f"{sys.version.partition('[')[0]}[{compiler}]"},
         "os": {"uname": _returning(_OsUname(system, "wheelyard", release, "", machine))},
     }
+    modules["sys"] |= {"maxsize": 2 ** (bits - 1) - 1, "byteorder": target["byte_order"]}
+    if bits == 32:
+        modules["struct"] = {"calcsize": lambda text: 4 if text in ("P", "n", "N", "l", "L") else struct.calcsize(text)}
     if system == "Windows":
         modules["sys"]["getwindowsversion"] = _returning(_WindowsVersion(10, 0, 19041, 2, ""))
         modules["os"] = {"name": "nt", "uname": _ABSENT}
@@ -143,7 +148,7 @@ def emulate_target_programs(target: dict[str, Any]) -> None:
         words = [args] if isinstance(args, (str, bytes, os.PathLike)) else list(args)
         if words and not named.get("executable") and os.sep in os.fsdecode(words[0]):
             program = Path(os.fsdecode(named.get("cwd") or "."), os.fsdecode(words[0]))
-            if _is_foreign_program(program):
+            if _is_foreign_program(program, target):
                 words = [*target["on_target"], "program", str(program.absolute()), *words[1:]]
                 return start(self, words, *rest, **{**named, "shell": False})
             if _may_import_target_modules_unseen(words, target):
@@ -163,14 +168,16 @@ def _may_import_target_modules_unseen(words: list[Any], target: dict[str, Any]) 
     )
 
 
-def _is_foreign_program(path: Path) -> bool:
+def _is_foreign_program(path: Path, target: dict[str, Any]) -> bool:
     try:
         with path.open("rb") as file:
-            header = file.read(20)
+            header = file.read(4096)
     except (OSError, ValueError):
         return False
     if header.startswith(b"\x7fELF"):
-        return header[18:] not in (b"\x3e\0", b"\x03\0")  # x86_64 and i386
+        # x86_64 is this machine's, and so is i386 unless it is the target's.
+        own = (b"\x3e\0",) if target["elf_machine"] == 3 else (b"\x3e\0", b"\x03\0")
+        return header[18:20] not in own or (target["musl"] and b"/lib/ld-musl-" in header)
     return header.startswith((b"MZ", b"\xcf\xfa\xed\xfe"))
 
 

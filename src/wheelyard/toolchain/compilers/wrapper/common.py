@@ -100,7 +100,7 @@ def adapt_for_any(arguments: list[str]) -> list[str]:
         return arguments
     hidden = [*pairs("WHEELYARD_HIDE_FOLDERS"), (os.getcwd(), ".")]  # noqa: PTH109
     adapted = [f"-ffile-prefix-map={old}={new}" for old, new in hidden] + arguments
-    if "WHEELYARD_PYTHON_LIBRARIES" in os.environ and not any(word.startswith("-DMS_WIN64") for word in arguments):
+    if os.environ.get("WHEELYARD_WIN64") and not any(word.startswith("-DMS_WIN64") for word in arguments):
         # Before Python 3.12, pyconfig.h defines it only for Microsoft's compiler.
         adapted.append("-DMS_WIN64=")
     adapted += (f"-isystem{folder}" for folder in folders("WHEELYARD_INCLUDE_FOLDERS"))

@@ -25,6 +25,7 @@ from wheelyard.toolchain.compilers.wrapper.zig.contents import mentions, own_tex
 from wheelyard.toolchain.compilers.wrapper.zig.flags import pragma_features, translate, with_true_optimisation
 from wheelyard.toolchain.compilers.wrapper.zig.fortran import gfortran_call
 from wheelyard.toolchain.compilers.wrapper.zig.notes import note
+from wheelyard.toolchain.compilers.wrapper.zig.triples import platform_flags
 
 
 def zig_call(zig: str, language: str, triple: str, arguments: list[str]) -> list[str]:
@@ -67,16 +68,14 @@ def adapt(arguments: list[str], triple: str) -> list[str]:
     refuse_native(arguments)
     arguments = translate(arguments, triple)
     if is_question(arguments):
-        return ["-target", triple, *arguments]
+        return ["-target", triple, *platform_flags(triple), *arguments]
     # zig differs from GCC and Clang: it defines NDEBUG when it optimises.
     # It also refuses __DATE__, which SOURCE_DATE_EPOCH makes reproducible.
     adapted = ["-target", triple, "-UNDEBUG", "-fno-sanitize=undefined", "-Wno-date-time"]
-    if triple.startswith("x86_64"):
+    if triple.startswith("x86"):
         # zig turns it off so that even target("sse4.2") on a function lacks it. No compiler emits it unasked.
         adapted += ["-Xclang", "-target-feature", "-Xclang", "+crc32", "-U__CRC32__"]
-    if triple.startswith("powerpc64le"):
-        # zig's default is IEEE's, whose functions came with glibc 2.32.
-        adapted.append("-mabi=ibmlongdouble")
+    adapted += platform_flags(triple)
     sources = [word for word in inputs(arguments) if is_c_source(word)]
     if any(source.endswith(".s") for source in sources):
         # The assembler has no use for the flags that are added here, and -Werror would make that an error.

@@ -9,6 +9,7 @@ from wheelyard.toolchain.compilers.wrapper.zig.contents import has_own_sections,
 from wheelyard.toolchain.compilers.wrapper.zig.offers import is_offered
 from wheelyard.toolchain.compilers.wrapper.zig.runtime import builtins, cpp, linux
 from wheelyard.toolchain.compilers.wrapper.zig.runtime.making import Zig
+from wheelyard.toolchain.compilers.wrapper.zig.triples import clang_triple
 
 _CPP_LIBRARIES = ("-lstdc++", "-lc++", "-lc++abi", "-lsupc++")
 _ROUTINES = rb"omp_(get_(thread_num|num_threads|max_threads|num_procs|wtime)|set_num_threads|in_parallel|init_lock)"
@@ -59,7 +60,7 @@ def _for_linux(zig: Zig, linking: list[str], *, is_cpp: bool) -> list[str]:
         zig.program,
         "clang",
         "--no-default-config",
-        f"--target={zig.triple.partition('.')[0]}",
+        f"--target={clang_triple(zig.triple)}",
         "-Qunused-arguments",
     ]
     call += [f"--sysroot={root}", f"--ld-path={root}/ld.lld"]
@@ -69,6 +70,7 @@ def _for_linux(zig: Zig, linking: list[str], *, is_cpp: bool) -> list[str]:
     call.append("-Wl,--undefined-version,-z,nostart-stop-gc")
     # These take the place of shared libraries, so nothing of them is exported, and little is kept.
     call.append("-Wl,--exclude-libs=libgcc.a,--exclude-libs=libc++.a,--exclude-libs=libc++abi.a")
+    call.append("-Wl,--exclude-libs=libunwind.a")
     call += [] if has_own_sections(linking) else ["-Wl,--gc-sections"]
     if not is_cpp:
         return [*call, *linking]

@@ -71,5 +71,7 @@ def from_msvc(argument: str) -> list[str]:
 def _library(name: str) -> str:
     """Windows ignores letter case, and MinGW's own libraries are in lower case."""
     folder, lower = os.environ.get("WHEELYARD_WINDOWS_LIBRARIES", ""), name.lower()
-    definitions = (f"{folder}/{kind}/{lower}.def{end}" for kind in ("lib-common", "lib64") for end in ("", ".in"))
+    definitions = (
+        f"{folder}/{kind}/{lower}.def{end}" for kind in ("lib-common", "lib64", "lib32") for end in ("", ".in")
+    )
     return f"-l{lower if any(map(exists, definitions)) else name}"

@@ -1,7 +1,7 @@
 /* What __builtin_cpu_supports and target_clones read on aarch64. */
 #ifdef __APPLE__
 #include <sys/sysctl.h>
-#else
+#elif !defined _WIN32
 #include <asm/hwcap.h>
 #include <sys/auxv.h>
 #endif
@@ -37,6 +37,18 @@ static unsigned long long has(const char *name) {
 void __init_cpu_features_resolver(void) {
 #define ASK(bit, word, on_linux, name) | has("hw.optional.arm.FEAT_" #name) << bit
     if (!__aarch64_cpu_features) __aarch64_cpu_features = DETECTED | M1 FEATURES(ASK);
+}
+
+__attribute__((constructor(101))) static void detect(void) { __init_cpu_features_resolver(); }
+
+#elif defined _WIN32
+
+__declspec(dllimport) int IsProcessorFeaturePresent(unsigned long);
+
+/* Every Windows machine has FP and ASIMD. Of the rest, these are the ones that Windows 10 can name. */
+void __init_cpu_features_resolver(void) {
+#define ASK(bit, number) | (IsProcessorFeaturePresent(number) ? 1ULL << bit : 0)
+    __aarch64_cpu_features = DETECTED | 3 << 8 ASK(4, 43) ASK(7, 34) ASK(10, 31) ASK(12, 30) ASK(15, 30) ASK(20, 44) ASK(22, 45);
 }
 
 __attribute__((constructor(101))) static void detect(void) { __init_cpu_features_resolver(); }

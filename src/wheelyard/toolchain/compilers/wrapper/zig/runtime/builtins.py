@@ -8,6 +8,7 @@ import shutil
 from pathlib import Path
 
 from wheelyard.toolchain.compilers.wrapper.zig.runtime.making import Zig
+from wheelyard.toolchain.compilers.wrapper.zig.triples import dlltool_machine
 
 _STRINGS = ("memcpy", "memmove", "memset", "memcmp", "strlen")
 _MATHS = (
@@ -34,7 +35,7 @@ fn belongsToPlatform(comptime name: []const u8) bool {{
     // zig means IEEE's long double by these. IBM's are in libgcc_s.
     const is_long = std.mem.indexOf(u8, name, "tf") != null;
     // So are those for complex numbers, which zig returns in the wrong registers.
-    return (is_long or std.mem.endsWith(u8, name, "c3")) and builtin.cpu.arch.isPowerPC();
+    return (is_long or std.mem.endsWith(u8, name, "c3")) and builtin.cpu.arch.isPowerPC() and builtin.abi.isGnu();
 }}
 """
 
@@ -69,10 +70,10 @@ def _build(zig: Zig, made: Path) -> None:
     def build_object(source: Path, output: str) -> None:
         flags = ["-OReleaseFast", "-fPIC", "-fstrip", "-fno-builtin", "-fno-compiler-rt", "-fno-stack-check"]
         flags += ["-fno-stack-protector", "-ffunction-sections", "-fdata-sections", "-funwind-tables", "-lc"]
-        zig.run(copy, "build-obj", "-target", zig.triple, *flags, source, f"-femit-bin={output}")
+        zig.run(copy, "build-obj", *zig.target_flags, *flags, source, f"-femit-bin={output}")
 
     build_object(copy / "compiler_rt.zig", "builtins.o")
-    if zig.triple.startswith("x86_64"):
+    if zig.triple.startswith("x86"):
         detection = (zig.library / "std/zig/system/x86.zig").read_text(encoding="utf-8")
         for old, new in _DETECTION_EDITS.items():
             detection = detection.replace(old, new)
@@ -81,10 +82,10 @@ def _build(zig: Zig, made: Path) -> None:
         zig.compile_c(copy, zig.sources / "x86_model.c", "model.o")
     elif zig.triple.startswith("aarch64"):
         zig.compile_c(copy, zig.sources / "aarch64_features.c", "features.o")
-    if zig.triple.startswith("x86_64-windows"):
+    if zig.triple.startswith("x86") and "-windows" in zig.triple:
         zig.compile_c(copy, zig.sources / "windows_long_double.c", "long_double.o", "-fno-builtin")
     # Under this name, a DLL that exports all of its symbols leaves these out.
     zig.run(copy, "ar", "rcs", made / "libgcc.a", *sorted(path.name for path in copy.glob("*.o")))
     if "-windows" in zig.triple:
         (copy / "math.def").write_text("\n".join(["LIBRARY api-ms-win-crt-math-l1-1-0.dll", "EXPORTS", *_UCRT, ""]))
-        zig.run(copy, "dlltool", "-m", "i386:x86-64", "-d", "math.def", "-l", made / "libucrt.a")
+        zig.run(copy, "dlltool", "-m", dlltool_machine(zig.triple), "-d", "math.def", "-l", made / "libucrt.a")

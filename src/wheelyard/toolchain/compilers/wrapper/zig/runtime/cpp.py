@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from wheelyard.toolchain.compilers.wrapper.zig.runtime.making import Zig
+from wheelyard.toolchain.compilers.wrapper.zig.triples import platform_flags
 
 
 def typeinfo(zig: Zig) -> str:
@@ -16,7 +17,7 @@ def typeinfo(zig: Zig) -> str:
         flags = ["-O2", "-g0", "-fPIC", "-w", "-std=c++23", "-DNDEBUG", "-fvisibility=hidden"]
         flags += ["-D_LIBCPP_TYPEINFO_COMPARISON_IMPLEMENTATION=2", "-D_LIBCXXABI_BUILDING_LIBRARY"]
         flags += ["-D_LIBCPP_BUILDING_LIBRARY", "-D_LIBCXXABI_DISABLE_VISIBILITY_ANNOTATIONS"]
-        flags += ["-mabi=ibmlongdouble"] if zig.triple.startswith("powerpc64le") else []
+        flags += platform_flags(zig.triple)
         flags.append(f"-ffile-prefix-map={sources}=.")
         zig.run(
             made, "c++", "-target", zig.triple, *flags, "-c", sources / "src/private_typeinfo.cpp", "-o", "typeinfo.o"

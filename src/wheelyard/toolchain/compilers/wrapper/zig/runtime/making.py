@@ -10,6 +10,7 @@ from pathlib import Path
 
 from wheelyard.toolchain.compilers.wrapper.common import RefusedFlagError
 from wheelyard.toolchain.compilers.wrapper.requests import say
+from wheelyard.toolchain.compilers.wrapper.zig.triples import baseline, has_ibm_long_double, is_musl
 
 _RECORD = ".contents"
 
@@ -17,6 +18,7 @@ _RECORD = ".contents"
 class Zig:
     def __init__(self, program: str, triple: str) -> None:
         self.program, self.triple = program, triple
+        self.target_flags = ["-target", triple, *baseline(triple)]
         self.library = Path(program).parent / "lib"
         # wheelyard's own. The folder's name changes with them, and with the code that builds them.
         self.sources = Path(os.environ["WHEELYARD_ZIG_SOURCES"])
@@ -60,7 +62,7 @@ class Zig:
         return printed
 
     def compile_c(self, folder: Path, source: Path, output: str, *flags: str) -> None:
-        self.run(folder, "cc", "-target", self.triple, "-O2", "-g0", "-fPIC", *flags, "-c", source, "-o", output)
+        self.run(folder, "cc", *self.target_flags, "-O2", "-g0", "-fPIC", *flags, "-c", source, "-o", output)
 
     def build_own_runtime(self, language: str, flags: list[str]) -> None:
         """What zig would build in silence, in the first link with these flags."""
@@ -72,19 +74,20 @@ class Zig:
 
         self.made_once(name, fill, f"{what}, which takes a few minutes")
 
-    def own_libraries(self, folder: Path, language: str) -> list[Path]:
+    def own_libraries(self, folder: Path, language: str, *more: str) -> list[Path]:
         """The files that zig links a program for Linux with."""
         cache, env = self._cache, {"ZIG_VERBOSE_LINK": "1"}
-        if self.triple.startswith("powerpc64le"):
+        if has_ibm_long_double(self.triple):
             # Only Clang's own variable reaches zig's builds. zig does not see it, so they get a cache of their own.
             cache = folder.parent / "ibm-long-double"
             env |= {"CCC_OVERRIDE_OPTIONS": "# +-mabi=ibmlongdouble", "ZIG_GLOBAL_CACHE_DIR": str(cache)}
-        command = self._link(folder, language, ["-O2", "-s", "-rtlib=none"], env).rpartition("ld.lld ")[2]
+        flags = ["-O2", "-s", "-rtlib=none", *more, *(["-dynamic"] if is_musl(self.triple) else [])]
+        command = self._link(folder, language, flags, env).rpartition("ld.lld ")[2]
         return [cache / name for name in re.findall(r"o/[0-9a-f]{32}/\S+", command) if (cache / name).exists()]
 
     def _link(self, folder: Path, language: str, flags: list[str], env: dict[str, str]) -> str:
         (source := folder.parent / "main.c").write_text("int main(void) { return 0; }\n")
-        return self.run(folder, language, "-target", self.triple, *flags, source, "-o", "../main", env=env)
+        return self.run(folder, language, *self.target_flags, *flags, source, "-o", "../main", env=env)
 
 
 def _listing(folder: Path) -> str:
