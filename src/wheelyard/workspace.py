@@ -70,6 +70,22 @@ class Workspace:
         self.failed_step = None
         self._commands.stop_if_cancelled()
 
+    @contextmanager
+    def continuing_step(self) -> Iterator[None]:
+        """The last step is the one that fails, if this does."""
+        self.failed_step = self.steps[-1].name
+        yield
+        self.failed_step = None
+
+    @contextmanager
+    def within(self, name: str) -> Iterator[None]:
+        """Meanwhile the job works in a folder of that name, with the same log."""
+        outer, self.root = self.root, self.folder(name)
+        try:
+            yield
+        finally:
+            self.root = outer
+
     def cached(self, name: str, fill: Callable[[Path], None]) -> Path:
         def on_damage(damage: str) -> None:
             self.say(f"the cache entry {name} must be made again: {damage}")

@@ -44,6 +44,7 @@ _LASTING_RULES = (
     NOT_HONOURED_RULE,
     LEAST_MACHINE_RULE,
     "built-code",
+    "universal",
     "derived-python",
     "left-out",
     "no-symbols",

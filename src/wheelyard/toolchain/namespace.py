@@ -13,7 +13,7 @@ from pathlib import Path
 from wheelyard.cache.store import remove_tree
 from wheelyard.installation import PACKAGE
 from wheelyard.platforms.systems import WINDOWS
-from wheelyard.platforms.targets import BUILD_MACHINE, Target
+from wheelyard.platforms.targets import Target
 from wheelyard.process import Command, CommandFailedError
 from wheelyard.toolchain.host import running_python
 from wheelyard.toolchain.private_root import is_mount_point

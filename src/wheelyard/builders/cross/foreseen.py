@@ -6,8 +6,11 @@ import re
 
 from wheelyard.builders.backend.installed import brought_in_by
 from wheelyard.builders.cross.obstacles import refusal
+from wheelyard.builders.cross.provisions import uses_rust
+from wheelyard.deps.conda import require_libraries
 from wheelyard.errors import BadInputError
 from wheelyard.gpu.arch import dotted
+from wheelyard.platforms.cpus import I686
 from wheelyard.platforms.systems import LINUX, WINDOWS
 from wheelyard.project.job import Job
 from wheelyard.project.model import Project
@@ -25,6 +28,11 @@ _LIBTORCH = {
 def refuse_known_obstacles(project: Project, job: Job) -> None:
     if job.config.toolchain == "zig" and job.target.system in (WINDOWS, LINUX) and _links_libtorch(project, job):
         raise refusal("microsoft-abi" if job.target.system == WINDOWS else "libstdc++", job.target)
+    require_libraries(job.target, job.config.libraries)
+    if (job.target.system, job.target.cpu) == (WINDOWS, I686) and uses_rust(project, job):
+        raise BadInputError(
+            f"The cross builder cannot link Rust for {job.target.name}.", "Pass --builder cibuildwheel, on Windows."
+        )
     if job.variant and job.variant.settings.compiler == "nvcc":
         _check_variant(job.variant)
         if job.target.system == WINDOWS and job.config.compiler_for(job.target):

@@ -12,13 +12,13 @@ from wheelyard.platforms.interpreter import PYTHONS, Interpreter, listed
 from wheelyard.platforms.systems import GLIBC, MUSL, WINDOWS
 from wheelyard.platforms.targets import BUILD_MACHINE, Target
 from wheelyard.toolchain.fetch import debian
+from wheelyard.toolchain.pythons.built.cpython import provision_from_source
 from wheelyard.toolchain.pythons.debian import (
     provision_debians_python,
     provision_on_debians_libraries,
     python3_of,
     suites_with,
 )
-from wheelyard.toolchain.pythons.from_source import provision_from_source
 from wheelyard.toolchain.pythons.musl import OWN_PYTHONS, own_pythons, provision_musl
 from wheelyard.toolchain.pythons.provision import comes_whole, conda_has, provision_python
 from wheelyard.toolchain.pythons.source import PythonSource

@@ -10,11 +10,12 @@ from pathlib import Path
 from wheelyard.files import write_script
 from wheelyard.platforms.interpreter import Interpreter
 from wheelyard.platforms.systems import MACOS, WINDOWS
-from wheelyard.platforms.targets import BUILD_MACHINE
+from wheelyard.platforms.targets import BUILD_MACHINE, Target
 from wheelyard.process import quote_command
 from wheelyard.toolchain.compilers.model import Toolchain
 from wheelyard.toolchain.package import NativePackage
-from wheelyard.toolchain.rust.provision import Rust, rust_triple
+from wheelyard.toolchain.rust.provision import Rust
+from wheelyard.toolchain.rust.standard_library import target_flags, users_config
 from wheelyard.toolchain.rust.windows import windows_cargo_lines, windows_variables
 from wheelyard.workspace import Workspace
 
@@ -57,12 +58,13 @@ def cargo_variables(
     env: Mapping[str, str],
 ) -> dict[str, str]:
     """`native` compiles build scripts and macros. `env` is the build's so far."""
-    target, triple, programs = toolchain.target, rust_triple(toolchain.target), workspace.folder("rust")
+    target, triple, programs = toolchain.target, toolchain.target.rust_triple, workspace.folder("rust")
     home = workspace.cache.folder("cargo")
     # The last that matches a path counts.
     hidden = {workspace.cache.root: "cache", workspace.root: "build"}
     flags = [f"--remap-path-prefix={old}={new}" for old, new in hidden.items()]
     flags += [f"--sysroot={rust.sysroot}"] if rust.sysroot else []
+    flags += target_flags(target)
     if target.system == MACOS:
         (programs / "libiconv.tbd").write_text(_ICONV, encoding="utf-8")
         flags.append(f"-Lnative={programs}")
@@ -74,7 +76,7 @@ def cargo_variables(
     )
     write_script(programs / "rustc", script)
     before = windows_cargo_lines(toolchain, programs) if target.system == WINDOWS else ""
-    write_script(programs / "cargo", f'{before}exec {quote_command([rust.cargo, *_users_config()])} "$@"')
+    write_script(programs / "cargo", f'{before}exec {quote_command([rust.cargo, *users_config()])} "$@"')
     for job in ("cc", "c++", "ar"):
         own = quote_command([native.folder / "bin" / native.program(job)])
         write_script(
@@ -87,7 +89,7 @@ def cargo_variables(
         "CARGO_HOME": str(home),
         "CARGO_BUILD_TARGET": triple,
         "CARGO_NET_OFFLINE": str(workspace.cache.offline).lower(),
-        _for_target(rust_triple(BUILD_MACHINE), "LINKER"): str(programs / "native-cc"),
+        _for_target(BUILD_MACHINE.rust_triple, "LINKER"): str(programs / "native-cc"),
         _for_target(triple, "LINKER"): str(toolchain.folder / "bin" / toolchain.program("cc")),
         **{
             f"HOST_{name}": str(programs / f"native-{job}")
@@ -96,8 +98,9 @@ def cargo_variables(
         "MATURIN_NO_INSTALL_RUST": "1",
         "RUSTUP_AUTO_INSTALL": "0",
     }
-    if target != BUILD_MACHINE:
-        variables["PYO3_CONFIG_FILE"] = str(_pyo3_config(workspace, python, env))
+    # Else PyO3 asks the backend's Python, which may stand in for a free-threaded one.
+    if target != BUILD_MACHINE or "SETUPTOOLS_EXT_SUFFIX" in env:
+        variables["PYO3_CONFIG_FILE"] = str(_pyo3_config(workspace, target, python, env))
     if target.system == WINDOWS:
         variables |= windows_variables(workspace, toolchain, programs, _for_target(triple, "LINKER"))
     return variables
@@ -131,17 +134,15 @@ def _for_target(triple: str, key: str) -> str:
     return f"CARGO_TARGET_{triple.upper().replace('-', '_')}_{key}"
 
 
-def _users_config() -> list[str]:
-    """It may name a mirror of the registry."""
-    config = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo", "config.toml")
-    return [f"--config={config}"] if config.is_file() else []
-
-
-def _pyo3_config(workspace: Workspace, python: Interpreter, env: Mapping[str, str]) -> Path:
-    settings = {"implementation": "CPython", "version": python.version, "shared": "true", "pointer_width": "64"}
-    settings |= (
-        {"build_flags": "", "ext_suffix": env["SETUPTOOLS_EXT_SUFFIX"]} if "SETUPTOOLS_EXT_SUFFIX" in env else {}
-    )
+def _pyo3_config(workspace: Workspace, target: Target, python: Interpreter, env: Mapping[str, str]) -> Path:
+    settings = {
+        "implementation": "CPython",
+        "version": python.version,
+        "shared": "true",
+        "pointer_width": str(target.cpu.bits),
+    }
+    if suffix := env.get("SETUPTOOLS_EXT_SUFFIX"):
+        settings |= {"build_flags": "Py_GIL_DISABLED" if python.free_threaded else "", "ext_suffix": suffix}
     if libraries := env.get("WHEELYARD_PYTHON_LIBRARIES"):
         settings["lib_dir"] = str(Path(libraries.splitlines()[0]).parent)
     path = workspace.root / "pyo3.txt"

@@ -9,30 +9,26 @@ from pathlib import Path
 from wheelyard.cache import fingerprint, gather_lacking
 from wheelyard.cache.store import remove_tree
 from wheelyard.errors import MissingPrerequisiteError
-from wheelyard.platforms.systems import LINUX, MACOS, WINDOWS
-from wheelyard.platforms.targets import BUILD_MACHINE, TARGETS, Target
+from wheelyard.platforms.targets import BUILD_MACHINE, MAIN_TARGETS, TARGETS, Target
 from wheelyard.toolchain.fetch import conda
+from wheelyard.toolchain.rust.standard_library import build_standard_library
 from wheelyard.workspace import Workspace
 
 # The one version that conda-forge has for every target.
 DEFAULT_VERSION = "1.93.1"
-# conda-forge has no standard library for MinGW, so Windows code is for Microsoft's ABI.
-_SYSTEMS = {LINUX: "unknown-linux-gnu", MACOS: "apple-darwin", WINDOWS: "pc-windows-msvc"}
-
-
-def rust_triple(target: Target) -> str:
-    return f"{target.cpu.triple}-{_SYSTEMS[target.system]}"
 
 
 def _specs(target: Target | None, version: str) -> tuple[str, ...]:
-    """Of the compiler, or of a target's library."""
+    """Of the compiler, or of a target's library. Where conda-forge has none, they are of its sources."""
+    if target and target not in MAIN_TARGETS:
+        return (f"rust-src {version}.*",)
     if target:
-        return (f"rust-std-{rust_triple(target)} {version}.*",)
+        return (f"rust-std-{target.rust_triple} {version}.*",)
     return f"rust {version}.*", "libzlib 1.*", "libgcc 14.3.*", *_specs(BUILD_MACHINE, version)
 
 
 def _environment(target: Target | None) -> str:
-    return f"rust-std-{target.name}" if target else "rust"
+    return f"rust-std-{target.name}" if target in MAIN_TARGETS and target else "rust-src" if target else "rust"
 
 
 CONDA_ENVIRONMENTS = {
@@ -61,6 +57,8 @@ def provision_rust(workspace: Workspace, target: Target, asked: str | None) -> R
             with attempt():
                 library = _fetch(workspace, target, asked)
     version = conda.installed_package(prefix, "rust").version
+    if library and target not in MAIN_TARGETS:
+        library = build_standard_library(workspace, target, prefix, library)
     sysroot = (
         next((each for each in (library, library / "Library") if (each / "lib/rustlib").is_dir()), None)
         if library
@@ -99,9 +97,9 @@ def _own(workspace: Workspace, target: Target) -> Rust:
         raise MissingPrerequisiteError('rust = "own", and there is no rustc on PATH.', "Install it, or name a version.")
     # Past rustup, which would fetch whatever a project's rust-toolchain.toml names.
     root = Path(workspace.run([found, "--print", "sysroot"], cwd=workspace.root).strip())
-    if not (root / "lib/rustlib" / rust_triple(target)).is_dir():
+    if not (root / "lib/rustlib" / target.rust_triple).is_dir():
         raise MissingPrerequisiteError(
-            f"Your Rust has no standard library for {target.name}.", f"Run: rustup target add {rust_triple(target)}"
+            f"Your Rust has no standard library for {target.name}.", f"Run: rustup target add {target.rust_triple}"
         )
     cargo = root / "bin/cargo" if (root / "bin/cargo").exists() else Path(shutil.which("cargo") or "cargo")
     version = workspace.run([root / "bin/rustc", "--version"]).split()[1]

@@ -11,9 +11,14 @@ from wheelyard.toolchain.compilers.wrapper.common import RefusedFlagError
 from wheelyard.toolchain.compilers.wrapper.zig.linker_flags import refuse_framework, translate_linker_flags
 from wheelyard.toolchain.compilers.wrapper.zig.msvc import from_msvc
 from wheelyard.toolchain.compilers.wrapper.zig.notes import note
+from wheelyard.toolchain.compilers.wrapper.zig.triples import cpu_of
 
 # GCC's names that LLVM spells otherwise.
 _ARM_FEATURES = {"simd": "neon", "fp": "fp_armv8", "fp16": "fullfp16", "rdma": "rdm", "rng": "rand", "memtag": "mte"}
+_ARM32_FEATURES = {
+    **dict.fromkeys(("neon", "simd"), "d32 vfp3 neon"),
+    "vfpv4": "vfp4d16", "fp16": "fp16", "armv8": "fp-armv8", "crypto": "d32 vfp3 neon aes sha2", "crc": "crc",
+}
 _GCC_OPTIMISATIONS = ("tree-", "ipa-", "graphite", "loop-", "sched", "gcse", "peel-", "var-tracking", "fat-lto", "lto")
 # zig has no LTO for Mach-O, and elsewhere compiles its C++ library again for it.
 _DROPPED = (
@@ -75,7 +80,7 @@ def pragma_features(source: bytes, triple: str) -> list[str]:
         if triple.startswith("aarch64") and text.startswith("+"):
             names = text.replace("+crypto", "+aes+sha2").split("+")[1:]
             features += [_ARM_FEATURES.get(name, name) for name in names if not name.startswith("no")]
-        elif triple.startswith("x86_64") and "+" not in text and "=" not in text:
+        elif triple.startswith("x86") and "+" not in text and "=" not in text:
             features += text.split(",")
     return [flag for name in features for flag in ("-Xclang", "-target-feature", "-Xclang", f"+{name}")]
 
@@ -116,6 +121,8 @@ def _translate_one(argument: str, triple: str) -> list[str]:
         return ["-fopenmp"]
     if flag == "-fopenacc":
         raise RefusedFlagError(f"{argument} is refused: zig has no OpenACC.", "openacc")
+    if cpu_of(triple) == "arm" and flag in ("-march", "-mcpu", "-mfpu"):
+        return _for_arm(flag, value)
     if flag in ("-march", "-mcpu"):
         return [f"-mcpu={zig_cpu(value)}"]
     if flag in ("-mmacosx-version-min", "-mmacos-version-min"):
@@ -128,6 +135,16 @@ def _translate_one(argument: str, triple: str) -> list[str]:
     if "-macos" in triple:
         return _from_apple(argument)
     return from_msvc(argument) if "-windows" in triple else [argument]
+
+
+def _for_arm(flag: str, value: str) -> list[str]:
+    """zig ignores -mfpu, and with a CPU's name it would forget the baseline's floating point."""
+    name, *extensions = value.split("+")
+    words = [*(name.split("-") if flag == "-mfpu" else []), *extensions]
+    features = [each for word in words for each in _ARM32_FEATURES.get(word, "").split()]
+    features += ["v8"] if flag == "-march" and name.startswith("armv8") else []
+    cpu = [f"-mcpu={zig_cpu(name)}"] if flag == "-mcpu" else []
+    return [*cpu, *(word for each in features for word in ("-Xclang", "-target-feature", "-Xclang", f"+{each}"))]
 
 
 def _check_arch(name: str, triple: str) -> None:

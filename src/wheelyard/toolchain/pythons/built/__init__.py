@@ -1,0 +1,1 @@
+"""What nobody publishes, built from Debian's copies of its authors' sources."""
