@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from wheelyard.toolchain.runners import wine_launcher
+from wheelyard.toolchain.runners.wine import launcher
 
 
 def test_addresses_are_not_random():
@@ -12,4 +12,4 @@ def test_addresses_are_not_random():
     reference = subprocess.run(["setarch", "-R", *show], capture_output=True, check=False)
     if reference.returncode:
         pytest.skip("this machine forbids it")
-    assert subprocess.check_output([sys.executable, wine_launcher.__file__, *show]) == reference.stdout
+    assert subprocess.check_output([sys.executable, launcher.__file__, *show]) == reference.stdout

@@ -12,6 +12,7 @@ from functools import cached_property
 
 from wheelyard.audit import AuditResult
 from wheelyard.errors import CannotRunError, CheckFailedError, MissingPrerequisiteError
+from wheelyard.platforms.cpus import X86_64
 from wheelyard.platforms.floors import Floor, dotted
 from wheelyard.platforms.systems import LINUX
 from wheelyard.process import Command
@@ -62,7 +63,7 @@ class LeastMachine:
     def load_again(self, python: Command) -> None:
         """After the binaries have loaded on `python`."""
         if self._target.system != LINUX:
-            why = "Wine stood in for Windows, on this machine's CPU."
+            why = f"Wine stood in for Windows, on {'this machine' if self._cpu == X86_64 else 'QEMU'}'s CPU."
             self.findings.append(promises.not_tried_at_all(self._audits[0].path, self._target, why))
             return
         # The machine's own glibc may need a newer CPU.

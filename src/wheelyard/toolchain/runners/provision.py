@@ -22,7 +22,7 @@ from wheelyard.toolchain.pythons.source import PythonSource
 from wheelyard.toolchain.runners.environment import TargetEnvironment
 from wheelyard.toolchain.runners.linux import MuslRunner, NativeRunner, QemuRunner
 from wheelyard.toolchain.runners.qemu import provision_qemu
-from wheelyard.toolchain.runners.wine import provision_wine_runner
+from wheelyard.toolchain.runners.wine.runner import provision_wine_runner
 from wheelyard.workspace import Workspace
 
 

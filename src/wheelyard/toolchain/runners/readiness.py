@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from wheelyard.errors import CannotRunError
 from wheelyard.platforms.floors import dotted
 from wheelyard.platforms.interpreter import Interpreter
-from wheelyard.platforms.targets import Target
+from wheelyard.platforms.targets import BUILD_MACHINE, Target
 from wheelyard.report import Evidence
 from wheelyard.toolchain.fetch import debian
 from wheelyard.toolchain.pythons.runnable import choose_runnable, this_suite
 from wheelyard.toolchain.runners.glibc import nearest_glibc
 from wheelyard.toolchain.runners.provision import only_loads, require_runner
 from wheelyard.toolchain.runners.qemu import describe_emulation, qemu_on_path
-from wheelyard.toolchain.runners.wine import find_wine
+from wheelyard.toolchain.runners.wine.programs import find_wine
 
 
 def describe_run(
@@ -25,13 +25,15 @@ def describe_run(
     python = choose_runnable(target, pythons, suite).description
     if target.runs_by in ("native", "loader"):
         return "native", python
-    return "emulated", f"{python} under {'Wine' if target.runs_by == 'wine' else describe_emulation(target.cpu)}"
+    if target.runs_by == "wine":
+        return "emulated", f"{python} under Wine{'' if target.cpu == BUILD_MACHINE.cpu else ' and QEMU'}"
+    return "emulated", f"{python} under {describe_emulation(target.cpu)}"
 
 
 def check_can_run(target: Target, pythons: Sequence[Interpreter]) -> tuple[Evidence, str]:
     """The evidence that tests will give here, and how they will run. Raises CannotRunError."""
     evidence, how = describe_run(target, pythons, this_suite())
-    if target.runs_by == "wine":
+    if target.runs_by == "wine" and target.cpu == BUILD_MACHINE.cpu:
         find_wine()
     elif target.runs_by == "qemu" and not debian.is_available():
         qemu_on_path(target.cpu)

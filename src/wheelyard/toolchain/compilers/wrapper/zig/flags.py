@@ -17,7 +17,11 @@ from wheelyard.toolchain.compilers.wrapper.zig.triples import cpu_of
 _ARM_FEATURES = {"simd": "neon", "fp": "fp_armv8", "fp16": "fullfp16", "rdma": "rdm", "rng": "rand", "memtag": "mte"}
 _ARM32_FEATURES = {
     **dict.fromkeys(("neon", "simd"), "d32 vfp3 neon"),
-    "vfpv4": "vfp4d16", "fp16": "fp16", "armv8": "fp-armv8", "crypto": "d32 vfp3 neon aes sha2", "crc": "crc",
+    "vfpv4": "vfp4d16",
+    "fp16": "fp16",
+    "armv8": "fp-armv8",
+    "crypto": "d32 vfp3 neon aes sha2",
+    "crc": "crc",
 }
 _GCC_OPTIMISATIONS = ("tree-", "ipa-", "graphite", "loop-", "sched", "gcse", "peel-", "var-tracking", "fat-lto", "lto")
 # zig has no LTO for Mach-O, and elsewhere compiles its C++ library again for it.

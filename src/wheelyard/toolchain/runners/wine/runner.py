@@ -9,21 +9,26 @@ import shutil
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
-from wheelyard.cache import fingerprint
-from wheelyard.errors import CannotRunError
+from wheelyard.cache import fingerprint, gather_lacking
+from wheelyard.platforms.cpus import AARCH64
 from wheelyard.platforms.targets import Target
 from wheelyard.report import Evidence
 from wheelyard.resolver.clients.uv import ForeignFolder
 from wheelyard.toolchain.host import running_python
+from wheelyard.toolchain.pythons.built.libraries import provision_libraries
 from wheelyard.toolchain.pythons.provision import precompile
 from wheelyard.toolchain.pythons.runnable import Runnable
 from wheelyard.toolchain.pythons.source import PythonSource
 from wheelyard.toolchain.runners.environment import TargetEnvironment, install_foreign
-from wheelyard.toolchain.runners.wine_lacks import add_missing_dll
+from wheelyard.toolchain.runners.wine.lacks import add_missing_dll
+from wheelyard.toolchain.runners.wine.programs import ARM_CPU, Wine, find_wine, provision_arm_wine
 from wheelyard.workspace import Workspace
+
+if TYPE_CHECKING:
+    from installer.scripts import LauncherKind
 
 _SETTINGS = {
     "WINEARCH": "win64",
@@ -39,39 +44,31 @@ _SETTINGS = {
 _SYSTEM_PATH = os.pathsep.join(("/usr/bin", "/bin"))
 
 
-@dataclass(frozen=True, kw_only=True)
-class Wine:
-    loader: Path
-    server: Path
-
-
-def find_wine() -> Wine:
-    loader, server = shutil.which("wine") or shutil.which("wine64"), shutil.which("wineserver")
-    # Debian's `wine` is only a launcher, and may have the 32-bit loader alone behind it.
-    debian_loaders = Path("/usr/lib/wine")
-    only_32_bit = (debian_loaders / "wineserver32").exists() and not (debian_loaders / "wineserver64").exists()
-    if not loader or not server or only_32_bit:
-        raise CannotRunError("64-bit Wine is not installed.", "Install it: sudo apt-get install wine wine64")
-    return Wine(loader=Path(loader), server=Path(server))
-
-
 class WineRunner:
     evidence: Evidence = "emulated"
 
-    def __init__(self, workspace: Workspace, target: Target, wine: Wine, python: PythonSource) -> None:
+    def __init__(
+        self, workspace: Workspace, target: Target, wine: Wine, python: PythonSource, dlls: Sequence[Path] = ()
+    ) -> None:
+        """`dlls` are those that the Python came without."""
+        self._dlls = dlls
         self.workspace = workspace
         self.python = python
         self.target = target
         self._wine = wine
-        self._loader = (running_python(), "-I", "-S", Path(__file__).with_name("wine_launcher.py"), wine.loader)
+        self._loader = (running_python(), "-I", "-S", Path(__file__).with_name("launcher.py"), wine.loader)
         version = workspace.run([wine.loader, "--version"], env=self._variables(workspace.root)).split("\n")[-2]
         self.description = version.replace("wine-", "Wine ")
-        self.tools: Mapping[str, str] = {**python.tools, "wine": self.description}
+        self.tools: Mapping[str, str] = {**python.tools, **wine.tools, "wine": self.description}
+        if wine.tools:
+            version = self.description = f"{self.description} under QEMU ({ARM_CPU})"
         self._template = workspace.cached(f"wine/prefix-{fingerprint(version, _SETTINGS)}", self._create_prefix)
 
     def install(self, requirements: Sequence[str]) -> TargetEnvironment:
         root = self.workspace.root / "environment"
         shutil.copytree(self.python.prefix, root, symlinks=True, copy_function=os.link)
+        for dll in self._dlls:
+            os.link(dll, root / dll.name)
         site_packages = root / "Lib/site-packages"
         folder = ForeignFolder(site_packages, self.target, self.python.interpreter)
         install_foreign(self.workspace, requirements, folder)
@@ -84,7 +81,7 @@ class WineRunner:
             site_packages=site_packages,
             windows=True,
         )
-        scripts = _write_launchers(environment, root)
+        scripts = _write_launchers(environment, root, self.target)
         environment.variables["WINEPATH"] = ";".join(map(environment.spell, (root, scripts)))
         return environment
 
@@ -95,6 +92,7 @@ class WineRunner:
         """Nothing of the caller's, so that no toolchain, library or display is in reach."""
         return {
             **_SETTINGS,
+            **self._wine.variables,
             "WINEPREFIX": str(prefix),
             "HOME": str(self.workspace.folder("home")),
             "PATH": _SYSTEM_PATH,
@@ -141,10 +139,19 @@ class WineRunner:
 
 
 def provision_wine_runner(workspace: Workspace, target: Target, runnable: Runnable) -> WineRunner:
-    return WineRunner(workspace, target, find_wine(), runnable.provision(workspace))
+    if target.cpu != AARCH64:
+        return WineRunner(workspace, target, find_wine(), runnable.provision(workspace))
+    with gather_lacking() as attempt:
+        with attempt():
+            wine = provision_arm_wine(workspace)
+        with attempt():
+            python = runnable.provision(workspace)
+        with attempt():
+            dlls = sorted(provision_libraries(workspace, target).glob("*.dll"))
+    return WineRunner(workspace, target, wine, python, dlls)
 
 
-def _write_launchers(environment: TargetEnvironment, root: Path) -> Path:
+def _write_launchers(environment: TargetEnvironment, root: Path, target: Target) -> Path:
     """The .exe of each console script: uv on Linux writes shell scripts. Returns their folder."""
     from installer.scripts import Script
 
@@ -153,6 +160,8 @@ def _write_launchers(environment: TargetEnvironment, root: Path) -> Path:
     for distribution in importlib.metadata.distributions(path=[str(environment.site_packages)]):
         for entry in distribution.entry_points.select(group="console_scripts"):
             script = Script(entry.name, entry.module, entry.attr, section="console")
-            name, program = script.generate(f'"{environment.spell(root / "python.exe")}"', "win-amd64")
+            name, program = script.generate(
+                f'"{environment.spell(root / "python.exe")}"', cast("LauncherKind", target.sysconfig_platform)
+            )
             (folder / Path(name).name).write_bytes(program)
     return folder

@@ -1,4 +1,4 @@
-"""`python wine_launcher.py COMMAND...` starts Wine as it needs to be started.
+"""`python launcher.py COMMAND...` starts Wine as it needs to be started.
 
 Each standard stream that is a file becomes a pipe, as CPython under Wine cannot start with a file there.
 """

@@ -1,0 +1,1 @@
+"""Running a Windows CPython under Wine."""
