@@ -74,7 +74,7 @@ def _builds(runs, folder):
     project = shutil.copytree(CHECKOUT / "tests/samples/tiny", folder / "tiny")
     with (project / "pyproject.toml").open("a") as pyproject:
         # The second gives the report a finding.
-        pyproject.write('environment.NAME = "value"\n[tool.cibuildwheel]\nbefore-all = "true"\n')
+        pyproject.write('environment.NAME = "value"\n[tool.cibuildwheel]\ncontainer-engine = "podman"\n')
     runs.json("init", "tiny")
     plan = runs.json("plan", "tiny")
     (built,) = runs.json("build", "tiny", SOURCE_DATE_EPOCH="1700000000")["results"]
