@@ -14,7 +14,6 @@ from wheelyard.builders.cibuildwheel import rootless as cibuildwheel_rootless
 from wheelyard.builders.cibuildwheel.settings import prepare
 from wheelyard.errors import BadInputError, MissingPrerequisiteError
 from wheelyard.pipeline.plan import plan_jobs
-from wheelyard.platforms.targets import find_target
 from wheelyard.project.cibw.table import read_table
 from wheelyard.project.model import open_project
 
@@ -132,7 +131,8 @@ def test_a_mac_refuses_settings_that_it_would_ignore_until_it_has_the_framework(
     versions = tmp_path / "Versions"
     (versions / "3.12").mkdir(parents=True)
     monkeypatch.setattr(cibuildwheel_rootless, "FRAMEWORK_VERSIONS", versions)
-    monkeypatch.setattr(cibuildwheel, "host_target", lambda: find_target("macos-arm64"))
+    monkeypatch.setattr("platform.system", lambda: "Darwin")
+    monkeypatch.setattr("platform.machine", lambda: "arm64")
 
     def check(name, config):
         with open_project(extension_project(tmp_path / name, config=config)) as project:

@@ -27,7 +27,9 @@ class Answers:
 
     def hear(self, line: str) -> None:
         if line.startswith(MARK):
-            self._facts |= json.loads(line.removeprefix(MARK))
+            said = json.loads(line.removeprefix(MARK))
+            # A universal wheel is tested twice, and the second run must not hide the first's errors.
+            self._facts |= said | {"load_errors": self._facts.get("load_errors", {}) | said.get("load_errors", {})}
             self._workspace.failed_step = self._facts.get("step", "build")
 
     def packages(self) -> Iterator[NativePackage]:

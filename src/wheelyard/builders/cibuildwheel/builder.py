@@ -7,7 +7,7 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
-from wheelyard.builders.cibuildwheel import container, rootless
+from wheelyard.builders.cibuildwheel import container, hosts, rootless
 from wheelyard.builders.cibuildwheel.answers import Answers
 from wheelyard.builders.cibuildwheel.settings import prepare
 from wheelyard.builders.finish.run import finish_wheel
@@ -18,33 +18,34 @@ from wheelyard.cache import Cache
 from wheelyard.errors import BadInputError, MissingPrerequisiteError
 from wheelyard.installation import installed_version, require_build_extra
 from wheelyard.platforms.systems import LINUX
-from wheelyard.platforms.targets import BUILD_MACHINE, Target, host_target
 from wheelyard.project.cibw.repair import read_repair_command
-from wheelyard.project.cibw.table import Table, image_option, read_table
+from wheelyard.project.cibw.table import Table, build_identifier, image_option, read_table
 from wheelyard.project.job import Job
 from wheelyard.project.model import Project
 from wheelyard.project.sources.copying import copy_sources
 from wheelyard.report import Evidence
 from wheelyard.workspace import Workspace
 
+_HERE: tuple[Evidence, str] = ("native", "this machine")
 _PARTS_NOT_RUN = "cibuildwheel tests the whole wheel, before it is split."
 # cibuildwheel would refuse these beside --only, or leave its container behind.
 _IGNORED_VARIABLES = ("CIBW_PLATFORM", "CIBW_DEBUG_KEEP_CONTAINER")
 
 
 def check(project: Project, job: Job) -> None:
-    if not _can_build(job.target):
-        other = "cross" if host_target() == BUILD_MACHINE else "docker"
-        raise BadInputError(
-            f"cibuildwheel builds {job.target.name} only on a machine of that kind, and this is not one.",
-            f"Pass --builder {other}, which builds it here.",
-        )
+    hosts.require_host(job)
     if job.config.libraries:
         raise BadInputError(
             "The cibuildwheel builder takes no `libraries`.",
             "Pass --builder cross; or install them in before-all, and set libraries = [] in an override.",
         )
+    if job.config.conan.requires and not hosts.takes_conan(job):
+        raise BadInputError(
+            f"Conan would build for this machine, or not start, in cibuildwheel's {_identifier(job)}.",
+            "Pass --builder cross; or build the libraries in before-all, and leave out [tool.wheelyard.conan].",
+        )
     require_build_extra()
+    hosts.require_tools(job)
     if Cache.from_environment().offline:
         raise MissingPrerequisiteError(
             "cibuildwheel downloads packages in every build, and WHEELYARD_OFFLINE forbids that.",
@@ -58,24 +59,22 @@ def check(project: Project, job: Job) -> None:
 
 
 def forecast(job: Job) -> tuple[Evidence, str]:
-    host = host_target()
-    if not _can_build(job.target):
+    if not hosts.can_build(job):
         return "inspected", f"cibuildwheel cannot build {job.target.name} on this machine"
-    if job.variant:
-        return "inspected", _PARTS_NOT_RUN.removesuffix(".")
-    if job.target.system != LINUX:
-        return "native", "this machine"
-    return ("native", "a container") if host and host.cpu == job.target.cpu else ("emulated", "a container, under QEMU")
+    if why := _why_not_run(job):
+        return "inspected", why.removesuffix(".")
+    return hosts.testing_place(job.target)
 
 
 def build(workspace: Workspace, project: Project, job: Job, options: BuildOptions) -> Product:
-    if job.variant and options.require_run:
-        raise BadInputError(f"No part would run: {_PARTS_NOT_RUN}", "Leave out --require-run, or use another builder.")
+    not_run_because = _why_not_run(job)
+    if not_run_because and options.require_run:
+        what = "No part would run" if job.variant else "No run would be seen"
+        raise BadInputError(f"{what}: {not_run_because}", "Leave out --require-run, or use another builder.")
     own, answers = _own_table(project, job), Answers(workspace)
     direct, root = rootless.is_needed(job), workspace.folder("source")
     contained = job.target.system == LINUX and not direct
-    evidence: Evidence = "native"
-    ran_on = "this machine"
+    evidence, ran_on = _HERE if direct else hosts.testing_place(job.target)
     tools = {"wheelyard": installed_version("wheelyard")}
     env = {name: value for name, value in os.environ.items() if name not in _IGNORED_VARIABLES}
     env |= {**job.target.build_variables, "SOURCE_DATE_EPOCH": str(options.epoch), "PYTHONUTF8": "1"}
@@ -117,14 +116,15 @@ def build(workspace: Workspace, project: Project, job: Job, options: BuildOption
             cross_built=False,
         )
         command_run = settings.test_command
-        passed = answers.trial(wheel, evidence=evidence, ran_on=ran_on, command=command_run) if options.test else None
+        is_tried = options.test and not hosts.why_not_loaded(job)
+        passed = answers.trial(wheel, evidence=evidence, ran_on=ran_on, command=command_run) if is_tried else None
     return Product(
         wheel=wheel,
         inputs=describe_inputs(project, job, options, sources.sha256, packages),
         tools=tools,
         passed=passed,
         findings=account_for_copies(repaired, (), packages, ()).findings,
-        not_run_because="Tests were turned off." if not options.test else _PARTS_NOT_RUN if job.variant else None,
+        not_run_because="Tests were turned off." if not options.test else not_run_because,
     )
 
 
@@ -133,5 +133,9 @@ def _own_table(project: Project, job: Job) -> Table:
     return read_table(project, job.target, job.test_pythons[0]).with_variables(job.target.system.label)
 
 
-def _can_build(target: Target) -> bool:
-    return target.system == LINUX or target == host_target()
+def _identifier(job: Job) -> str:
+    return build_identifier(job.target, job.test_pythons[0])
+
+
+def _why_not_run(job: Job) -> str | None:
+    return _PARTS_NOT_RUN if job.variant else hosts.why_not_loaded(job)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import configparser
-import importlib.resources
 import os
 import re
 import shlex
@@ -13,9 +11,10 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import TYPE_CHECKING
 
+from wheelyard.builders.cibuildwheel.images import default_image, pinned_images
 from wheelyard.builders.cibuildwheel.settings import Settings
 from wheelyard.errors import MissingPrerequisiteError
-from wheelyard.platforms.floors import GLIBC_IMAGES
+from wheelyard.platforms.systems import GLIBC
 from wheelyard.platforms.targets import Target
 from wheelyard.project.cibw.table import Table, image_option
 from wheelyard.project.job import Job
@@ -69,9 +68,10 @@ def _choose_image(workspace: Workspace, client: docker.DockerClient, job: Job, o
     """The image, and whether the engine has it already."""
     target = job.target
     inherited = None if job.floor_origin else own.value(image_option(target))
-    name = job.config.docker.base_for(target) or inherited or GLIBC_IMAGES[target.floor]
-    image = _pinned_images(target).get(name, name)
-    if engine.dockerfile_folder(target.machine).is_dir():
+    name = job.config.docker.base_for(target) or inherited or default_image(target)
+    image = pinned_images(target).get(name, name)
+    # wheelyard's own layer is for manylinux.
+    if target.libc == GLIBC and engine.dockerfile_folder(target.machine).is_dir():
         platform, network = engine.docker_platform(target), job.config.docker.chosen_network()
         return engine.provision_image(
             workspace, client, target.machine, base=image, platform=platform, network=network
@@ -83,14 +83,6 @@ def _choose_image(workspace: Workspace, client: docker.DockerClient, job: Job, o
             return image, bool(client.images.get(image))
         except docker.errors.NotFound:
             return image, False
-
-
-def _pinned_images(target: Target) -> dict[str, str]:
-    """cibuildwheel's own pins, by digest, for names like manylinux_2_28."""
-    pins = importlib.resources.files("cibuildwheel") / "resources/pinned_docker_images.cfg"
-    parser = configparser.ConfigParser(inline_comment_prefixes="#")
-    parser.read_string(pins.read_text(encoding="utf-8"))
-    return dict(parser[target.machine])
 
 
 def _own_engine_fields(own: Table) -> list[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+from wheelyard.builders.cibuildwheel.images import default_image
 from wheelyard.errors import BadInputError, MissingPrerequisiteError
 from wheelyard.platforms.cpus import AARCH64, I686, X86_64
 from wheelyard.platforms.interpreter import PYTHONS
@@ -13,6 +14,7 @@ from wheelyard.platforms.targets import BUILD_MACHINE, TARGETS, Target, host_tar
 from wheelyard.project.cibw.identifiers import Build, OtherPython, known_builds
 from wheelyard.project.cibw.other_targets import ANDROID, IOS, PYODIDE
 from wheelyard.project.job import Job
+from wheelyard.report import Evidence
 
 _HOSTS = {ANDROID: "on x86_64 Linux or on a Mac", IOS: "on a Mac", PYODIDE: "on Linux or on a Mac"}
 
@@ -31,6 +33,8 @@ def can_build(job: Job) -> bool:
 def require_known(job: Job) -> None:
     if Build(job.target, python := job.test_pythons[0]) not in known_builds().values():
         raise BadInputError(f"cibuildwheel has no Python {python}.", "Pass --builder cross or --builder docker.")
+    if job.target.system == LINUX and not job.config.docker.base_for(job.target):
+        default_image(job.target)
 
 
 def require_host(job: Job) -> None:
@@ -70,7 +74,16 @@ def _runs_on(target: Target, host: Target) -> bool:
     return AARCH64 not in cpus or host.cpu == AARCH64
 
 
-def is_emulated(target: Target, host: Target) -> bool:
-    """32-bit x86 code is native on x86_64."""
-    cpus = target.cpu.slices or (target.cpu,)
-    return host.cpu not in cpus and not (host.cpu == X86_64 and target.cpu == I686)
+def takes_conan(job: Job) -> bool:
+    """It runs in wheelyard's steps, and builds with the compiler's own CPU."""
+    is_own_cpu = job.target.system == LINUX or job.target == host_target()
+    return is_own_cpu and not why_not_loaded(job)
+
+
+def testing_place(target: Target) -> tuple[Evidence, str]:
+    host = host_target()
+    own = (X86_64, I686) if host and host.cpu == X86_64 else (host.cpu,) if host else ()
+    is_native = any(each.cpu in own for each in target.slices)
+    if target.system == LINUX:
+        return ("native", "a container") if is_native else ("emulated", "a container, under QEMU")
+    return ("native", "this machine") if is_native else ("emulated", "this machine's emulator of Intel CPUs")

@@ -18,7 +18,9 @@ from wheelyard.builders.backend.call import run_backend
 from wheelyard.builders.backend.environment import provision_build_environment
 from wheelyard.builders.cibuildwheel.settings import Settings
 from wheelyard.errors import MissingPrerequisiteError
+from wheelyard.platforms.interpreter import PYTHONS
 from wheelyard.platforms.systems import MACOS
+from wheelyard.platforms.targets import host_target
 from wheelyard.project.cibw.table import Table
 from wheelyard.project.job import Job
 from wheelyard.project.model import Project
@@ -29,6 +31,7 @@ from wheelyard.toolchain.pythons.provision import provision_own_machines_python
 from wheelyard.workspace import Workspace
 
 FRAMEWORK_VERSIONS = Path("/Library/Frameworks/Python.framework/Versions")
+_FREE_THREADED_VERSIONS = Path("/Library/Frameworks/PythonT.framework/Versions")
 _NEED_CIBUILDWHEEL = (
     *("before-all", "before-build", "before-test", "build-frontend", "config-settings", "environment"),
     *("repair-wheel-command", "test-command", "test-environment"),
@@ -37,7 +40,13 @@ _REPAIR_TOOLS = {"delocate": ["delocate~=0.13.0"], "auditwheel": ["auditwheel~=6
 
 
 def is_needed(job: Job) -> bool:
-    return job.target.system == MACOS and not (FRAMEWORK_VERSIONS / job.test_pythons[0].version).is_dir()
+    """For any other CPU or Python, cibuildwheel says itself what must be installed."""
+    python = job.test_pythons[0]
+    if job.target.system != MACOS or job.target != host_target() or python not in PYTHONS:
+        return False
+    return (
+        not (_FREE_THREADED_VERSIONS if python.free_threaded else FRAMEWORK_VERSIONS).joinpath(python.version).is_dir()
+    )
 
 
 def check(job: Job, own: Table) -> None:

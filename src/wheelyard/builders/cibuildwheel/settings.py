@@ -11,6 +11,7 @@ from pathlib import Path, PurePath, PurePosixPath
 
 from wheelyard.audit.policy.libraries import DRIVERS
 from wheelyard.builders.backend.call import architecture_variables
+from wheelyard.builders.cibuildwheel.hosts import why_not_loaded
 from wheelyard.builders.cibuildwheel.in_build import steps
 from wheelyard.builders.repair.exclusions import exclusion_options
 from wheelyard.deps.conan.install import CONAN, recipes_for
@@ -27,6 +28,8 @@ _REPAIR = {
     "linux": f"auditwheel repair {shlex.join(f'--exclude=lib{name}.*' for name in DRIVERS)} "
     '--wheel-dir "{dest_dir}" "{wheel}"',
     "macos": 'delocate-wheel --wheel-dir "{dest_dir}" "{wheel}"',
+    # iOS and Pyodide have no repair.
+    "android": "auditwheel repair --ldpaths {ldpaths} --wheel-dir {dest_dir} {wheel}",
     "windows": "delvewheel repair --analyze-existing --analyze-existing-exes --no-diagnostic "
     f'--exclude "vcruntime140.dll;vcruntime140_1.dll;{";".join(f"{name}.dll" for name in DRIVERS)}" '
     '--wheel-dir "{dest_dir}" "{wheel}"',
@@ -101,11 +104,9 @@ def prepare(
         listed = [values] if isinstance(values, str) else values
         settings.add("config-settings", shlex.join(f"{key}={value}" for value in listed))
 
-    repair = (
-        _REPAIR[job.target.system.label] + _exclusions(job)
-        if own.value("repair-wheel-command") is None
-        else own.command("repair-wheel-command")
-    )
+    repair = own.command("repair-wheel-command")
+    if own.value("repair-wheel-command") is None and job.target.system.label in _REPAIR:
+        repair = _REPAIR[job.target.system.label] + _exclusions(job)
     own_commands = {
         "before-all": config.before_all,
         "before-build": config.before_build,
@@ -131,6 +132,11 @@ def prepare(
             settings.options |= dict.fromkeys(("before-test", "test-requires", "test-extras", "test-groups"), "")
         if not inherited:
             settings.options["test-sources"] = ""
+        if why_not_loaded(job):
+            # With no steps of wheelyard's, cibuildwheel runs the command and copies its files.
+            settings.options["test-command"] = settings.test_command or ""
+            if config.test_sources:
+                settings.options["test-sources"] = shlex.join(config.test_sources)
         if config.test_requires:
             # cibuildwheel splits these as a shell would.
             settings.options["test-requires"] = shlex.join(config.test_requires)

@@ -92,7 +92,9 @@ def docker_platform(target: Target) -> str:
 
 
 def engine_emulates(client: docker.DockerClient, target: Target) -> bool:
-    return bool(client.version().get("Arch") != target.cpu.docker)
+    arch = client.version().get("Arch")
+    # An x86_64 kernel runs 32-bit code itself.
+    return bool(arch != target.cpu.docker and (arch, target.cpu.docker) != ("amd64", "386"))
 
 
 def require_binfmt(client: docker.DockerClient, target: Target) -> str:
