@@ -20,7 +20,10 @@ _CPUS = {
     ("windows", "aarch64"): "arm64",
     ("windows", "x86_64"): "amd64",
     ("windows", "i686"): "x86",
+    ("android", "aarch64"): "arm64_v8a",
+    ("ios", "aarch64"): "arm64",
 }
+_PHONES = {"android": "Android", "ios": "iOS"}
 _FIRST_MACOS_FOR_ARM = (11, 0)
 _FUTURE_MINOR = 99
 
@@ -51,7 +54,7 @@ FUTURE = Python()
 
 @dataclass(frozen=True)
 class SystemFloor:
-    # glibc, musl or macOS.
+    # glibc, musl, macOS, iOS or Android.
     system: str
     version: Floor
 
@@ -68,10 +71,12 @@ class Audience:
     stable_from: tuple[int, int] | None
     # For a wheel with no ABI: the oldest version that it serves, of each major one.
     any_from: tuple[tuple[int, int], ...]
+    # As `stable_from`, for the free-threaded Pythons: the ABI is abi3t.
+    free_threaded_from: tuple[int, int] | None = None
 
     @classmethod
     def of(cls, name: WheelName) -> Audience:
-        named, stable, unbound = set(), [], []
+        named, stable, unbound, threaded = set(), [], [], []
         for interpreter, abi in {(tag.interpreter, tag.abi) for tag in name.tags}:
             if not (match := _INTERPRETER.fullmatch(interpreter)):
                 continue
@@ -83,13 +88,16 @@ class Audience:
             named.add(Python(_IMPLEMENTATIONS.get(match[1], match[1]), is_free_threaded, version))
             if abi == "abi3":
                 stable.append(version)
-        return cls(_platforms(name.platform_tags), frozenset(named), min(stable, default=None), tuple(unbound))
+            elif abi == "abi3t":
+                threaded.append(version)
+        platforms = _platforms(name.platform_tags)
+        return cls(platforms, frozenset(named), min(stable, default=None), tuple(unbound), min(threaded, default=None))
 
     def serves(self, python: Python) -> bool:
         if python in self.named or any(old[0] == python.version[0] and old <= python.version for old in self.any_from):
             return True
-        has_stable_abi = not python.implementation and not python.free_threaded
-        return has_stable_abi and self.stable_from is not None and self.stable_from <= python.version
+        oldest = self.free_threaded_from if python.free_threaded else self.stable_from
+        return not python.implementation and oldest is not None and oldest <= python.version
 
     @property
     def python_label(self) -> str:
@@ -114,11 +122,14 @@ def _platforms(tags: Iterable[str]) -> dict[str, SystemFloor | None]:
         if not platform.architectures:
             floors[platform.tag] = []
         for cpu in platform.architectures:
-            system = "musllinux" if platform.libc == "musl" else platform.system
-            known = floors.setdefault(f"{system}-{_CPUS.get((system, cpu), cpu)}", [])
+            system = "musllinux" if platform.libc == "musl" else platform.system.replace("emscripten", "pyodide")
+            device = f"_{platform.tag.rpartition('_')[2]}" if system == "ios" else ""
+            known = floors.setdefault(f"{system}-{_CPUS.get((system, cpu), cpu)}{device}", [])
             if platform.libc:
                 known.append(SystemFloor(platform.libc, platform.libc_version))
             elif system == "macos":
                 oldest = _FIRST_MACOS_FOR_ARM if cpu == "aarch64" else (0, 0)
                 known.append(SystemFloor("macOS", max(platform.macos_version, oldest)))
+            elif system in _PHONES:
+                known.append(SystemFloor(_PHONES[system], platform.system_version))
     return {name: min(known, key=lambda floor: floor.version, default=None) for name, known in floors.items()}

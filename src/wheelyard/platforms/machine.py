@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
+from wheelyard.platforms.cpus import I686
 from wheelyard.platforms.floors import dotted
 from wheelyard.platforms.interpreter import Interpreter
 from wheelyard.platforms.standalone.platform_tags import glibc_platforms, macos_platforms, musl_platforms
@@ -60,7 +61,9 @@ class Machine:
 def oldest_machine(target: Target, python: Interpreter, more_platforms: Iterable[str] = ()) -> Machine:
     """The oldest system that the target's wheels run on. It takes `more_platforms` as a last resort."""
     libc = f"{target.libc.name} {dotted(target.floor)}" if target.libc in (GLIBC, MUSL) else None
-    machine = Machine(tags=(), markers=target.markers, libc=libc)
+    # A 32-bit Python names the CPU that Windows has, and that is nearly always a 64-bit one.
+    on_64_bits = {"platform_machine": "AMD64"} if (target.libc, target.cpu) == (UCRT, I686) else {}
+    machine = Machine(tags=(), markers=target.markers | on_64_bits, libc=libc)
     return with_python(machine, python, [*oldest_platforms(target), *more_platforms])
 
 

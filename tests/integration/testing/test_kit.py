@@ -14,6 +14,7 @@ from support.file_server import file_server
 from support.machine import needs, wheelyard
 from support.projects import PROJECT, build_one, extension_project, snapshot, write_files
 from support.wheels import MANYLINUX, library, make_wheel
+from wheelyard.testing.standalone import hardware
 
 ODD_NAME = "café 日本 kit"
 THIS_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
@@ -191,6 +192,16 @@ def only_from(links):
     return {"PIP_CONFIG_FILE": os.devnull, "PIP_FIND_LINKS": links, "UV_FIND_LINKS": links} | dict.fromkeys(
         ("PIP_INDEX_URL", "UV_DEFAULT_INDEX"), empty_index
     )
+
+
+def test_a_universal_kit_has_the_packages_of_each_mac(tmp_path):
+    wheel = make_wheel(tmp_path, tag="py3-none-macosx_11_0_universal2", requires=["markupsafe==3.0.4"])
+    export(wheel, tmp_path / "kit", "--python", THIS_PYTHON)
+    kit = read(tmp_path / "kit/kit.json")
+    for cpu in ("arm64", "x86_64"):
+        (name,) = hardware.packages_for(kit, {"system": "Darwin", "machine": cpu})
+        assert name.endswith(f"_{cpu}.whl")
+        assert name in kit["files"]
 
 
 def test_a_python_with_no_wheels_is_left_out(tmp_path):

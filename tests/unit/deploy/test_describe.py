@@ -1,6 +1,7 @@
 import json
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from packaging import tags
@@ -8,7 +9,7 @@ from packaging.markers import Marker, default_environment
 
 from support.machine import CHECKOUT
 from wheelyard import BadInputError, describe_machine
-from wheelyard.deploy.probe.standalone.python import macos_platforms, wheel_tags
+from wheelyard.deploy.probe.standalone.python import linux_platforms, macos_platforms, wheel_tags
 from wheelyard.platforms.machine import Driver, Gpu
 from wheelyard.platforms.targets import TARGETS
 
@@ -90,14 +91,49 @@ def test_bad_options_are_refused(options, message):
         describe_machine(target="x86_64", **options)
 
 
-@pytest.mark.parametrize("target", TARGETS, ids=lambda target: target.name)
+@pytest.mark.parametrize("target", [each for each in TARGETS if not each.cpu.slices], ids=lambda target: target.name)
 def test_a_target_takes_its_own_wheels_and_no_other_targets(target):
     machine = describe_machine(target=target.name, python_version="3.12", gpu=" None ")
-    assert [each for each in TARGETS if f"cp310-abi3-{each.platform_tag}" in machine.tags] == [target]
+    assert [each for each in TARGETS if f"cp310-abi3-{each.platform_tag}" in machine.tags] == [
+        each for each in TARGETS if target in (each, *each.slices)
+    ]
     assert machine.markers.keys() == default_environment().keys()
-    marker = Marker(f"platform_machine == '{target.machine}' and python_full_version == '3.12.0'")
+    cpu = "AMD64" if target.name == "windows-x86" else target.machine
+    marker = Marker(f"platform_machine == '{cpu}' and python_full_version == '3.12.0'")
     assert marker.evaluate(machine.markers)
     assert machine.gpus == ()
+
+
+def test_no_mac_is_universal():
+    with pytest.raises(BadInputError, match="macos-x86_64 or macos-arm64"):
+        describe_machine(target="macos-universal2")
+
+
+def test_a_free_threaded_python_takes_no_wheel_of_the_other_kind():
+    abis = {tag.split("-")[1] for tag in describe_machine(target="musllinux-armv7l", python_version="3.15t").tags}
+    assert abis == {"cp315t", "abi3t", "none"}
+
+
+@pytest.mark.parametrize(
+    ("kernel", "libc", "abi"),
+    [
+        *(("aarch64", "glibc", "eabihf"), ("armv7l", "glibc", "eabihf"), ("armv7l", "glibc", "eabi")),
+        *(("armv8l", "musl", "eabihf"), ("x86_64", "musl", ""), ("x86_64", "glibc", "")),
+    ],
+)
+def test_a_32_bit_pythons_tags_are_those_of_packaging(monkeypatch, kernel, libc, abi):
+    """What packaging reads from the machine is replaced, and its rules are its own."""
+    monkeypatch.setattr("sysconfig.get_platform", lambda: f"linux-{kernel}")
+    monkeypatch.setattr("packaging._manylinux._is_linux_armhf", lambda program: abi == "eabihf")
+    monkeypatch.setattr("packaging._manylinux._is_linux_i686", lambda program: True)
+    monkeypatch.setattr("packaging._manylinux._get_glibc_version", lambda: (2, 36) if libc == "glibc" else (-1, -1))
+    musl = SimpleNamespace(major=1, minor=2) if libc == "musl" else None
+    monkeypatch.setattr("packaging._musllinux._get_musl_version", lambda program: musl)
+    expected = list(tags._linux_platforms(is_32bit=True))
+    with monkeypatch.context() as narrow:
+        narrow.setattr("sys.maxsize", 2**31 - 1)
+        ours = linux_platforms(kernel, libc, 2 if musl else 36, f".cpython-311-linux-gnu{abi}.so")
+    assert ours == expected
 
 
 def test_a_linux_target_takes_older_glibc_tags_only():

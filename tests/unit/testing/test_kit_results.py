@@ -46,6 +46,17 @@ def test_evidence_rises_never_falls_and_a_repeat_changes_nothing(wheel):
     assert report_path(wheel).read_bytes() == before
 
 
+def test_a_universal_wheel_is_noted_until_both_macs_have_run_it(tmp_path):
+    wheel = make_wheel(tmp_path / "wheels", tag="py3-none-macosx_11_0_universal2")
+
+    def untried(cpu):
+        report = import_results(results_for(wheel, machine=VERSION_1["machine"] | {"machine": cpu}), [wheel]).report
+        return [each.message.partition(".")[0] for each in report.findings if " code" in each.message]
+
+    assert untried("arm64") == ["Not tried with its x86_64 code"]
+    assert untried("x86_64") == []
+
+
 def test_the_wheel_is_chosen_by_its_bytes(wheel, tmp_path):
     namesake = make_wheel(tmp_path / "other", {"demo/__init__.py": ""}, tag="py3-none-macosx_11_0_x86_64")
     assert import_results(results_for(wheel), [namesake, wheel.parent]).wheel == wheel

@@ -41,6 +41,16 @@ def test_the_python_must_fit():
         run.fitting_packages(VERSION_1, MAC)
 
 
+def test_a_kit_tells_the_c_library_and_the_gil(monkeypatch):
+    here = {"system": "Linux", "machine": "x86_64"}
+    kit = VERSION_1 | here | {"target": "linux-x86_64", "packages": {THIS_PYTHON: ["a"], f"{THIS_PYTHON}t": ["t"]}}
+    assert hardware.packages_for(kit, here) == ["a"]
+    with pytest.raises(LookupError, match=r"Run it with a Python for Linux \(musl\) x86_64"):
+        hardware.packages_for(kit | {"target": "musllinux-x86_64"}, here)
+    monkeypatch.setattr("sysconfig.get_config_var", {"Py_GIL_DISABLED": 1}.get)
+    assert hardware.packages_for(kit, here) == ["t"]
+
+
 @pytest.mark.parametrize(
     ("machine", "files", "program", "expected"),
     [
@@ -50,6 +60,9 @@ def test_the_python_must_fit():
         ("x86_64", {"cpuinfo": "model name : QEMU TCG CPU version 2.5+"}, "python3", "QEMU"),
         ("x86_64", {"cpuinfo": "vendor_id : VirtualApple"}, "python3", "Rosetta"),
         ("ppc64le", {"sys/kernel/arch": "aarch64\n"}, "renamed", "an emulator on aarch64"),
+        ("i686", {"sys/kernel/arch": "x86_64\n", "cpuinfo": "vendor_id : GenuineIntel"}, "python3", None),
+        ("armv7l", {"sys/kernel/arch": "aarch64\n"}, "python3", None),
+        ("armv7l", {"sys/kernel/arch": "x86_64\n"}, "renamed", "an emulator on x86_64"),
         ("aarch64", {"cpuinfo": "vendor_id : AuthenticAMD"}, "renamed", "an emulator on x86_64"),
     ],
 )

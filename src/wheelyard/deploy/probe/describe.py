@@ -47,6 +47,11 @@ def describe_machine(
         machine = _parse_profile(read_text(Path(profile)), str(profile))
     elif target is not None:
         known_target = find_target(target)
+        if known_target.cpu.slices:
+            raise BadInputError(
+                f"{known_target.name} is a kind of wheel: a Mac has one CPU, and what it needs depends on which.",
+                f"Name {' or '.join(each.name for each in known_target.slices)}. Both take universal wheels.",
+            )
         machine = oldest_machine(known_target, _one_python(python_version or "{}.{}".format(*sys.version_info)))
     else:
         # With `--gpu none` a driver that hangs is never asked.

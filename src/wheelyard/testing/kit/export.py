@@ -80,9 +80,11 @@ def export_kit(
         with workspace.step("audit"):
             binaries, not_loaded = _plan_binaries(require_passing(audit_wheel(wheel)).binaries)
         with workspace.step("download"), connections(workspace.progress) as (pool, downloads):
-            supply = KitPackages(workspace, target, wheels, configured_indexes(downloads), pool)
-            packages, left_out = _download_packages(supply, wheels, config, versions)
-            (pip,) = supply.download(["pip"], find_python(next(iter(packages))))
+            indexes = configured_indexes(downloads)
+            supplies = [KitPackages(workspace, each, wheels, indexes, pool) for each in target.slices]
+            by_cpu, left_out = _download_packages(supplies, wheels, config, versions)
+            packages = {version: [path for each in cpus.values() for path in each] for version, cpus in by_cpu.items()}
+            (pip,) = supplies[0].download(["pip"], find_python(next(iter(packages))))
         with workspace.step("write"), explaining_write_errors(folder):
             copies = {name: PACKAGE / "testing/standalone" / name for name in _PROGRAMS}
             copies |= {_in_kit(path): path for paths in [*packages.values(), [pip, wheel]] for path in paths}
@@ -102,7 +104,12 @@ def export_kit(
                 system=target.system.name,
                 machine=target.machine,
                 pip=_in_kit(pip),
-                packages={version: tuple(map(_in_kit, paths)) for version, paths in packages.items()},
+                packages={version: tuple(dict.fromkeys(map(_in_kit, paths))) for version, paths in packages.items()},
+                slices={
+                    each.machine: {version: tuple(map(_in_kit, cpus[each.machine])) for version, cpus in by_cpu.items()}
+                    for each in target.slices
+                    if each != target
+                },
                 binaries=binaries,
                 not_loaded=not_loaded,
                 command=config.test_command,
@@ -136,16 +143,18 @@ def _plan_binaries(binaries: Mapping[str, BinaryFacts]) -> tuple[tuple[KitBinary
 
 
 def _download_packages(
-    supply: KitPackages, wheels: list[Path], config: Config, versions: list[Interpreter]
-) -> tuple[dict[str, list[Path]], dict[str, str]]:
-    """For each version, oldest first: its wheels, or why it has none."""
+    supplies: list[KitPackages], wheels: list[Path], config: Config, versions: list[Interpreter]
+) -> tuple[dict[str, dict[str, list[Path]]], dict[str, str]]:
+    """For each version, oldest first: its wheels for each CPU, or why it has none."""
     first, *parts = wheels
     requirements = [wheel_requirement(first, config.test_extras), *map(wheel_requirement, parts), *config.test_requires]
-    packages: dict[str, list[Path]] = {}
+    packages: dict[str, dict[str, list[Path]]] = {}
     failures: dict[str, NoWheelsError] = {}
     for version in sorted(versions):
         try:
-            packages[str(version)] = [*wheels[:-1], *supply.download(requirements, version)]
+            packages[str(version)] = {
+                each.target.machine: [*wheels[:-1], *each.download(requirements, version)] for each in supplies
+            }
         except NoWheelsError as error:
             failures[str(version)] = error
     if not packages:

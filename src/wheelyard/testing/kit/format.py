@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from wheelyard.errors import BadInputError
@@ -36,6 +36,8 @@ class Kit:
     pip: str
     # For each Python version, what is installed beside the wheel.
     packages: Mapping[str, tuple[str, ...]]
+    # Of a universal wheel: the part of `packages` for each CPU.
+    slices: Mapping[str, Mapping[str, tuple[str, ...]]] = field(default_factory=dict)
     binaries: tuple[KitBinary, ...]
     not_loaded: Mapping[str, str]
     command: str | None

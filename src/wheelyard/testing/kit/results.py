@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wheelyard.audit import audit_wheel
@@ -13,7 +13,7 @@ from wheelyard.files import sha256_of
 from wheelyard.platforms.targets import Target, target_of_wheel
 from wheelyard.report import Report, Trial, read_report, with_trial, write_report
 from wheelyard.testing.kit.format import Results, read_results
-from wheelyard.testing.least.promises import not_tried_at_all
+from wheelyard.testing.least.promises import not_tried, not_tried_at_all
 from wheelyard.wheel import WheelName
 
 
@@ -52,9 +52,19 @@ def import_results(results: str | Path, wheels: Iterable[str | Path] = ()) -> Im
     if trial not in report.trials:
         first = trial.loaded and not report.trials
         untried = [not_tried_at_all(wheel, target, "A kit runs on its machine as that is.")] if first else []
-        report = with_trial(report, trial, untried)
+        report = _with_slices_noted(with_trial(report, trial, untried), target, hardware.machine)
         write_report(wheel, report)
     return ImportedResults(wheel=wheel, trial=trial, report=report)
+
+
+def _with_slices_noted(report: Report, target: Target, machine: str) -> Report:
+    """A run of a universal wheel tries one slice. The first notes the other, and a run of that ends the note."""
+    notes = {
+        each.machine: not_tried(f"its {each.machine} code", "Run the kit on such a Mac too.") for each in target.slices
+    }
+    tried = notes.pop(machine)
+    others = notes.values() if len(report.trials) == 1 else ()
+    return replace(report, findings=(*(each for each in report.findings if each != tried), *others))
 
 
 def _find_wheel(run: Results, given: list[Path]) -> Path:
@@ -83,7 +93,8 @@ def _find_wheel(run: Results, given: list[Path]) -> Path:
 
 def _tested_target(run: Results, wheel: Path) -> Target:
     target = target_of_wheel(WheelName.parse(wheel.name).platform_tags)
-    if target is None or (target.system.name, target.machine) != (run.machine.system, run.machine.machine):
+    machines = [(each.system.name, each.machine) for each in target.slices] if target else []
+    if target is None or (run.machine.system, run.machine.machine) not in machines:
         raise BadInputError(
             f"The results come from {run.machine.system} {run.machine.machine}, which {wheel.name} is not for.",
             "Give results.json as run.py wrote it.",

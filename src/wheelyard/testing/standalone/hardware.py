@@ -1,4 +1,4 @@
-"""What a kit runs on, and whether it is emulated. Python 3.10's standard library only."""
+"""What a kit runs on, whether that is emulated, and whether the kit is for it. Python 3.10's standard library only."""
 
 from __future__ import annotations
 
@@ -9,22 +9,55 @@ import sys
 import sysconfig
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 _USER_MODE_EMULATORS = {"qemu": "QEMU", "rosetta": "Rosetta", "box64": "Box64", "fex": "FEX"}
 _WINDOWS_ARM64 = 0xAA64
+# What a kernel may call itself, and the target of a 32-bit Python that it runs with no emulator.
+_32_BIT = {"x86_64": "i686", "i386": "i686", "i586": "i686", "aarch64": "armv7l", "armv8l": "armv7l"}
 
 
 def describe_hardware() -> dict[str, str | None]:
     if sys.platform == "win32":
         # platform.machine() names the CPU there, and not what this Python was built for.
-        machine = sysconfig.get_platform().removeprefix("win-").upper()
+        machine = sysconfig.get_platform().removeprefix("win-").upper().replace("WIN32", "x86")
         release, emulator = platform.version(), _windows_emulator()
     elif sys.platform == "darwin":
         machine, release, emulator = platform.machine(), platform.release(), _macos_emulator()
     else:
         machine, release = platform.machine(), platform.release()
+        machine = _32_BIT.get(machine, machine) if sys.maxsize < 2**32 else machine
         emulator = linux_emulator(machine, Path("/proc"))
     return {"system": platform.system(), "release": release, "machine": machine, "emulator": emulator}
+
+
+def packages_for(kit: dict[str, Any], machine: dict[str, str | None]) -> list[str]:
+    """What a kit installs beside its wheel on this machine and Python. Raises LookupError if it is not for them."""
+    by_machine = kit.get("slices") or {kit["machine"]: kit["packages"]}
+    here, wanted = str(machine["system"]), kit["system"]
+    if here == wanted == "Linux" and _has_glibc() == kit["target"].startswith("musllinux"):
+        here, wanted = ("Linux (glibc)", "Linux (musl)") if _has_glibc() else ("Linux (musl)", "Linux (glibc)")
+    if here != wanted or machine["machine"] not in by_machine:
+        raise LookupError(
+            f"The kit is for {kit['target']}, and this Python is for {here} {machine['machine']}.\n"
+            f"Run it with a Python for {wanted} {' or '.join(by_machine)}."
+        )
+    packages = by_machine[machine["machine"]]
+    flag = "t" if sysconfig.get_config_var("Py_GIL_DISABLED") else ""
+    version = f"{sys.version_info.major}.{sys.version_info.minor}{flag}"
+    if version not in packages or sys.implementation.name != "cpython":
+        raise LookupError(
+            f"The kit has no packages for {platform.python_implementation()} {version}.\n"
+            f"Run it with CPython {' or '.join(packages)}."
+        )
+    return list(packages[version])
+
+
+def _has_glibc() -> bool:
+    try:
+        return bool(os.confstr("CS_GNU_LIBC_VERSION"))
+    except (OSError, ValueError):
+        return False
 
 
 def linux_emulator(machine: str, proc: Path) -> str | None:
@@ -40,9 +73,9 @@ def linux_emulator(machine: str, proc: Path) -> str | None:
         return "QEMU"
     if "VirtualApple" in cpus:
         return "Rosetta"
-    if kernel_machine not in ("", machine):
+    if kernel_machine and machine not in (kernel_machine, _32_BIT.get(kernel_machine)):
         return f"an emulator on {kernel_machine}"
-    if machine != "x86_64" and ("GenuineIntel" in cpus or "AuthenticAMD" in cpus):
+    if machine not in ("x86_64", "i686") and ("GenuineIntel" in cpus or "AuthenticAMD" in cpus):
         return "an emulator on x86_64"
     return None
 

@@ -27,8 +27,10 @@ def check_python(bundle: BundleRecord, profile: Mapping[str, Any]) -> None:
                 faults.append(f"{wheel.path.name} needs Python {wheel.requires_python}")
     if faults := faults or sorted(set(_lacking(bundle, markers))):
         libc = f" with {profile['libc']}" if profile["libc"] else ""
+        kind = "free-threaded " if profile["tags"][0].split("-")[1].rstrip("d").endswith("t") else ""
         raise InstallError(
-            f"The bundle was made for {_summary(bundle.markers)}, and does not fit this {_summary(markers)}{libc}:",
+            f"The bundle was made for {_summary(bundle.markers)}, "
+            f"and does not fit this {kind}{_summary(markers)}{libc}:",
             *(f"  {fault}" for fault in faults),
             f"{_NEW_BUNDLE} If this is the machine that was probed, use the same Python.",
         )

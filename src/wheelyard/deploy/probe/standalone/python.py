@@ -9,9 +9,10 @@ import subprocess
 import sys
 import sysconfig
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from wheelyard.platforms.standalone.platform_tags import glibc_platforms, macos_platforms
+from wheelyard.platforms.standalone.platform_tags import glibc_platforms, macos_platforms, musl_platforms
 
 
 def wheel_tags(minor: int, platforms: Sequence[str], abis: Sequence[str] = (), implementation: str = "cp") -> list[str]:
@@ -40,10 +41,20 @@ def running_libc() -> str | None:
 
 
 def _musl() -> str | None:
-    for loader in Path("/lib").glob("ld-musl-*.so.1"):
-        said = subprocess.run([loader], capture_output=True, text=True, check=False).stderr
-        if version := re.search(r"Version (\d+\.\d+)", said):
-            return f"musl {version[1]}"
+    """The loader is the C library too. This Python's own may lie outside /lib."""
+    mapped: list[str] = []
+    with suppress(OSError):
+        maps = Path("/proc/self/maps").read_text(errors="replace")
+        mapped = re.findall(r"(?m) (/.*/(?:ld-musl-\w+\.so\.1|libc\.so))$", maps)
+    for loader in [*map(Path, mapped[:1]), *Path("/lib").glob("ld-musl-*.so.1")]:
+        with suppress(OSError):
+            said = subprocess.run([loader], capture_output=True, text=True, check=False).stderr
+            if version := re.search(r"Version (\d+\.\d+)", said):
+                return f"musl {version[1]}"
+        # Under an emulator it may not start.
+        with suppress(OSError):
+            if held := re.search(rb"\0(1\.\d+)\.\d+\0", loader.read_bytes()):
+                return f"musl {held[1].decode()}"
     return None
 
 
@@ -63,12 +74,20 @@ def _running_platforms() -> list[str]:
     libc = re.match(r"(glibc|musl) \d+\.(\d+)", running_libc() or "")
     if not libc:
         return [own]
-    cpu = own.partition("_")[2]
+    return linux_platforms(own.partition("_")[2], libc[1], int(libc[2]), sysconfig.get_config_var("EXT_SUFFIX"))
+
+
+def linux_platforms(cpu: str, libc: str, libc_minor: int, module_suffix: str) -> list[str]:
+    """`cpu` is the kernel's. A 32-bit Python may run on a 64-bit one, as on a Raspberry Pi."""
     if sys.maxsize < 2**32:
-        cpu = {"x86_64": "i686", "aarch64": "armv7l"}.get(cpu, cpu)
-    if libc[1] == "glibc":
-        return glibc_platforms(cpu, int(libc[2]))
-    return [f"linux_{cpu}", *(f"musllinux_1_{minor}_{cpu}" for minor in range(int(libc[2]), -1, -1))]
+        cpu = {"x86_64": "i686", "aarch64": "armv8l"}.get(cpu, cpu)
+    cpus = [cpu, "armv7l"] if cpu == "armv8l" else [cpu]
+    plain = [f"linux_{each}" for each in cpus]
+    if libc == "glibc" and "armv7l" in cpus and module_suffix.endswith("eabi.so"):
+        # manylinux is for hard-float systems.
+        return plain
+    of_cpu = glibc_platforms if libc == "glibc" else musl_platforms
+    return plain + [tag for each in cpus for tag in of_cpu(each, libc_minor) if tag not in plain]
 
 
 def running_tags() -> list[str]:
