@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.measure import CHECKOUT, WHEELYARD, Figure, median_seconds, run, seconds
-from wheelyard.platforms.targets import BUILD_MACHINE, TARGETS
+from wheelyard.platforms.targets import BUILD_MACHINE, MAIN_TARGETS
 
 
 def startup(scratch: Path) -> Iterator[Figure]:
@@ -19,7 +19,7 @@ def startup(scratch: Path) -> Iterator[Figure]:
 
 def warm_builds(scratch: Path) -> Iterator[Figure]:
     build = partial(run, WHEELYARD, "build", "engine", "--no-test", "--no-cache", "--output", scratch, "--target")
-    times = median_seconds({target.name: partial(build, target.name) for target in TARGETS})
+    times = median_seconds({target.name: partial(build, target.name) for target in MAIN_TARGETS})
     for name, taken in times.items():
         yield Figure(f"warm build, {name}", taken, "s")
         if name != BUILD_MACHINE.name:

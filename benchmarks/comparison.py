@@ -27,7 +27,7 @@ from benchmarks.comparison_page import (
 from benchmarks.measure import CHECKOUT, WHEELYARD, Figure, run, seconds
 from benchmarks.plain_cibuildwheel import MACHINES, Cibuildwheel, ready_cibuildwheel
 from benchmarks.sdists import CORPUS
-from wheelyard.platforms.targets import TARGETS
+from wheelyard.platforms.targets import MAIN_TARGETS
 from wheelyard.project.sources.listing import plain_files
 
 CPP_PROJECT = "ujson"
@@ -77,7 +77,7 @@ def compare(subjects: list[Subject], cibuildwheel: Cibuildwheel, scratch: Path, 
         name, output = ", ".join(key), Path(tempfile.mkdtemp(dir=scratch))
         try:
             taken = seconds(partial(builds[key], output))
-            _check_wheels(output, len(TARGETS) if key[2] == ALL else 1, key[0] in with_openblas)
+            _check_wheels(output, len(MAIN_TARGETS) if key[2] == ALL else 1, key[0] in with_openblas)
         except SystemExit as failure:
             print(failure, file=sys.stderr, flush=True)
             failed.append(name)

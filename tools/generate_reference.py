@@ -22,11 +22,16 @@ import click
 from wheelyard import cli
 from wheelyard.cli import workflow
 from wheelyard.config import SELECTING_KEYS, Config
+from wheelyard.errors import CannotRunError
 from wheelyard.files import write_text
 from wheelyard.gpu.arch import dotted
-from wheelyard.platforms.interpreter import PYTHONS
+from wheelyard.platforms.cpus import X86_64
+from wheelyard.platforms.interpreter import PYTHONS, Interpreter
 from wheelyard.platforms.targets import TARGETS, Target, spellings_of
 from wheelyard.toolchain.cuda.toolkits import TOOLKITS
+from wheelyard.toolchain.pythons.provision import conda_has
+from wheelyard.toolchain.pythons.runnable import choose_runnable
+from wheelyard.toolchain.runners.provision import require_runner
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 SCHEMA = CHECKOUT / "src/wheelyard/config.schema.json"
@@ -176,14 +181,28 @@ def targets() -> Iterator[str]:
 def _tests_run(target: Target) -> str:
     return {
         "native": "on this machine",
+        "loader": "on this machine, with musl",
         "qemu": f"under QEMU, as a `{target.cpu.baseline}`",
-        "wine": "under Wine",
+        "wine": "under Wine" if target.cpu == X86_64 else "under Wine and QEMU",
         None: "not on Linux; the wheel is only inspected",
     }[target.runs_by]
 
 
 def pythons() -> Iterator[str]:
-    yield f"`--python` takes these versions of CPython: {', '.join(map(str, PYTHONS))}."
+    rows = [[f"`{target.name}`", *(_python_for(target, python) for python in PYTHONS)] for target in TARGETS]
+    yield _table(["target", *map(str, PYTHONS)], rows)
+
+
+def _python_for(target: Target, python: Interpreter) -> str:
+    is_real = all(conda_has(each, python) for each in target.slices)
+    try:
+        require_runner(target)
+        how = choose_runnable(target, [python], "bookworm").description
+    except CannotRunError:
+        return "-" if is_real else "-\\*"
+    return ("source" if "source" in how else "Debian" if "Debian's Python" in how else "conda") + (
+        "" if is_real else "\\*"
+    )
 
 
 def target_spellings() -> Iterator[str]:
@@ -195,7 +214,10 @@ def target_spellings() -> Iterator[str]:
 
 
 def cuda() -> Iterator[str]:
-    support = [[f"`{each.name}`", f"no: {why}" if (why := each.no_cuda_because) else "yes"] for each in TARGETS]
+    support = [
+        [_codes(each.name for each in TARGETS if each.no_cuda_because == why), f"no: {why}" if why else "yes"]
+        for why in dict.fromkeys(each.no_cuda_because for each in TARGETS)
+    ]
     yield _table(["target", "can have a CUDA variant"], support)
     toolkits = [[f'`"{each}"`', _codes(each.compilers), ", ".join(map(dotted, each.gpus))] for each in TOOLKITS]
     yield _table(["`toolkit`", "`compiler`", "compiles for"], toolkits)

@@ -14,7 +14,7 @@ from wheelyard.cache import Cache, OfflineError
 from wheelyard.errors import MissingPrerequisiteError, WheelyardError
 from wheelyard.installation import require_build_extra
 from wheelyard.platforms.interpreter import PYTHONS, preferred_first
-from wheelyard.platforms.systems import LINUX
+from wheelyard.platforms.systems import GLIBC, LINUX
 from wheelyard.platforms.targets import BUILD_MACHINE, TARGETS, Target, host_target
 from wheelyard.sizes import format_size
 from wheelyard.toolchain.compilers.choice import choose_toolchain
@@ -66,7 +66,7 @@ def _examine_cross(cache: Cache) -> list[Diagnosis]:
 
 def _examine_containers(needed: Target | None) -> list[Diagnosis]:
     engine = _examine("Docker engine", _engine, required=needed is not None)
-    targets = [target for target in TARGETS if target.system == LINUX and engine.works]
+    targets = [target for target in TARGETS if target.libc == GLIBC and engine.works]
     return [
         engine,
         *(_examine(f"containers for {each.name}", _binfmt, each, required=each == needed) for each in targets),

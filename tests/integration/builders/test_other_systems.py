@@ -16,7 +16,7 @@ from cyclonedx.validation.json import JsonStrictValidator
 from support.machine import CHECKOUT, WHEELYARD, needs, wheelyard
 from support.projects import build, build_one, c_module, extension_project, failed_build, members
 from wheelyard.builders.repair.apple_tools import provision_apple_tools
-from wheelyard.platforms.targets import TARGETS
+from wheelyard.platforms.targets import MAIN_TARGETS
 from wheelyard.workspace import open_workspace
 
 ENGINE = CHECKOUT / "engine"
@@ -135,7 +135,7 @@ def test_macos_extension(target, tmp_path):
     assert "demo/_native.cpython-311-darwin.so" in members(wheel)
 
 
-@pytest.mark.parametrize("target", [target.name for target in TARGETS])
+@pytest.mark.parametrize("target", [target.name for target in MAIN_TARGETS])
 def test_sbom_is_valid_and_names_packages_and_toolchain(felloe_build, target):
     wheel, report = felloe_build(target)
     with zipfile.ZipFile(wheel) as archive:
@@ -160,5 +160,5 @@ def test_all_targets_give_the_same_bytes_from_another_folder_and_cache(felloe_bu
     copy = shutil.copytree(ENGINE, tmp_path / "café 日本", copy_function=shutil.copy)
     results = build(copy, tmp_path / "out", "-t", "all", env={"WHEELYARD_CACHE_DIR": tmp_path / "a cache é日本"})
     assert {each["target"]: each["report"]["sha256"] for each in results} == {
-        target.name: felloe_build(target.name)[1]["sha256"] for target in TARGETS
+        target.name: felloe_build(target.name)[1]["sha256"] for target in MAIN_TARGETS
     }

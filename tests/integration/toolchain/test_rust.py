@@ -8,7 +8,7 @@ import pytest
 
 from support.machine import needs
 from support.projects import CHECK_ANSWER, PROJECT, build, build_one, failed_build, write_files
-from wheelyard.platforms.targets import TARGETS
+from wheelyard.platforms.targets import MAIN_TARGETS
 
 BACKENDS = {
     "maturin": """\
@@ -73,7 +73,7 @@ def rust_project(folder, backend="maturin", rust="1.85", config=""):
     [
         pytest.param(backend, target.name, marks=() if (backend, target.name) == IN_CI else pytest.mark.slow)
         for backend in BACKENDS
-        for target in TARGETS
+        for target in MAIN_TARGETS
     ],
 )
 def test_it_builds_runs_and_lists_its_crates(tmp_path, backend, target):

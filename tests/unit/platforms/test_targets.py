@@ -1,5 +1,6 @@
 import re
 import subprocess
+from dataclasses import replace
 from importlib.resources import files
 
 import pytest
@@ -30,7 +31,23 @@ def test_spellings(name, spellings):
 
 def test_lists_keep_order_without_repeats():
     assert [each.machine for each in find_targets(["ppc64le, aarch64,", "ppc64el"])] == ["ppc64le", "aarch64"]
-    assert find_targets(["ALL"]) == TARGETS
+    assert [each.name for each in find_targets(["ALL"])] == [
+        *("linux-x86_64", "linux-aarch64", "linux-ppc64le", "macos-arm64", "macos-x86_64", "windows-amd64")
+    ]
+
+
+def test_patterns():
+    assert find_targets(["*"]) == TARGETS
+    assert [each.name for each in find_targets(["Windows-*,*_s390x"])] == [
+        *("windows-amd64", "windows-arm64", "windows-x86", "linux-s390x", "musllinux-s390x")
+    ]
+    with pytest.raises(BadInputError, match="matches no target"):
+        find_targets(["bsd-*"])
+
+
+def test_a_universal_wheels_arm_half_is_never_older_than_apple_silicon():
+    old = replace(find_target("macos-universal2"), floor=(10, 13))
+    assert [each.platform_tag for each in old.slices] == ["macosx_10_13_x86_64", "macosx_11_0_arm64"]
 
 
 def test_another_system_is_not_taken_for_a_typo():
@@ -41,7 +58,8 @@ def test_another_system_is_not_taken_for_a_typo():
 
 def test_target_of_wheel():
     assert target_of_wheel(["manylinux2014_aarch64"]).name == "linux-aarch64"
-    assert target_of_wheel(["musllinux_1_2_aarch64"]) is None
+    assert target_of_wheel(["musllinux_1_1_aarch64"]).name == "musllinux-aarch64"
+    assert target_of_wheel(["android_24_x86_64"]) is None
 
 
 # What each target must have for itself, in each tool's spelling.
@@ -49,13 +67,14 @@ OWN = {
     "name": lambda target: target.name,
     "platform tag": lambda target: target.platform_tag,
     "cibuildwheel": lambda target: build_identifier(target, PYTHONS[0]),
-    "zig": lambda target: target.zig_triple,
-    "uv": lambda target: target.uv_platform if target.cpu.known_to_uv else target.name,
-    "Pythons": lambda target: target.conda_subdir or target.cpu.debian,
+    "zig": lambda target: tuple(each.zig_triple for each in target.slices),
+    "Rust": lambda target: tuple(each.rust_triple for each in target.slices),
+    "uv": lambda target: target.uv_platform or target.name,
+    "Pythons": lambda target: target.conda_subdir or (target.cpu.debian, target.libc.name),
     "sysconfig": lambda target: (target.sysconfig_platform, target.libc.name),
     "Conan": lambda target: (*target.conan_settings, target.libc.name),
     "markers": lambda target: (*filter(None, target.markers.values()), target.libc.name),
-    "Docker": lambda target: (docker_platform(target), target.system.name, target.libc.name),
+    "Docker": lambda target: (*map(docker_platform, target.slices), target.system.name, target.libc.name),
 }
 
 
@@ -79,7 +98,7 @@ def test_every_spelling_leads_back_to_its_target_and_is_one_that_its_tool_knows(
     known = yaml.safe_load(default_settings_yml)
     conan = dict(setting.split("=") for setting in target.conan_settings)
     assert conan["os"] in known["os"]
-    assert conan["arch"] in known["arch"]
+    assert set(conan["arch"].split("|")) <= set(known["arch"])
     if target.uv_platform:
         resolve = [find_uv_bin(), "pip", "compile", "--quiet", "--python-platform", target.uv_platform, "-"]
         subprocess.run(resolve, input=b"", check=True)

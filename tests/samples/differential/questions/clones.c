@@ -1,7 +1,7 @@
 #include "cpu.h"
 #include "question.h"
 
-#if defined __x86_64__
+#if defined X86
 #define CLONE "fma"
 #elif defined __aarch64__
 #define CLONE "dotprod"

@@ -3,7 +3,7 @@
 
 static volatile unsigned byte = 'a';
 
-#if defined __x86_64__
+#if defined X86
 #include <nmmintrin.h>
 QUESTION(beyond_the_baseline) { return say("%s %s %s", DEFINED(__SSE3__), DEFINED(__POPCNT__), DEFINED(__AVX__)); }
 
@@ -17,6 +17,16 @@ QUESTION(beyond_the_baseline) {
 
 __attribute__((target("+crc"))) static unsigned crc(unsigned value) { return ~__crc32cb(~0u, value); }
 QUESTION(target_attribute) { return say("%08x", crc(byte)); }
+#elif defined __arm__
+QUESTION(beyond_the_baseline) {
+    return say("%s %s %s", DEFINED(__ARM_NEON), DEFINED(__ARM_FEATURE_FMA), DEFINED(__ARM_FEATURE_IDIV));
+}
+#elif defined __s390x__
+QUESTION(beyond_the_baseline) { return say("%s %s %s", __ARCH__ > 11 ? "yes" : "no", DEFINED(__VEC__), DEFINED(__NNPA__)); }
+#elif defined __riscv
+QUESTION(beyond_the_baseline) {
+    return say("%s %s %s", DEFINED(__riscv_vector), DEFINED(__riscv_zba), DEFINED(__riscv_zbb));
+}
 #else
 QUESTION(beyond_the_baseline) {
     return say("%s %s %s", DEFINED(_ARCH_PWR9), DEFINED(_ARCH_PWR10), DEFINED(__POWER9_VECTOR__));

@@ -1,5 +1,6 @@
 /* One feature beyond each baseline, as the CPU or the kernel reports it. */
-#ifdef __x86_64__
+#if defined __x86_64__ || defined __i386__
+#define X86
 #include <cpuid.h>
 #define FEATURE "fma"
 static inline int has_feature(void) {
@@ -9,6 +10,8 @@ static inline int has_feature(void) {
     __asm__("xgetbv" : "=a"(a), "=d"(d) : "c"(0));
     return (a & 6) == 6;
 }
+#elif defined _WIN32
+static inline int has_feature(void) { return 1; }
 #else
 #include <sys/auxv.h>
 #ifdef __aarch64__

@@ -2,7 +2,7 @@
 #include "question.h"
 
 #ifndef __aarch64__
-#ifdef __x86_64__
+#ifdef X86
 QUESTION(the_baseline) { return YES_IF(__builtin_cpu_supports("sse2")); }
 #else
 QUESTION(the_baseline) { return YES_IF(__builtin_cpu_supports("vsx")); }

@@ -7,12 +7,19 @@ QUESTION(printf) { return say("%zu %lld %.1e %g", (size_t)7, 1LL << 40, 1500.0, 
 QUESTION(printf_of_a_pointer) { return say("%p", (void *)0xff); }
 QUESTION(rand_max) { return say("%d", RAND_MAX); }
 
-#ifndef _WIN32
+QUESTION(int64_division) {
+    volatile unsigned long long large = 1ULL << 60, divisor = 1000003;
+    return say("%llu", large / divisor);
+}
+
+#if !defined _WIN32 && defined __SIZEOF_INT128__
 QUESTION(int128_division) {
     volatile unsigned __int128 large = (unsigned __int128)1 << 100, divisor = 1000000000000000003;
     return say("%llu", (unsigned long long)(large / divisor));
 }
+#endif
 
+#ifndef _WIN32
 /* The textbook formula overflows. */
 QUESTION(complex_division) {
     volatile double _Complex large = __builtin_complex(1e300, 1e300);

@@ -37,6 +37,8 @@ def macros(target: Target) -> Macros:
         "X87_DOUBLE_ROUNDING": cpu == I686,
         "HAVE_GCC_UINT128_T": word == 8,
         "HAVE___UINT128_T": word == 8,
+        # It is unsigned.
+        "HAVE_USABLE_WCHAR_T": cpu in (AARCH64, ARMV7L),
         "HAVE_LARGEFILE_SUPPORT": word == 4,
         "PY_HAVE_PERF_TRAMPOLINE": cpu in (X86_64, AARCH64) and not is_musl,
     }
