@@ -72,18 +72,10 @@ def verify_files(kit: dict[str, Any]) -> None:
 
 def fitting_packages(kit: dict[str, Any], machine: dict[str, str | None]) -> list[str]:
     """What to install on this machine and Python, if the kit is for them."""
-    if (machine["system"], machine["machine"]) != (kit["system"], kit["machine"]) or sys.maxsize < 2**32:
-        raise KitError(
-            f"The kit is for {kit['target']}, and this Python is for {machine['system']} {machine['machine']}.\n"
-            f"Run it with a 64-bit Python for {kit['system']} {kit['machine']}."
-        )
-    version = f"{sys.version_info.major}.{sys.version_info.minor}"
-    if version not in kit["packages"] or sys.implementation.name != "cpython":
-        raise KitError(
-            f"The kit has no packages for {platform.python_implementation()} {version}.\n"
-            f"Run it with CPython {' or '.join(kit['packages'])}."
-        )
-    return [f"packages/{kit['wheel']}", *kit["packages"][version]]
+    try:
+        return [f"packages/{kit['wheel']}", *hardware.packages_for(kit, machine)]
+    except LookupError as error:
+        raise KitError(str(error)) from error
 
 
 class Environment:
