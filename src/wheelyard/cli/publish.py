@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     "--index", metavar="DIR|URL", required=True, help="A folder, or an upload URL; {arch} in it gives one for each GPU."
 )
 @click.option("--simple-url", metavar="URL", help="Where pip reads that server, if it cannot be derived.")
+@click.option("--trusted-publishing", is_flag=True, help="Log in with the identity of this CI job, as PyPI allows.")
+@click.option("--attest", is_flag=True, help="With that, sign each file with Sigstore, whose log is public.")
 @common.max_size_option
 @click.option("--dry-run", is_flag=True, help="Run every check, and send nothing.")
 @common.json_option
@@ -29,13 +31,22 @@ def command(
     paths: tuple[Path, ...],
     index: str,
     simple_url: str | None,
+    trusted_publishing: bool,
+    attest: bool,
     max_size: int | None,
     dry_run: bool,
     as_json: bool,
 ) -> int:
-    """Check wheels, sdists or bundles, and add them to a private index."""
+    """Check wheels, sdists or bundles, and add them to an index."""
     files = wheelyard.publish_wheels(
-        paths, index, dry_run=dry_run, max_size=max_size, simple_url=simple_url, progress=screen
+        paths,
+        index,
+        dry_run=dry_run,
+        max_size=max_size,
+        simple_url=simple_url,
+        trusted_publishing=trusted_publishing,
+        attest=attest,
+        progress=screen,
     )
     if as_json:
         common.print_json({"dry_run": dry_run, "files": files})

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 from wheelyard.audit import Finding
-from wheelyard.errors import BadInputError
+from wheelyard.errors import BadInputError, MissingPrerequisiteError
 from wheelyard.index.admission import admit_all
 from wheelyard.index.client import ARCH_PLACEHOLDER, Index, Proof
 from wheelyard.index.client.transport import local_path
@@ -39,6 +40,8 @@ def publish_wheels(
     dry_run: bool = False,
     max_size: int | None = None,
     simple_url: str | None = None,
+    trusted_publishing: bool = False,
+    attest: bool = False,
     progress: Progress | None = None,
 ) -> list[PublishedFile]:
     """Check wheels, sdists and folders of them, add them to the index, and read their hashes back.
@@ -46,11 +49,20 @@ def publish_wheels(
     `index` is a folder, or the URL that takes uploads; `{arch}` in it sends each drop-in split to its GPU's index.
     `simple_url` is where pip reads that index, if that cannot be derived. Nothing is sent unless every file passes,
     and a published file never changes, so it is safe to call this again after a failure.
+    With `trusted_publishing`, the identity of the CI job stands for a password, and `attest` signs each file with it.
     """
     progress = progress or Progress()
     folder = _folder_of(index)
     if folder and simple_url:
         raise BadInputError("--simple-url is for a server, and the index is a folder.", "Leave it out.")
+    if folder and trusted_publishing:
+        raise BadInputError("--trusted-publishing is for a server, and the index is a folder.", "Leave it out.")
+    if attest and not trusted_publishing:
+        raise BadInputError("PyPI takes attestations only from a trusted publisher.", "Add --trusted-publishing.")
+    if attest and not find_spec("pypi_attestations"):
+        raise MissingPrerequisiteError(
+            "--attest needs wheelyard's attest extra.", 'In wheelyard\'s checkout, run: pip install ".[attest]"'
+        )
     with timed_step(progress, "publish", "check", []):
         found = gather([paths] if isinstance(paths, str | Path) else paths, leave_out=folder)
         warnings = {each.item: each.warnings for each in admit_all(found, max_size, progress)}
@@ -62,7 +74,15 @@ def publish_wheels(
             # twine's keyring is slow to import.
             from wheelyard.index.upload.run import upload_items
 
-            outcomes = upload_items(str(index).strip(), simple_url, items, dry_run=dry_run, progress=progress)
+            outcomes = upload_items(
+                str(index).strip(),
+                simple_url,
+                items,
+                dry_run=dry_run,
+                trusted_publishing=trusted_publishing,
+                attest=attest,
+                progress=progress,
+            )
     return [
         PublishedFile(
             path=item.path,

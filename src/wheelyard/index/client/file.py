@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from urllib.parse import urldefrag
 
 from packaging.utils import InvalidSdistFilename, canonicalize_name, parse_sdist_filename
@@ -33,6 +34,8 @@ class IndexFile:
     size: int | None = None
     requires_python: str | None = None
     yanked: bool = False
+    # Only a JSON page has it.
+    uploaded: datetime | None = None
     has_metadata: bool = False
     metadata_sha256: str | None = None
     # Where the index's pages tell them; `Index.facts` always does.
@@ -67,6 +70,7 @@ def linked_files(project: str, links: Iterable[DistributionPackage], page: str) 
             size=each.size,
             requires_python=each.requires_python,
             yanked=each.is_yanked,
+            uploaded=each.upload_time and each.upload_time.replace(tzinfo=each.upload_time.tzinfo or UTC),
             has_metadata=bool(each.has_metadata),
             metadata_sha256=(each.metadata_digests or {}).get("sha256"),
         )

@@ -6,6 +6,7 @@ import base64
 import configparser
 import os
 import sys
+from collections.abc import Callable
 from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -46,6 +47,20 @@ class Login:
         return text
 
 
+class _Resolver(Resolver):
+    """twine would get a token as it looks for the password, though the index may only be read."""
+
+    may_ask = False
+
+    def make_trusted_publishing_token(self) -> None:
+        return None
+
+    def prompt(self, what: str, how: Callable[..., str]) -> str:
+        if not self.may_ask:
+            raise NonInteractive(what)
+        return super().prompt(what, how)
+
+
 def take_login(url: str) -> tuple[str, Login]:
     """The URL without its credentials, and those. A URL that is refused is not shown: they may be anywhere in it."""
     with suppress(ValueError):
@@ -72,8 +87,9 @@ def find_login(url: str, given: Login, earlier: Login) -> Login:
         given.username or os.environ.get("TWINE_USERNAME") or section.get("username"),
         given.password or os.environ.get("TWINE_PASSWORD") or section.get("password"),
     )
-    resolver = Resolver.choose(_may_ask() and not earlier)({"repository": url}, known)
-    login = Login(ca_bundle=os.environ.get("TWINE_CERT") or section.get("ca_cert"))
+    resolver = _Resolver({"repository": url}, known)
+    resolver.may_ask = _may_ask() and not earlier
+    login = blank_login(url)
     try:
         # A server may need no credentials, so their lack is for it to refuse.
         with suppress(NonInteractive, EOFError), redirect_stdout(sys.stderr):
@@ -86,6 +102,10 @@ def find_login(url: str, given: Login, earlier: Login) -> Login:
     if any(ord(letter) > 0xFF for letter in f"{login.username}{login.password}"):
         raise BadInputError("twine cannot send a user name or password with letters outside Latin-1.", "Use a token.")
     return login or replace(earlier, ca_bundle=login.ca_bundle)
+
+
+def blank_login(url: str) -> Login:
+    return Login(ca_bundle=os.environ.get("TWINE_CERT") or _pypirc_section(url).get("ca_cert"))
 
 
 def _may_ask() -> bool:

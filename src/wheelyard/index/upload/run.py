@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from packaging.utils import parse_wheel_filename
+from twine.auth import TOKEN_USERNAME
 from twine.exceptions import InvalidDistribution
 from twine.package import PackageFile
 
@@ -15,18 +16,29 @@ from wheelyard.gpu.arch import parse_arch
 from wheelyard.index.client import ARCH_PLACEHOLDER
 from wheelyard.index.entries import Item
 from wheelyard.index.releases import check_common_metadata
-from wheelyard.index.upload.login import Login, find_login, take_login
+from wheelyard.index.upload.login import Login, blank_login, find_login, take_login
+from wheelyard.index.upload.pypi import foreseen_refusals, is_pypi
 from wheelyard.index.upload.target import UploadTarget
+from wheelyard.index.upload.trusted import TrustedPublisher
 from wheelyard.progress import Progress
 
 
 def upload_items(
-    location: str, simple_url: str | None, items: Sequence[Item], *, dry_run: bool, progress: Progress
+    location: str,
+    simple_url: str | None,
+    items: Sequence[Item],
+    *,
+    dry_run: bool,
+    trusted_publishing: bool,
+    attest: bool,
+    progress: Progress,
 ) -> list[tuple[Item, str, bool]]:
     """Each item with the URL of each index that it belongs on, and whether it was new there."""
     template, given = take_login(location)
     if simple_url and (ARCH_PLACEHOLDER in simple_url) != (ARCH_PLACEHOLDER in template):
         raise BadInputError(f"Only one of --index and --simple-url has {ARCH_PLACEHOLDER}.", "Put it in both.")
+    if trusted_publishing and given:
+        raise BadInputError("--trusted-publishing and a login in the URL contradict each other.", "Leave out one.")
     routes = _routes(template, items, progress)
     packages = {item.path: _package(item) for item in items}
     logins = [take_login(simple_url)[1] if simple_url else Login(), given, Login()]
@@ -34,15 +46,35 @@ def upload_items(
         servers = {}
         for label in routes:
             url = template.replace(ARCH_PLACEHOLDER, label)
-            logins.append(find_login(url, given, earlier=logins[-1]))
-            servers[label] = UploadTarget(
-                url, logins[-1], simple_url and simple_url.replace(ARCH_PLACEHOLDER, label), progress
-            )
+            logins.append(login := blank_login(url) if trusted_publishing else find_login(url, given, logins[-1]))
+            trusted = None
+            # As twine does.
+            if trusted_publishing or (is_pypi(url) and login.username == TOKEN_USERNAME and not login.password):
+                login = blank_login(url)
+                trusted = TrustedPublisher(url, login, logins.append)
+            simple = simple_url and simple_url.replace(ARCH_PLACEHOLDER, label)
+            servers[label] = UploadTarget(url, login, simple, progress, trusted)
         plan = [(item, servers[label]) for item in items for label in routes if item in routes[label]]
         live = [server.had(item) for item, server in plan]
         for label, own_items in routes.items():
             check_common_metadata(own_items, servers[label].index)
         new = [not each for each in live]
+        for server in servers.values():
+            pending = [item for (item, at), is_new in zip(plan, new, strict=True) if is_new and at is server]
+            if is_pypi(server.url):
+                for refusal in foreseen_refusals(pending, server.index, trusted=server.trusted is not None):
+                    progress.message("publish", f"warning: {refusal}")
+            if pending and server.trusted and not dry_run:
+                # A publisher that the index does not know must fail before anything is in a public log.
+                server.trusted.login()
+        if attest and any(new) and not dry_run:
+            from wheelyard.index.upload.attestations import attest_packages
+
+            unsent = dict.fromkeys(item.path for (item, _), is_new in zip(plan, new, strict=True) if is_new)
+            progress.message(
+                "publish", f"signing {len(unsent)} {'file' if len(unsent) == 1 else 'files'} with Sigstore"
+            )
+            attest_packages([packages[path] for path in unsent])
         for number, (item, server) in enumerate(plan):
             if dry_run or live[number]:
                 continue

@@ -23,6 +23,7 @@ from wheelyard.index.client.rate import Patience, is_rate_limit
 from wheelyard.index.client.transport import Connection, RefusedError, Transport, UnreachableError
 from wheelyard.index.entries import Item
 from wheelyard.index.upload.login import Login, take_login
+from wheelyard.index.upload.trusted import TrustedPublisher
 from wheelyard.progress import Progress
 from wheelyard.sizes import format_size
 
@@ -58,8 +59,15 @@ def derived_simple_url(url: str) -> str:
 
 
 class UploadTarget:
-    def __init__(self, url: str, login: Login, simple_url: str | None, progress: Progress) -> None:
-        self.url, self._login, self._progress = url, login, progress
+    def __init__(
+        self,
+        url: str,
+        login: Login,
+        simple_url: str | None,
+        progress: Progress,
+        trusted: TrustedPublisher | None = None,
+    ) -> None:
+        self.url, self.trusted, self._login, self._progress = url, trusted, login, progress
         simple, own_login = take_login(simple_url or derived_simple_url(url))
         same_host = len({(parts.scheme, parts.hostname) for parts in map(urlsplit, (simple, url))}) == 1
         self._simple = (login if same_host and not own_login else own_login).put_in(simple)
@@ -108,6 +116,7 @@ class UploadTarget:
         )
 
     def _send(self, package: PackageFile) -> requests.Response:
+        self._login = self.trusted.login() if self.trusted else self._login
         repository = Repository(self.url, self._login.username, self._login.password, disable_progress_bar=True)
         repository.set_certificate_authority(self._login.ca_bundle)
         for scheme in ("http://", "https://"):
@@ -120,6 +129,8 @@ class UploadTarget:
         mend = None
         if answer.status_code == 413 or "too large" in answer.reason.lower():
             mend = _size_mend(item)
+        elif answer.status_code in (401, 403) and self.trusted:
+            mend = f"Check that {item.project} has this job as a trusted publisher."
         elif answer.status_code in (401, 403):
             mend = f"{'Check that this user may upload' if self._login else 'It wants a password'}. {_CREDENTIALS_MEND}"
         elif answer.is_redirect or answer.status_code in (404, 405):
