@@ -18,9 +18,13 @@ defaults:
 env:
   # The repository is checked out into source/, so that no output lands among the sources.
   WHEELYARD_PROJECT: "source/engine"
-  # As for `wheelyard build --target` and `--cuda`, with commas. An empty WHEELYARD_CUDA builds no variant.
+  # As for `wheelyard build --target`, `--python` and `--cuda`, with commas.
+  # An empty WHEELYARD_PYTHONS means those of the project's config, and an empty WHEELYARD_CUDA builds no variant.
   WHEELYARD_TARGETS: "all"
+  WHEELYARD_PYTHONS: ""
   WHEELYARD_CUDA: "all"
+  # Unless this is empty, the wheels are built from the sdist, and that is published with them.
+  WHEELYARD_SDIST: ""
   # A URL, or a path that starts with ./ in this repository.
   WHEELYARD_SOURCE: "./"
   # In a container, another user owns the checkout.
@@ -110,6 +114,7 @@ jobs:
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
           path: source
+          submodules: recursive
           persist-credentials: false
       - name: Fetch wheelyard, once for all jobs
         working-directory: source
@@ -126,7 +131,8 @@ jobs:
         id: matrix
         run: |
           wheelyard plan "$WHEELYARD_PROJECT" --target "$WHEELYARD_TARGETS" \
-            ${WHEELYARD_CUDA:+--cuda "$WHEELYARD_CUDA"} --json > plan/plan.json
+            ${WHEELYARD_PYTHONS:+--python "$WHEELYARD_PYTHONS"} ${WHEELYARD_CUDA:+--cuda "$WHEELYARD_CUDA"} \
+            ${WHEELYARD_SDIST:+--sdist} --json > plan/plan.json
           python -m wheelyard.cli.workflow matrix plan/plan.json | tee -a "$GITHUB_OUTPUT"
           # For `publish`, which checks nothing out.
           if [[ -f "$WHEELYARD_PROJECT/wheelyard-accept.txt" ]]; then
@@ -138,14 +144,50 @@ jobs:
           path: plan
           if-no-files-found: error
 
+  # Apart from `plan`, which runs none of the project's code, as `publish` installs what that job fetched.
+  sdist:
+    name: sdist
+    needs: plan
+    runs-on: ubuntu-24.04
+    container: python:3.11-bookworm
+    timeout-minutes: 30
+    permissions:
+      contents: read
+    steps:
+      - if: env.WHEELYARD_SDIST
+        uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
+        with:
+          path: source
+          # A version may come from the tags.
+          fetch-depth: 0
+          submodules: recursive
+          persist-credentials: false
+      - if: env.WHEELYARD_SDIST
+        uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
+        with:
+          name: plan
+          path: plan
+      - name: Install wheelyard
+        if: env.WHEELYARD_SDIST
+        run: python -m pip install --quiet "$(echo plan/wheelyard-*.whl)[build]"
+      - name: Make the sdist
+        if: env.WHEELYARD_SDIST
+        run: python -m wheelyard.cli.workflow sdist "$WHEELYARD_PROJECT" sdist
+      - if: env.WHEELYARD_SDIST
+        uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
+        with:
+          name: wheels-sdist
+          path: sdist
+          if-no-files-found: error
+
   build:
     name: build ${{ matrix.target }}
-    needs: plan
+    needs: [plan, sdist]
     runs-on: ubuntu-24.04
     container:
       image: python:3.11-bookworm
       options: --init
-    timeout-minutes: 120
+    timeout-minutes: 300
     permissions:
       contents: read
     strategy:
@@ -154,6 +196,7 @@ jobs:
         include: ${{ fromJSON(needs.plan.outputs.build) }}
     env:
       WHEELYARD_TARGET: ${{ matrix.target }}
+      WHEELYARD_PYTHON_VERSIONS: ${{ matrix.pythons }}
       WHEELYARD_VARIANTS: ${{ matrix.cuda }}
     steps:
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
@@ -161,11 +204,17 @@ jobs:
           path: source
           # A version may come from the tags.
           fetch-depth: 0
+          submodules: recursive
           persist-credentials: false
       - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
         with:
           name: plan
           path: plan
+      - if: env.WHEELYARD_SDIST
+        uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
+        with:
+          name: wheels-sdist
+          path: sdist
       # A release takes nothing from a cache that another run wrote.
       - if: github.ref_type != 'tag'
         uses: actions/cache@cdf6c1fa76f9f475f3d7449005a359c84ca0f306 # v5.0.3
@@ -180,7 +229,12 @@ jobs:
         run: python -m pip install --quiet "$(echo plan/wheelyard-*.whl)[build]"
       - name: Build
         run: |
-          wheelyard build "$WHEELYARD_PROJECT" --target "$WHEELYARD_TARGET" \
+          sources="$WHEELYARD_PROJECT"
+          if [[ -n "$WHEELYARD_SDIST" ]]; then
+            sources="$(echo sdist/*.tar.gz)"
+          fi
+          wheelyard build "$sources" --target "$WHEELYARD_TARGET" \
+            ${WHEELYARD_PYTHON_VERSIONS:+--python "$WHEELYARD_PYTHON_VERSIONS"} \
             ${WHEELYARD_VARIANTS:+--cuda "$WHEELYARD_VARIANTS"} --output wheels
       - uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
         with:
@@ -203,9 +257,14 @@ jobs:
           name: kits-${{ matrix.target }}
           path: kits.tar
           if-no-files-found: error
+      - name: Trim the cache to this job's share
+        if: github.ref_type != 'tag'
+        env:
+          WHEELYARD_CACHE_SHARE: ${{ matrix.cache }}
+        run: python -m wheelyard.cli.workflow trim "$WHEELYARD_CACHE_SHARE"
 
   hardware:
-    name: test on ${{ matrix.target }}, Python ${{ matrix.python }}
+    name: test ${{ matrix.target }}, Python ${{ matrix.python }}, on ${{ matrix.runner }}
     needs: [plan, build]
     if: needs.plan.outputs.hardware != '[]'
     runs-on: ${{ matrix.runner }}
@@ -217,10 +276,15 @@ jobs:
     env:
       WHEELYARD_TARGET: ${{ matrix.target }}
       WHEELYARD_PYTHON_VERSION: ${{ matrix.python }}
+      WHEELYARD_RUNNER: ${{ matrix.runner }}
+      WHEELYARD_KIT_IMAGE: ${{ matrix.image }}
+      WHEELYARD_KIT_PYTHON: ${{ matrix.program }}
     steps:
-      - uses: actions/setup-python@a309ff8b426b58ec0e2a45f0f869d46889d02405 # v6.2.0
+      - if: ${{ !matrix.image }}
+        uses: actions/setup-python@a309ff8b426b58ec0e2a45f0f869d46889d02405 # v6.2.0
         with:
           python-version: ${{ matrix.python }}
+          architecture: ${{ matrix.architecture }}
       - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
         with:
           name: kits-${{ matrix.target }}
@@ -228,17 +292,22 @@ jobs:
         run: |
           tar -xf kits.tar
           mkdir results
-          python "kits/$WHEELYARD_PYTHON_VERSION/run.py" \
-            --results "results/$WHEELYARD_TARGET-$WHEELYARD_PYTHON_VERSION.json"
+          start=(python)
+          # Not the job's `container`: on Arm, GitHub runs no actions in one that has musl.
+          if [[ -n "$WHEELYARD_KIT_IMAGE" ]]; then
+            start=(docker run --rm --volume "$PWD:/job" --workdir /job "$WHEELYARD_KIT_IMAGE" "$WHEELYARD_KIT_PYTHON")
+          fi
+          "${start[@]}" "kits/$WHEELYARD_PYTHON_VERSION/run.py" \
+            --results "results/$WHEELYARD_TARGET-$WHEELYARD_PYTHON_VERSION-$WHEELYARD_RUNNER.json"
       - uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
         with:
-          name: results-${{ matrix.target }}-${{ matrix.python }}
+          name: results-${{ matrix.target }}-${{ matrix.python }}-${{ matrix.runner }}
           path: results
           if-no-files-found: error
 
   collect:
     name: collect
-    needs: [plan, build, hardware]
+    needs: [plan, sdist, build, hardware]
     # Also when no target has a runner, and `hardware` is skipped.
     if: ${{ !cancelled() && !failure() }}
     runs-on: ubuntu-24.04
@@ -289,6 +358,9 @@ jobs:
     container: python:3.11-bookworm
     timeout-minutes: 60
     environment: index
+    permissions:
+      # For trusted publishing, and for attestations.
+      id-token: write
     steps:
       - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
         with:
@@ -299,7 +371,7 @@ jobs:
           name: release
           path: wheels
       - name: Install wheelyard
-        run: python -m pip install --quiet plan/wheelyard-*.whl
+        run: python -m pip install --quiet "$(echo plan/wheelyard-*.whl)[attest]"
       - name: Publish
         env:
           WHEELYARD_INDEX_URL: ${{ vars.WHEELYARD_INDEX_URL }}
@@ -316,5 +388,9 @@ jobs:
           touch plan/wheelyard-accept.txt
           wheelyard compare wheels --previous --accept-file plan/wheelyard-accept.txt --index "$WHEELYARD_INDEX_URL" \
             ${WHEELYARD_SIMPLE_URL:+--simple-url "$WHEELYARD_SIMPLE_URL"}
-          wheelyard publish wheels --index "$WHEELYARD_INDEX_URL" \
+          login=()
+          if [[ -z "$TWINE_PASSWORD" && "$WHEELYARD_INDEX_URL" =~ ^https://(upload|test)\.pypi\.org/ ]]; then
+            login=(--trusted-publishing --attest)
+          fi
+          wheelyard publish wheels --index "$WHEELYARD_INDEX_URL" "${login[@]}" \
             ${WHEELYARD_SIMPLE_URL:+--simple-url "$WHEELYARD_SIMPLE_URL"}

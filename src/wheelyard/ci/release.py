@@ -3,31 +3,31 @@
 from __future__ import annotations
 
 import json
+import tempfile
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from packaging.tags import parse_tag
+from packaging.utils import InvalidSdistFilename, canonicalize_name, parse_sdist_filename
 from packaging.version import InvalidVersion, Version
 
+from wheelyard.ci.cache_share import GITHUB_CACHE_SIZE
+from wheelyard.ci.machines import hardware_runs
 from wheelyard.errors import BadInputError, CheckFailedError
 from wheelyard.files import read_text
 from wheelyard.gpu.manifest import read_manifest
 from wheelyard.pipeline.plan import PlannedWheel
-from wheelyard.platforms.interpreter import PYTHONS, RUNNING_PYTHON
-from wheelyard.platforms.targets import target_of_wheel
+from wheelyard.platforms.interpreter import PYTHONS
+from wheelyard.platforms.targets import TARGETS, find_target, target_of_wheel
+from wheelyard.project.sources.listing import files_sha256, list_sources
+from wheelyard.project.sources.sdist import unpack_sdist
 from wheelyard.records import decode
-from wheelyard.report import read_report
+from wheelyard.report import SDIST, read_report
 from wheelyard.wheel import WheelName, WheelReader
 
-# GitHub's machines to test on. It has none for ppc64le. x86_64 Linux gets a second system, apart from the build's.
-GITHUB_MACHINES = {
-    "linux-x86_64": "ubuntu-24.04",
-    "linux-aarch64": "ubuntu-24.04-arm",
-    "macos-arm64": "macos-15",
-    "macos-x86_64": "macos-15-intel",
-    "windows-amd64": "windows-2025",
-}
+# GitHub's limit.
+_MAX_MATRIX_ROWS = 256
 
 
 def read_plan(path: Path) -> list[PlannedWheel]:
@@ -41,38 +41,58 @@ def read_plan(path: Path) -> list[PlannedWheel]:
 
 
 def matrices(plan: Sequence[PlannedWheel]) -> dict[str, list[dict[str, object]]]:
-    """One build for each target, as its parts are split on its CPU wheel; one test for each wheel that can have one."""
-    return {
+    """One build for each target, as its jobs share tools and wheels; one test for each wheel and machine that fit."""
+    plan = [each for each in plan if each.target != SDIST]
+    own_targets, own_pythons = {each.name for each in TARGETS}, {None, *map(str, PYTHONS)}
+    for each in (each for each in plan if each.target not in own_targets or each.python not in own_pythons):
+        raise BadInputError(
+            f"The workflow cannot build {each.file_name}, which takes cibuildwheel.",
+            "Leave it out of WHEELYARD_TARGETS.",
+        )
+    by_target = {each.target: [other for other in plan if other.target == each.target] for each in plan}
+    rows: dict[str, list[dict[str, object]]] = {
         "build": [
             {
                 "target": target,
-                "cuda": ",".join(dict.fromkeys(each.cuda for each in plan if each.cuda and each.target == target)),
-                "kits": any(_is_tested_on_hardware(each) for each in plan if each.target == target),
+                "pythons": ",".join(dict.fromkeys(each.python for each in wheels if each.python)),
+                "cuda": ",".join(dict.fromkeys(each.cuda for each in wheels if each.cuda)),
+                "kits": any(map(hardware_runs, wheels)),
+                "cache": f"{GITHUB_CACHE_SIZE // len(by_target) // 1000**2}MB",
             }
-            for target in dict.fromkeys(each.target for each in plan)
+            for target, wheels in by_target.items()
         ],
         "hardware": [
             {
                 "target": each.target,
-                "python": each.python or str(RUNNING_PYTHON),
-                "runner": GITHUB_MACHINES[each.target],
+                "python": str(python),
+                "runner": machine.runner,
+                "architecture": machine.architecture,
+                "image": machine.image,
+                "program": f"/opt/python/{python.tag}-{python.abi}/bin/python" if machine.image else "",
             }
-            for each in filter(_is_tested_on_hardware, plan)
+            for each in plan
+            for machine, python in hardware_runs(each)
         ],
     }
+    for name in (name for name in rows if len(rows[name]) > _MAX_MATRIX_ROWS):
+        raise BadInputError(
+            f"The plan takes {len(rows[name])} {name} jobs, and GitHub runs at most {_MAX_MATRIX_ROWS} in a matrix.",
+            "Build fewer targets or Pythons.",
+        )
+    return rows
 
 
 def wheels_to_export(plan: Sequence[PlannedWheel], folder: Path, target: str) -> Iterator[tuple[str, Path]]:
-    """The Python version and the wheel of each of the target's rows in the hardware matrix."""
-    for planned in plan:
-        if planned.target == target and _is_tested_on_hardware(planned):
+    """The Python version and the wheel of each kit that the target's rows in the hardware matrix run."""
+    for planned in (each for each in plan if each.target == target):
+        for python in {python for _machine, python in hardware_runs(planned)}:
             if not (found := _find(planned, folder)):
                 raise CheckFailedError(f"{planned.file_name} is planned, and is not in {folder}.", "Build it first.")
-            yield planned.python or str(RUNNING_PYTHON), found[0]
+            yield str(python), found[0]
 
 
 def check_release(plan: Sequence[PlannedWheel], folder: Path, tag: str | None = None) -> list[Path]:
-    """The wheels in `folder`, if they are just those planned, each with its report, and of the tag's version."""
+    """The files in `folder`, if they are just those planned, each with its report, and of the tag's version."""
     problems = []
     wheels: dict[Path, PlannedWheel] = {}
     for planned in plan:
@@ -83,10 +103,12 @@ def check_release(plan: Sequence[PlannedWheel], folder: Path, tag: str | None = 
     # As deep as `publish` looks.
     files = sorted(path for pattern in ("*.whl", "*.tar.gz") for path in folder.rglob(pattern))
     problems += [f"{path.relative_to(folder)} is not in the plan." for path in files if path not in wheels]
-    problems += filter(None, (_report_problem(wheel, planned) for wheel, planned in wheels.items()))
+    sdist = next((path for path, planned in wheels.items() if planned.target == SDIST), None)
+    sources = _sources_in(sdist) if sdist else None
+    problems += filter(None, (_report_problem(wheel, planned, sources) for wheel, planned in wheels.items()))
     versions = sorted({_version_of_release(wheel, planned) for wheel, planned in wheels.items()})
     if len(versions) > 1:
-        problems.append(f"The wheels have several versions: {', '.join(map(str, versions))}.")
+        problems.append(f"The files have several versions: {', '.join(map(str, versions))}.")
     elif versions and tag is not None and _version_of_tag(tag) != versions[0]:
         problems.append(f"The tag {tag!r} is not the wheels' version: it should be v{versions[0]}.")
     if problems:
@@ -97,13 +119,27 @@ def check_release(plan: Sequence[PlannedWheel], folder: Path, tag: str | None = 
     return list(wheels)
 
 
-def _is_tested_on_hardware(planned: PlannedWheel) -> bool:
-    """GitHub's machines have no GPU, so parts are left out."""
-    return planned.cuda is None and planned.target in GITHUB_MACHINES
+def _sources_in(sdist: Path) -> str:
+    """As the report of a wheel that was built from it has them."""
+    with tempfile.TemporaryDirectory(prefix="wheelyard-sdist-") as scratch:
+        folder = unpack_sdist(sdist, Path(scratch))
+        return files_sha256(folder, list_sources(folder, is_sdist=True).own_files)
 
 
 def _find(planned: PlannedWheel, folder: Path) -> list[Path]:
+    if planned.target == SDIST:
+        return [path for path in sorted(folder.glob("*.tar.gz")) if _is_planned_sdist(path, planned)]
     return [wheel for wheel in sorted((folder / planned.folder).glob("*.whl")) if _is_planned(wheel, planned)]
+
+
+def _is_planned_sdist(sdist: Path, planned: PlannedWheel) -> bool:
+    """An older backend spells the name as the project does."""
+    name, _, version = planned.file_name.removesuffix(".tar.gz").rpartition("-")
+    try:
+        own_name, own_version = parse_sdist_filename(sdist.name)
+    except InvalidSdistFilename:
+        return False
+    return canonicalize_name(name) in ("*", own_name) and (version == "*" or _version_of_tag(version) == own_version)
 
 
 def _is_planned(wheel: Path, planned: PlannedWheel) -> bool:
@@ -130,19 +166,29 @@ def _is_planned(wheel: Path, planned: PlannedWheel) -> bool:
 
 def _version_of_release(wheel: Path, planned: PlannedWheel) -> Version:
     """Without the local part that its CUDA variant added."""
+    if planned.target == SDIST:
+        return parse_sdist_filename(wheel.name)[1]
     version = WheelName.parse(wheel.name).version
     return Version(version[: -len(planned.local_version) - 1] if planned.local_version else version)
 
 
-def _report_problem(wheel: Path, planned: PlannedWheel) -> str | None:
+def _report_problem(wheel: Path, planned: PlannedWheel, sources: str | None) -> str | None:
     try:
         report = read_report(wheel)
     except BadInputError as error:
         return error.cause
     if report is None:
         return f"{wheel.name} has no report."
-    if report.evidence != "native" and _is_tested_on_hardware(planned):
+    if sources and planned.target != SDIST and (not report.inputs or report.inputs.source_sha256 != sources):
+        return f"{wheel.name} was not built from the sdist."
+    if not hardware_runs(planned):
+        return None
+    if report.evidence != "native":
         return f"{wheel.name} has not passed on a real machine: it is only {report.evidence}."
+    slices = find_target(planned.target).slices
+    for machine in (each.machine for each in slices if len(slices) > 1):
+        if not any(trial.evidence == "native" and f" {machine}," in trial.runner for trial in report.trials):
+            return f"{wheel.name} has not passed on a real machine with the CPU {machine}."
     return None
 
 

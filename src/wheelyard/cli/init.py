@@ -26,7 +26,7 @@ def command(screen: Screen, *, source: Path, wheelyard_source: str | None, as_js
 
     SOURCE is the project's folder. Nothing is overwritten.
     """
-    files = wheelyard.init_project(source, wheelyard_source=wheelyard_source)
+    files = wheelyard.init_project(source, wheelyard_source=wheelyard_source, progress=screen)
     if as_json:
         common.print_json({"files": files})
         return ExitStatus.DONE

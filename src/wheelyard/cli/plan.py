@@ -47,6 +47,7 @@ def command(
         layout=layout,
         builder=builder,
         toolchain=toolchain,
+        progress=screen,
         **overlay,
     )
     if sdist:

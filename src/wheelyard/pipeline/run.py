@@ -108,7 +108,7 @@ def build_wheels(
     progress, choice = progress or Progress(), (list(targets), list(pythons), list(cuda), builder, toolchain, layout)
     with ExitStack() as stack:
         project = stack.enter_context(open_project(source, Overlay.of(config, environment, config_settings, libraries)))
-        planned = plan_jobs(project, *choice)
+        planned = plan_jobs(project, *choice, progress)
         if debug_symbols is not None and any(job.builder == "cibuildwheel" for job in planned):
             raise BadInputError(
                 "--debug-symbols does not go with the cibuildwheel builder, whose compiler wheelyard does not call.",

@@ -12,6 +12,11 @@ from wheelyard import BadInputError, init_project, plan_wheels
 PYPROJECT = '# Café\n[project]\nname = "My.Demo"\nversion = "1.0"\n'
 
 
+@pytest.fixture(autouse=True)
+def offline(monkeypatch):
+    monkeypatch.setenv("WHEELYARD_OFFLINE", "1")
+
+
 def make_project(folder, files=(), pyproject=PYPROJECT):
     for name in ["pyproject.toml", *files]:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -142,9 +147,11 @@ def test_each_project_gets_a_workflow_at_the_git_root(tmp_path):
 def test_the_workflow_follows_the_projects_python_and_targets(tmp_path):
     workflow = init_project(make_project(tmp_path / "a", pyproject=PYPROJECT + 'requires-python = ">=3.13"\n'))[1].path
     assert yaml.safe_load(workflow.read_text())["jobs"]["plan"]["container"] == "python:3.13-bookworm"
-    assert settings(workflow)["WHEELYARD_TARGETS"] == "all"
-    configured = make_project(tmp_path / "b", pyproject=PYPROJECT + '[tool.wheelyard]\ntargets = ["aarch64"]\n')
-    assert settings(init_project(configured)[1].path)["WHEELYARD_TARGETS"] == "linux-aarch64"
+    assert settings(workflow)["WHEELYARD_TARGETS"] == settings(workflow)["WHEELYARD_PYTHONS"] == "all"
+    configured = make_project(
+        tmp_path / "b", pyproject=PYPROJECT + '[tool.wheelyard]\ntargets = ["aarch64", "musl*"]\n'
+    )
+    assert settings(init_project(configured)[1].path)["WHEELYARD_TARGETS"] == "linux-aarch64,musl*"
 
 
 @pytest.mark.parametrize(
@@ -187,6 +194,7 @@ def test_this_repository_runs_the_jobs_that_init_writes(tmp_path):
     assert {name: own[name] for name in written} == written
 
 
+OTHER_LINUX = [f"linux-{cpu}" for cpu in ("x86_64", "ppc64le", "armv7l", "i686", "s390x", "riscv64")]
 WITH_VARIABLES = """\
 env:
   CIBW_BUILD: cp312-* cp313-*
@@ -219,7 +227,7 @@ def test_the_workflows_variables_become_keys_and_the_rest_is_named(tmp_path):
         "test-requires": ["pytest", "numpy"],
         "environment": {"FLAGS": "-a -b"},
         "overrides": [
-            {"targets": ["linux-x86_64", "linux-ppc64le"], **before_all},
+            {"targets": [*OTHER_LINUX, "musllinux-*"], **before_all},
             {"targets": ["linux-aarch64"], **before_all, "glibc": "2.17"},
         ],
     }
@@ -238,8 +246,6 @@ def test_a_variable_of_one_job_stays_with_its_platform_or_is_named(tmp_path):
     make_project(tmp_path, [".github/workflows/old.yml"])
     (tmp_path / ".github/workflows/old.yml").write_text(yaml.safe_dump({"jobs": jobs}))
     notes = " ".join(init_project(tmp_path)[0].notes)
-    assert table(tmp_path) == {
-        "overrides": [{"targets": ["macos-arm64", "macos-x86_64"], "before-all": "xcode-select -p"}]
-    }
+    assert table(tmp_path) == {"overrides": [{"targets": ["macos-*"], "before-all": "xcode-select -p"}]}
     assert "depend on the job: build." in notes
     assert "manylinux-x86_64-image" in notes

@@ -1,17 +1,24 @@
 import json
 import subprocess
 import sys
+import tarfile
 from dataclasses import replace
 
 import pytest
 
 from support.machine import CHECKOUT, wheelyard
+from support.projects import write_files
 from support.wheels import make_wheel
 from wheelyard import BadInputError, CheckFailedError, PlannedWheel, Report, plan_wheels
+from wheelyard.cache import Cache
+from wheelyard.ci.cache_share import trim_cache
 from wheelyard.ci.release import check_release, matrices, read_plan, wheels_to_export
 from wheelyard.files import sha256_of
-from wheelyard.platforms.interpreter import RUNNING_PYTHON
-from wheelyard.report import report_path, write_report
+from wheelyard.platforms.interpreter import PYTHONS, RUNNING_PYTHON
+from wheelyard.platforms.targets import TARGETS
+from wheelyard.project.sources.listing import files_sha256
+from wheelyard.report import Inputs, Trial, report_path, write_report
+from wheelyard.sizes import parse_size
 
 LINUX, MAC = "cp311-cp311-manylinux_2_28_x86_64", "cp311-cp311-macosx_11_0_arm64"
 PART = {"demo_cu12_sm86-1.0.dist-info/wheelyard.json": '{"format_version": 1, "role": "part"}'}
@@ -30,9 +37,12 @@ DYNAMIC = [replace(each, file_name=each.file_name.replace("demo", "*").replace("
 
 
 def deliver(folder, tag, files=None, *, evidence="native", **names):
-    wheel = make_wheel(folder, files, tag=tag, **names)
-    write_report(wheel, Report(wheel=wheel.name, sha256=sha256_of(wheel), size=1, target="", evidence=evidence))
-    return wheel
+    return with_report(make_wheel(folder, files, tag=tag, **names), evidence=evidence)
+
+
+def with_report(path, **fields):
+    write_report(path, Report(wheel=path.name, sha256=sha256_of(path), size=1, target="", **fields))
+    return path
 
 
 @pytest.fixture
@@ -104,8 +114,8 @@ def test_kits_are_made_of_cpu_wheels_that_have_a_runner(tmp_path, wheels):
 def test_felloes_matrices():
     rows = matrices(plan_wheels(CHECKOUT / "engine", targets=["all"], cuda=["all"]))
     assert len(rows["build"]) == 6
-    assert {"target": "windows-amd64", "cuda": "cu11,cu12,cu13", "kits": True} in rows["build"]
-    assert {"target": "linux-ppc64le", "cuda": "", "kits": False} in rows["build"]
+    builds = {row["target"]: (row["cuda"], row["kits"]) for row in rows["build"]}
+    assert (builds["windows-amd64"], builds["linux-ppc64le"]) == (("cu11,cu12,cu13", True), ("", False))
     assert [(row["target"], row["python"]) for row in rows["hardware"]] == [
         (target, str(RUNNING_PYTHON))
         for target in ("linux-x86_64", "linux-aarch64", "macos-arm64", "macos-x86_64", "windows-amd64")
@@ -133,3 +143,96 @@ def test_the_steps_read_what_plan_prints(tmp_path):
 def test_a_target_with_no_cpu_wheel_exports_no_kits():
     (row,) = matrices(plan_wheels(CHECKOUT / "examples/torch-softclip", targets=["x86_64"], cuda=["all"]))["build"]
     assert (row["cuda"], row["kits"]) == ("pt214,pt28", False)
+
+
+WHOLE = [
+    replace(planned(target.name, f"demo-1.0-{python.tag}-{python.abi}-{target.platform_tag}.whl"), python=str(python))
+    for target in TARGETS
+    for python in PYTHONS
+]
+
+
+def test_a_whole_release_fits_githubs_limits():
+    rows = matrices(WHOLE)
+    assert sum(parse_size(row["cache"]) for row in rows["build"]) <= 10 * 1000**3
+    assert {row["pythons"] for row in rows["build"]} == {"3.10,3.11,3.12,3.13,3.13t,3.14,3.14t,3.15,3.15t"}
+    runs = {(row["target"], row["python"], row["runner"]): row for row in rows["hardware"]}
+    assert len(runs) == len(rows["hardware"]) <= 256
+    assert runs["windows-x86", "3.14t", "windows-2025"]["architecture"] == "x86"
+    assert runs["musllinux-aarch64", "3.14t", "ubuntu-24.04-arm"]["program"] == "/opt/python/cp314-cp314t/bin/python"
+    assert {runner for target, _, runner in runs if target == "macos-universal2"} == {"macos-15", "macos-15-intel"}
+    with pytest.raises(BadInputError, match="at most 256"):
+        matrices(WHOLE * 3)
+
+
+def test_a_stable_abi_is_tested_on_the_oldest_python_that_the_runner_has():
+    own = replace(planned("windows-arm64", "demo-1.0-cp310-cp310-win_arm64.whl"), python="3.10")
+    stable = replace(own, file_name="demo-1.0-cp310-abi3-win_arm64.whl")
+    assert [[row["python"] for row in matrices([each])["hardware"]] for each in (own, stable)] == [[], ["3.11"]]
+
+
+def test_a_free_threaded_wheel_has_no_substitute(tmp_path):
+    plan = [each for each in WHOLE if each.target == "macos-arm64" and each.python.startswith("3.14")]
+    deliver(tmp_path, "cp310-abi3-macosx_11_0_arm64")
+    with pytest.raises(CheckFailedError, match=r"cp314t-macosx_11_0_arm64\.whl is missing"):
+        check_release(plan, tmp_path)
+    deliver(tmp_path, "cp314-cp314t-macosx_11_0_arm64")
+    assert len(check_release(plan, tmp_path)) == 2
+
+
+def test_a_universal_wheel_must_pass_on_both_macs(tmp_path):
+    def trial(runner, evidence="native"):
+        return Trial(evidence=evidence, runner=runner, python="3.11.9", loaded=(), not_loaded={}, command=None)
+
+    wheel = make_wheel(tmp_path, tag="cp311-cp311-macosx_11_0_universal2")
+    plan, trials = [planned("macos-universal2", wheel.name)], [trial("Darwin 24.6.0 arm64, from a kit")]
+    with_report(wheel, evidence="native", trials=[*trials, trial("Rosetta, from a kit", "emulated")])
+    with pytest.raises(CheckFailedError, match="with the CPU x86_64"):
+        check_release(plan, tmp_path)
+    with_report(wheel, evidence="native", trials=[*trials, trial("Darwin 24.6.0 x86_64, from a kit")])
+    assert check_release(plan, tmp_path) == [wheel]
+
+
+@pytest.mark.parametrize("name", ["demo-1.0.tar.gz", "*-*.tar.gz"])
+def test_the_sdist_is_needed_and_must_be_the_wheels_source(tmp_path, name):
+    def pack(text, version="1.0"):
+        sources = write_files(tmp_path / "sources", {"setup.py": text})
+        with tarfile.open(tmp_path / f"Demo-{version}.tar.gz", "w:gz") as archive:
+            archive.add(sources, "Demo")
+        return with_report(tmp_path / f"Demo-{version}.tar.gz"), files_sha256(sources, [sources / "setup.py"])
+
+    plan, wheel = [planned("sdist", name), PLAN[2]], deliver(tmp_path, MAC)
+    with pytest.raises(CheckFailedError, match=r"tar\.gz is missing"):
+        check_release(plan, tmp_path)
+    sdist, digest = pack("first")
+    with_report(
+        wheel,
+        evidence="native",
+        inputs=Inputs(
+            source="",
+            source_sha256=digest,
+            python=None,
+            source_date_epoch=0,
+            config_settings={},
+            environment=(),
+            conan_packages=(),
+        ),
+    )
+    assert check_release(plan, tmp_path, "v1.0") == [sdist, wheel]
+    with pytest.raises(CheckFailedError, match="is not in the plan"):
+        check_release(plan[1:], tmp_path)
+    pack("second")
+    with pytest.raises(CheckFailedError, match="not built from the sdist"):
+        check_release(plan, tmp_path)
+    sdist.unlink()
+    pack("first", "1.1")
+    with pytest.raises(CheckFailedError, match=r"is missing|several versions"):
+        check_release(plan, tmp_path)
+
+
+def test_a_cache_keeps_what_was_compiled_before_what_was_downloaded(tmp_path, monkeypatch):
+    monkeypatch.setenv("WHEELYARD_CACHE_DIR", str(tmp_path))
+    sizes = {"before-all/made": 600, "jobs-v1/job": 1, "conda/gcc": 500, "conda/python": 300}
+    write_files(tmp_path, {f"{name}/file": "x" * size for name, size in sizes.items()} | {"locks/a": ""})
+    trim_cache(Cache.from_environment(), 1000)
+    assert [name for name in sizes if (tmp_path / name).exists()] == ["before-all/made", "conda/python"]

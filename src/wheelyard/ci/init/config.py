@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from packaging.utils import canonicalize_name
 
+from wheelyard.ci.init.published import Published
 from wheelyard.ci.init.variables import carry_variables
 from wheelyard.platforms.interpreter import supported_pythons
 from wheelyard.project.model import Project
@@ -16,7 +17,7 @@ from wheelyard.project.model import Project
 _TEST_NAMES = ("test", "tests", "testing")
 
 
-def starting_table(project: Project, root: Path) -> tuple[str, list[str]]:
+def starting_table(project: Project, root: Path, published: Published) -> tuple[str, list[str]]:
     """The table's text, and what to tell the user about it. `root` is the repository's."""
     lines, carried = ["[tool.wheelyard]"], carry_variables(project, root)
     if _sets_tests(carried.table):
@@ -31,9 +32,13 @@ def starting_table(project: Project, root: Path) -> tuple[str, list[str]]:
         note = "No tests were found, so a wheel's binaries are only loaded. Set test-command to run more."
         lines.append('# test-command = "python -m pytest tests"')
     versions = supported_pythons(project.setting("project", "requires-python"))
-    if "python" not in carried.table:
+    if published.targets:
+        lines.append(f"targets = {_toml_list(published.targets)}")
+    if "python" not in carried.table and published.pythons:
+        lines.append(f"python = {_toml([*published.pythons])}")
+    elif "python" not in carried.table:
         lines += [
-            "# Without this, wheels are built for the running Python alone.",
+            "# Without this, `wheelyard build` builds for the running Python alone.",
             f"# python = {_toml([*map(str, versions)])}",
         ]
     lines += _assignments({key: value for key, value in carried.table.items() if key != "overrides"})
@@ -57,6 +62,10 @@ def _assignments(table: Mapping[str, Any]) -> list[str]:
 
 def _toml(value: str | list[str]) -> str:
     return json.dumps(value, ensure_ascii=False)
+
+
+def _toml_list(items: Sequence[str]) -> str:
+    return "\n".join(["[", *(f"  {_toml(item)}," for item in items), "]"])
 
 
 def _sets_tests(value: object) -> bool:

@@ -10,11 +10,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+import yaml
+
 from wheelyard.ci.init.config import starting_table
+from wheelyard.ci.init.published import read_published
 from wheelyard.ci.init.workflow import render_workflow, workflow_path
 from wheelyard.config import parse_config
 from wheelyard.errors import BadInputError
 from wheelyard.files import explaining_write_errors, make_output_folder, read_text, replacing, write_text
+from wheelyard.progress import Progress
 from wheelyard.project.model import open_project
 
 # The workflows of wheelyard 0.1.0 give these names to the project's build and tests.
@@ -29,11 +33,14 @@ class InitialisedFile:
     notes: tuple[str, ...]
 
 
-def init_project(source: str | Path = ".", *, wheelyard_source: str | None = None) -> list[InitialisedFile]:
+def init_project(
+    source: str | Path = ".", *, wheelyard_source: str | None = None, progress: Progress | None = None
+) -> list[InitialisedFile]:
     """Add a starting `[tool.wheelyard]` to a project's folder, and a GitHub workflow to its repository.
 
     A table or a workflow that exists is kept. The workflow installs wheelyard from `wheelyard_source`, a URL or a
     path that starts with `./` in the repository; by default, from the repository variable WHEELYARD_SOURCE.
+    Targets and Pythons that the config does not name are those of the last release on pip's or uv's indexes.
     """
     with open_project(source) as project:
         if project.source != project.folder:
@@ -42,11 +49,15 @@ def init_project(source: str | Path = ".", *, wheelyard_source: str | None = Non
     root = repository or project.folder
     pyproject, workflow = project.folder / "pyproject.toml", workflow_path(project.folder, root)
     # All that can be refused comes before the first write.
-    workflow_text = render_workflow(project, root, wheelyard_source)
+    published = read_published(project, progress or Progress())
     content, notes = None, ["It already has [tool.wheelyard]."]
     if project.setting("tool", "wheelyard") is None:
-        table, notes = starting_table(project, root)
+        table, notes = starting_table(project, root, published)
         content = _with_table(pyproject, table)
+        project = project.with_table(tomllib.loads(table)["tool"]["wheelyard"])
+    workflow_text = render_workflow(project, root, wheelyard_source, published)
+    if content or not (project.config.targets or os.path.lexists(workflow)):
+        notes += published.notes
     if not os.path.lexists(workflow):
         make_output_folder(workflow.parent)
     return [
@@ -92,10 +103,18 @@ def _write_workflow(path: Path, text: str, *, in_git: bool, has_source: bool) ->
     notes = [] if in_git else ["No git repository was found, so the project's folder is taken as its root."]
     if not has_source:
         notes.append("Set the repository variable WHEELYARD_SOURCE to wheelyard's URL: it is not on PyPI.")
-    notes.append(
-        "To publish on a tag, set the variable WHEELYARD_INDEX_URL, and the secrets WHEELYARD_INDEX_USERNAME and "
-        "WHEELYARD_INDEX_PASSWORD."
-    )
+    env = yaml.safe_load(text)["env"]
+    targets, pythons = (env[name].replace(",", ", ") for name in ("WHEELYARD_TARGETS", "WHEELYARD_PYTHONS"))
+    notes.append(f"Targets: {'the six main ones' if targets == 'all' else targets}.")
+    notes.append(f"Pythons: {pythons or 'those of the config'}.")
+    if env["WHEELYARD_SDIST"]:
+        notes.append("It publishes the sdist too. To keep the sources to yourself, make WHEELYARD_SDIST empty.")
+    notes += [
+        "To publish on a tag, set the variable WHEELYARD_INDEX_URL.",
+        f"For PyPI that is https://upload.pypi.org/legacy/, with a trusted publisher for {path.name} and the "
+        "environment `index`.",
+        "For another index, also set the secrets WHEELYARD_INDEX_USERNAME and WHEELYARD_INDEX_PASSWORD.",
+    ]
     return InitialisedFile(path=path, outcome="created", notes=tuple(notes))
 
 

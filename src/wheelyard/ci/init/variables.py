@@ -15,7 +15,7 @@ from wheelyard.errors import BadInputError
 from wheelyard.files import read_text
 from wheelyard.platforms.floors import dotted
 from wheelyard.platforms.interpreter import RUNNING_PYTHON, supported_pythons
-from wheelyard.platforms.targets import TARGETS, Target
+from wheelyard.platforms.targets import TARGETS, Target, find_targets
 from wheelyard.project.cibw.config import inherit_config
 from wheelyard.project.cibw.table import image_option, read_table
 from wheelyard.project.floor import floor_of_image
@@ -143,7 +143,16 @@ def _with_overrides(keys: Mapping[Target, Mapping[str, Any]]) -> dict[str, Any]:
         if own := {key: value for key, value in each.items() if key not in common}:
             same = next((other for other in overrides if other == {"targets": other["targets"], **own}), None)
             same["targets"].append(target.name) if same else overrides.append({"targets": [target.name], **own})
+    for override in overrides:
+        override["targets"] = _with_patterns(override["targets"])
     return common | ({"overrides": overrides} if overrides else {})
+
+
+def _with_patterns(names: Sequence[str]) -> list[str]:
+    """`macos-*` in place of all the targets that it matches."""
+    patterns = {name: f"{name.partition('-')[0]}-*" for name in names}
+    whole = {text for text in patterns.values() if all(each.name in names for each in find_targets([text]))}
+    return list(dict.fromkeys(text if text in whole else name for name, text in patterns.items()))
 
 
 def _built_pythons(project: Project, targets: Sequence[Target]) -> list[str]:

@@ -6,9 +6,11 @@ import json
 import re
 from pathlib import Path
 
+from wheelyard.ci.init.published import Published
+from wheelyard.config import is_identifier
 from wheelyard.errors import BadInputError
 from wheelyard.platforms.interpreter import supported_pythons
-from wheelyard.platforms.targets import find_targets
+from wheelyard.platforms.targets import find_targets, is_pattern
 from wheelyard.project.model import Project
 
 # The oldest that wheelyard runs on, and the one in the Debian of the template's image.
@@ -21,14 +23,17 @@ def workflow_path(folder: Path, root: Path) -> Path:
     return root / ".github" / "workflows" / f"{'-'.join(['wheels', *words])}.yml"
 
 
-def render_workflow(project: Project, root: Path, wheelyard_source: str | None) -> str:
+def render_workflow(project: Project, root: Path, wheelyard_source: str | None, published: Published) -> str:
+    """`project` has the table that `init` gives it."""
     supported = supported_pythons(project.setting("project", "requires-python"))
-    python = next((str(each) for each in supported if each.minor > 10), _IMAGE_PYTHON)
+    python = next((each.version for each in supported if each.minor > 10), _IMAGE_PYTHON)
     variable = "${{ vars.WHEELYARD_SOURCE }}"
     values = {
         "NAME": _scalar(workflow_path(project.folder, root).stem),
         "PROJECT": _scalar(Path("source", project.folder.relative_to(root)).as_posix()),
-        "TARGETS": _scalar(_targets(project)),
+        "TARGETS": _scalar(_targets(project, published)),
+        "PYTHONS": _scalar(_pythons(project, published)),
+        "SDIST": _scalar("yes" if published.has_sdist else ""),
         "CUDA": _scalar("all" if project.variants else ""),
         "SOURCE": variable if wheelyard_source is None else _scalar(_checked_source(wheelyard_source, root)),
         "PYTHON": python,
@@ -37,11 +42,21 @@ def render_workflow(project: Project, root: Path, wheelyard_source: str | None) 
     return re.sub(r"@([A-Z]+)@", lambda match: values[match[1]], template)
 
 
-def _targets(project: Project) -> str:
-    if project.config.targets:
-        chosen = [*find_targets(project.config.targets), *(variant.target for variant in project.variants)]
-        return ",".join(dict.fromkeys(target.name for target in chosen))
-    return "all"
+def _targets(project: Project, published: Published) -> str:
+    if not (texts := project.config.targets or published.targets):
+        return "all"
+    names = []
+    for text in texts:
+        # A pattern leaves out what cannot be built, where a name is refused.
+        names += [text] if is_pattern(text) or is_identifier(text) else [each.name for each in find_targets([text])]
+    return ",".join(dict.fromkeys([*names, *(variant.target.name for variant in project.variants)]))
+
+
+def _pythons(project: Project, published: Published) -> str:
+    if project.config.python:
+        return ""
+    # A variant's requirements, like PyTorch, have wheels for only some Pythons.
+    return ",".join(published.pythons) or ("" if project.variants else "all")
 
 
 def _checked_source(source: str, root: Path) -> str:
