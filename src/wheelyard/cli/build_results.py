@@ -10,7 +10,7 @@ from rich.text import Text
 
 from wheelyard import BuildResult
 from wheelyard.cli import common
-from wheelyard.cli.grid import FEW_JOBS, describe_places, needs_grid, show_grid
+from wheelyard.cli.grid import describe_places, show_grid
 from wheelyard.cli.screen import Screen, plain
 from wheelyard.report import SDIST
 from wheelyard.sizes import format_size
@@ -21,7 +21,7 @@ _MOST_FAILURES_SHOWN = 3
 
 def show_failures(screen: Screen, results: Sequence[BuildResult]) -> None:
     """Of many jobs, the first to fail in a step stands for those that failed there with much the same words."""
-    is_brief = len(results) > FEW_JOBS and not screen.verbose
+    is_brief = screen.is_brief_for(results)
     groups: dict[object, list[BuildResult]] = {}
     for number, result in enumerate(results):
         if result.error and result.log:
@@ -41,7 +41,7 @@ def show_failures(screen: Screen, results: Sequence[BuildResult]) -> None:
 
 def show_results(screen: Screen, results: Sequence[BuildResult], output: Path) -> None:
     in_grid = {(each.target, each.python): each for each in results if not each.cuda and each.target != SDIST}
-    if not needs_grid(screen, in_grid):
+    if not screen.is_brief_for(in_grid):
         in_grid = {}
     if rest := [each for each in results if each.cuda or (each.target, each.python) not in in_grid]:
         screen.table(("target", "file", "size", "evidence", "time"), (_row(each, results, output) for each in rest))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -11,14 +11,8 @@ if TYPE_CHECKING:
 
     from wheelyard.cli.screen import Screen
 
-# Up to this many, each job has lines of its own.
-FEW_JOBS = 20
 # A target, and a Python or None.
 Place = tuple[str, str | None]
-
-
-def needs_grid(screen: Screen, places: Collection[Place]) -> bool:
-    return len(places) > FEW_JOBS and not screen.verbose
 
 
 def show_grid(screen: Screen, cells: Mapping[Place, str | Text]) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import wheelyard
 from wheelyard.cli import common
-from wheelyard.cli.grid import Place, describe_places, needs_grid, show_grid
+from wheelyard.cli.grid import Place, describe_places, show_grid
 from wheelyard.errors import ExitStatus
 
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ def command(
 
 def _show(screen: Screen, wheels: Sequence[wheelyard.PlannedWheel]) -> None:
     in_grid = {(each.target, each.python): each for each in wheels if not each.cuda and each.file_name.endswith(".whl")}
-    if not needs_grid(screen, in_grid):
+    if not screen.is_brief_for(in_grid):
         in_grid = {}
     if rest := [each for each in wheels if each not in in_grid.values()]:
         rows = (

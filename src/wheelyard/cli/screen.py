@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Sized
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -12,7 +12,6 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from wheelyard.cli.grid import FEW_JOBS
 from wheelyard.passwords import hide_logins
 from wheelyard.progress import Progress
 from wheelyard.sizes import format_size
@@ -22,6 +21,8 @@ if TYPE_CHECKING:
 
 _CONTROL_CHARACTERS = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _UNLIMITED = 10_000
+# Up to this many, each job has lines of its own.
+_FEW_JOBS = 20
 _EIGHTHS = "▏▎▍▌▋▊▉█"
 
 
@@ -67,9 +68,12 @@ class Screen(Progress):
         if self._tasks:
             self._bars.stop()
 
+    def is_brief_for(self, jobs: Sized) -> bool:
+        return len(jobs) > _FEW_JOBS and not self.verbose
+
     def jobs_planned(self, jobs: Sequence[str]) -> None:
         self._label_width = max([self._label_width, *map(len, jobs)])
-        if len(jobs) > FEW_JOBS and not self.verbose:
+        if self.is_brief_for(jobs):
             self._many_jobs = frozenset(jobs)
             self.note(f"{len(jobs)} jobs. A message that several have is shown once; --verbose shows everything.")
 
