@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     import rich.progress
 
 _CONTROL_CHARACTERS = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+# A wheel's name, a cache entry's, a version or a count.
+_OF_ONE_JOB = re.compile(r"\S+\.whl\b|(?<=holds )\S+|(?<!\S)\d[\d.]*t?\b")
 _UNLIMITED = 10_000
 # Up to this many, each job has lines of its own.
 _FEW_JOBS = 20
@@ -75,7 +77,7 @@ class Screen(Progress):
         self._label_width = max([self._label_width, *map(len, jobs)])
         if self.is_brief_for(jobs):
             self._many_jobs = frozenset(jobs)
-            self.note(f"{len(jobs)} jobs. A message that several have is shown once; --verbose shows everything.")
+            self.note(f"{len(jobs)} jobs. Of messages that are alike, only the first is shown; --verbose shows everything.")
 
     def job_finished(self, job: str, seconds: float, *, passed: bool) -> None:
         if job in self._many_jobs:
@@ -89,7 +91,7 @@ class Screen(Progress):
     def step_finished(self, job: str, step: str, seconds: float, *, passed: bool) -> None:
         with self._lock:
             self._remove_bar(job)
-        if job not in self._many_jobs or not passed:
+        if job not in self._many_jobs:
             self._print_outcome(job, step, seconds, passed=passed)
 
     def downloading(self, job: str, what: str, done: int, total: int) -> None:
@@ -101,9 +103,9 @@ class Screen(Progress):
     def message(self, job: str, text: str) -> None:
         if job in self._many_jobs:
             with self._lock:
-                if text in self._said:
+                if (gist := _OF_ONE_JOB.sub("", text.replace(job.partition(" ")[0], ""))) in self._said:
                     return
-                self._said.add(text)
+                self._said.add(gist)
         self.note(f"{job:<{self._label_width}} {text}")
 
     def output(self, job: str, line: str) -> None:

@@ -30,10 +30,11 @@ def test_each_job_has_one_line_and_a_message_is_shown_once(capsys):
     screen.jobs_planned(labels)
     for label in labels:
         screen.step_finished(label, "build", 1, passed=label != labels[7])
-        screen.message(label, "the same for all")
+        screen.message(label, f"no Python {label.split()[1]} for {label.split()[0]}")
+        screen.message(label, f"it lacks lib{'ab'[label == labels[7]]}.so.1")
         screen.job_finished(label, 1, passed=label != labels[7])
     _, *lines = capsys.readouterr().err.splitlines()
-    assert len(lines) == len(labels) + 2
+    assert len(lines) == len(labels) + 3
     assert "180 of 180" in lines[-1]
     assert len({line.index(" ok ") for line in lines if " ok " in line}) == 1
 
