@@ -100,7 +100,7 @@ def glibc_symbols(abilists: bytes) -> Table:
 def musl_symbols(zig: Path, stub: Path) -> Table:
     table: dict[str, dict[str, list[int]]] = defaultdict(dict)
     for cpu, macros in MUSL_MACROS.items():
-        command = [zig, "clang", "-E", "-P", *(f"-D{macro}" for macro in macros.split()), stub]
+        command = [str(zig), "clang", "-E", "-P", *(f"-D{macro}" for macro in macros.split()), str(stub)]
         for name in re.findall(r"(?m)^(\w+):", subprocess.check_output(command, text=True)):
             table[name][cpu] = []
     return table

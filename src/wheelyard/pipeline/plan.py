@@ -155,6 +155,8 @@ def _select(
         )
         if not request.pythons and not request.every_python:
             _mention_other_pythons(project, selected, supported, progress)
+    elif all(request.builds.values()) and (unused := {*request.pythons} - {each.python for each in request.builds}):
+        progress.message("plan", f"Python {listed(sorted(unused))} is not built: an identifier names its own Python.")
     for target, python in request.builds:
         selected.setdefault(target, []).append(python)
     return {target: list(dict.fromkeys(pythons)) for target, pythons in selected.items()}

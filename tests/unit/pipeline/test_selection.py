@@ -123,6 +123,11 @@ def test_a_free_threaded_python_has_no_share_in_an_abi3_wheel(plan):
     ]
 
 
+def test_an_identifier_names_its_own_python(plan, heard):
+    assert identifiers(plan("", ["cp314t-win32"], ["3.12"])) == ["cp314t-win32"]
+    assert heard.lines == ["Python 3.12 is not built: an identifier names its own Python."]
+
+
 def test_patterns_in_the_config(plan):
     text = '[tool.wheelyard]\ntargets = ["windows-*"]\noverrides = [{ targets = ["*-x8?"], test-command = "t" }]'
     commands = {job.target.name: job.config.test_command for job in plan(text, [])}
