@@ -111,7 +111,7 @@ print((mapped() - before) >> 20)
 def test_the_c_tests_pass_in_32_bits():
     script = """
 cmake -B out -GNinja -DCMAKE_BUILD_TYPE=Release -DFELLOE_BUILD_TESTS=ON -DFELLOE_BLAS=builtin \\
-    -DCMAKE_CROSSCOMPILING_EMULATOR="$WHEELYARD_EMULATOR" &&
+    -DCMAKE_INSTALL_RPATH='$ORIGIN' -DCMAKE_CROSSCOMPILING_EMULATOR="$WHEELYARD_EMULATOR" &&
 cmake --build out && ctest --test-dir out --output-on-failure
 """
     output = wheelyard("shell", ENGINE, "-t", "linux-armv7l", "--", "sh", "-c", script).stdout
