@@ -109,6 +109,23 @@ print(threads() - before, cpu.description)
     assert f", {threads} thread" in description
 
 
+def test_threads_get_a_mebibyte_of_stack_where_the_default_is_as_small_as_musls(python):
+    script = """
+import ctypes
+libc, attributes = ctypes.CDLL(None), ctypes.create_string_buffer(128)
+assert libc.pthread_attr_init(attributes) == libc.pthread_attr_setstacksize(attributes, ctypes.c_size_t(128 << 10)) == 0
+assert libc.pthread_setattr_default_np(attributes) == 0
+def stacks():
+    maps = [line.split() for line in open("/proc/self/maps")]
+    guarded = [above[0].split("-") for guard, above in zip(maps, maps[1:]) if guard[1] == "---p"]
+    return sum(int(end, 16) - int(start, 16) >= 1 << 20 for start, end in guarded)
+before = stacks()
+cpu.tanh(x)
+print(stacks() - before)
+"""
+    assert int(python("-c", PRELUDE + script, threads=8)) >= 7
+
+
 def test_the_default_number_of_threads_follows_the_affinity(python):
     allowed = os.sched_getaffinity(0)
     assert f", {min(len(allowed), 64)} thread" in python("-c", DESCRIBE)

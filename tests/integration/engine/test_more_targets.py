@@ -95,19 +95,6 @@ with tempfile.NamedTemporaryFile(buffering=0) as cut:
 
 
 @slow
-def test_the_pools_threads_get_more_stack_than_musl_gives(felloe_build):
-    measure = """
-import array, felloe, os
-def mapped(): return int(open("/proc/self/statm").read().split()[0]) * os.sysconf("SC_PAGE_SIZE")
-cpu, x = felloe.device("cpu"), felloe.tensor(array.array("f", [1]) * (33 << 15))
-before = mapped()
-cpu.tanh(x)
-print((mapped() - before) >> 20)
-"""
-    assert int(run(felloe_build("musllinux-x86_64")[0], measure, FELLOE_NUM_THREADS="33")) >= 32
-
-
-@slow
 def test_the_c_tests_pass_in_32_bits():
     script = """
 cmake -B out -GNinja -DCMAKE_BUILD_TYPE=Release -DFELLOE_BUILD_TESTS=ON -DFELLOE_BLAS=builtin \\
