@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import building, comparison, instructions, publishing, splitting
+from benchmarks import building, comparison, instructions, publishing, releases, splitting
 from benchmarks.engine import figures as engine
 from benchmarks.measure import CHECKOUT
 from wheelyard.errors import suggest
@@ -23,6 +23,8 @@ BENCHMARKS = {
     "engine": engine.operations,
     "engine-toolchains": engine.against_zig,
     "code": instructions.against_published,
+    "coverage": releases.coverage,
+    "whole-release": releases.whole_release,
     "comparison": comparison.against_cibuildwheel,
 }
 

@@ -44,8 +44,8 @@ class Subject:
 
 
 def against_cibuildwheel(scratch: Path) -> Iterator[Figure]:
-    subjects = [_unpack(CPP_PROJECT, scratch / "sdist"), _copy_felloe(scratch / "felloe")]
-    with ready_cibuildwheel(scratch) as cibuildwheel:
+    subjects = [unpack(CPP_PROJECT, scratch / "sdist"), _copy_felloe(scratch / "felloe")]
+    with ready_cibuildwheel(scratch, MACHINES) as cibuildwheel:
         for subject in subjects:
             # Fetches the tools and compiles zig's runtimes for macOS and Windows, as the images are ready too.
             _wheelyard(subject, ALL, scratch / "warm-up", cached=True)
@@ -110,7 +110,7 @@ def _check_wheels(output: Path, count: int, needs_openblas: bool) -> None:
                 sys.exit(f"{wheel.name} lacks OpenBLAS, so its build did less than the other.")
 
 
-def _unpack(name: str, folder: Path) -> Subject:
+def unpack(name: str, folder: Path) -> Subject:
     with tarfile.open(CORPUS[name].download()) as archive:
         archive.extractall(folder, filter="data")
     (project,) = folder.iterdir()

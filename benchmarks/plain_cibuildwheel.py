@@ -8,13 +8,14 @@ import shlex
 import shutil
 import sys
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import yaml
+from uv import find_uv_bin
 
 from benchmarks.measure import CHECKOUT, run
 from wheelyard.cache import Cache, fingerprint
@@ -44,6 +45,9 @@ class Cibuildwheel:
     def build(self, project: Path, machine: str, output: Path, *, with_openblas: bool) -> None:
         network = network_variables()
         arguments = ["--network=host", "--pull=never", *(f"--env={name}" for name in network)]
+        if machine == "x86_64":
+            # The manylinux images have it, for projects that ask for it.
+            arguments += [f"--volume={find_uv_bin()}:/usr/local/bin/uv:ro"]
         if bundle := certificate_bundle():
             (self.scratch / "ca.crt").write_bytes(bundle)
             arguments += [f"--volume={self.scratch}/ca.crt:/ca.crt:ro"]
@@ -60,14 +64,15 @@ class Cibuildwheel:
 
 
 @contextmanager
-def ready_cibuildwheel(scratch: Path) -> Iterator[Cibuildwheel]:
+def ready_cibuildwheel(scratch: Path, machines: Collection[str]) -> Iterator[Cibuildwheel]:
     """The engine and QEMU's binfmt entry last only as long as this."""
     if os.geteuid() != 0 or not all(map(shutil.which, ("docker", "dockerd", "mmdebstrap"))):
         sys.exit("The comparison starts a Docker engine: run it as root, with Debian's docker.io and mmdebstrap.")
     engine = _support("docker_engine")
-    openblas = {machine: _openblas(machine) for machine in MACHINES}
-    with engine.private_engine() as client, engine.binfmt_entry(find_target("aarch64")):
-        yield Cibuildwheel({machine: _image(client, machine) for machine in MACHINES}, openblas, scratch)
+    openblas = {machine: _openblas(machine) for machine in machines}
+    emulation = engine.binfmt_entry(find_target("aarch64")) if "aarch64" in machines else nullcontext()
+    with engine.private_engine() as client, emulation:
+        yield Cibuildwheel({machine: _image(client, machine) for machine in machines}, openblas, scratch)
 
 
 def _support(name: str) -> Any:

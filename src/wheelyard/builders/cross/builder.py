@@ -94,7 +94,9 @@ def build(
         try_wheels=partial(try_wheels, workspace, runner, config=job.config, project=sources.folder)
         if runner
         else None,
-        not_run_because=provisions.not_run_because,
+        not_run_because=forecast(job)[1].removeprefix("not run: ")
+        if job.target.cpu.slices
+        else provisions.not_run_because,
         findings=(*made.findings, *without_symbols, *resolved),
         symbols=symbols,
     )
@@ -147,7 +149,13 @@ def _make_universal(workspace: Workspace, project: Project, job: Job, options: B
     for target in job.target.slices:
         with workspace.within(target.machine):
             slices.append(
-                _make(workspace, project, replace(job, target=target), replace(options, debug_symbols=None), None)
+                _make(
+                    workspace,
+                    project,
+                    replace(job, target=target),
+                    replace(options, debug_symbols=None, test=False),
+                    None,
+                )
             )
     first, last = slices
     with workspace.step("merge"):

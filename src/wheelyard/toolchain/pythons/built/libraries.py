@@ -6,6 +6,7 @@ import re
 import shutil
 from pathlib import Path
 
+from wheelyard.installation import PACKAGE
 from wheelyard.platforms.cpus import AARCH64, X86_64
 from wheelyard.platforms.systems import WINDOWS
 from wheelyard.platforms.targets import Target
@@ -81,12 +82,9 @@ def _libffi(shop: Shop, target: Target, include: Path) -> list[Path]:
         *(root / "src" / name for name in _FFI.split()),
         *(root / "src" / folder / name for name in files.split()),
     ]
-    flags = [
-        f"-I{include}",
-        f"-I{root}/include",
-        *(["-DFFI_BUILDING_DLL", "-D__clear_cache=__builtin___clear_cache"] if is_windows else []),
-    ]
-    return _compile(shop, sources, *flags)
+    if is_windows:
+        sources.append(Path(shutil.copy(PACKAGE / "toolchain/compilers/zig/sources/windows_clear_cache.c", root)))
+    return _compile(shop, sources, f"-I{include}", f"-I{root}/include", *(["-DFFI_BUILDING_DLL"] if is_windows else []))
 
 
 def _compile(shop: Shop, sources: list[Path], *flags: str) -> list[Path]:

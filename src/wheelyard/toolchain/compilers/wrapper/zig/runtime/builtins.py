@@ -8,7 +8,7 @@ import shutil
 from pathlib import Path
 
 from wheelyard.toolchain.compilers.wrapper.zig.runtime.making import Zig
-from wheelyard.toolchain.compilers.wrapper.zig.triples import dlltool_machine
+from wheelyard.toolchain.compilers.wrapper.zig.triples import cpu_of, dlltool_machine
 
 _STRINGS = ("memcpy", "memmove", "memset", "memcmp", "strlen")
 _MATHS = (
@@ -84,8 +84,11 @@ def _build(zig: Zig, made: Path) -> None:
         zig.compile_c(copy, zig.sources / "aarch64_features.c", "features.o")
     if zig.triple.startswith("x86") and "-windows" in zig.triple:
         zig.compile_c(copy, zig.sources / "windows_long_double.c", "long_double.o", "-fno-builtin")
+    if zig.triple.startswith("aarch64-windows"):
+        zig.compile_c(copy, zig.sources / "windows_clear_cache.c", "clear_cache.o")
     # Under this name, a DLL that exports all of its symbols leaves these out.
     zig.run(copy, "ar", "rcs", made / "libgcc.a", *sorted(path.name for path in copy.glob("*.o")))
-    if "-windows" in zig.triple:
+    # The 32-bit runtime has no functions for floats.
+    if "-windows" in zig.triple and cpu_of(zig.triple) != "x86":
         (copy / "math.def").write_text("\n".join(["LIBRARY api-ms-win-crt-math-l1-1-0.dll", "EXPORTS", *_UCRT, ""]))
         zig.run(copy, "dlltool", "-m", dlltool_machine(zig.triple), "-d", "math.def", "-l", made / "libucrt.a")

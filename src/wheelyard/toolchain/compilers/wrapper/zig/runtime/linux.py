@@ -42,7 +42,8 @@ _ON_ARM = {
     + " __aeabi_unwind_cpp_pr0 __aeabi_unwind_cpp_pr1 __aeabi_unwind_cpp_pr2 __gnu_unwind_frame",
     "GCC_4.3.0": _unwinding("Backtrace"),
 }
-_IN_MUSL = ("m", "pthread", "dl", "rt", "util", "crypt", "resolv", "xnet")
+# Builds name them, though musl and a newer glibc have them in the C library itself.
+_PARTS = ("m", "pthread", "dl", "rt", "util", "resolv")
 # What these would bring is in the libraries that every link gets.
 _EMPTY = (
     "crti.o", "crtn.o", "crtend.o", "crtendS.o", "libatomic.a", "libgcc_eh.a", "libssp.a", "libunwind.a",
@@ -79,6 +80,8 @@ def _add_glibc(zig: Zig, made: Path) -> None:
     parts = sorted(path.name for path in folder.glob("*.so.*") if path.name != "libc.so.6")
     for part in parts:
         (folder / f"{part.partition('.')[0]}.so").write_text(f"INPUT({part})\n")
+    for name in (name for name in _PARTS if not (folder / f"lib{name}.so").exists()):
+        (folder / f"lib{name}.a").write_text("!<arch>\n")
     # Newer versions of glibc are one library, so builds forget to name the parts.
     (folder / "libc.so").write_text(f"GROUP(libc.so.6 libc_nonshared.a AS_NEEDED({' '.join(parts)}))\n")
     _stub_libgcc_s(zig, made)
@@ -92,7 +95,7 @@ def _add_musl(zig: Zig, made: Path) -> None:
     defines = [f"-DARCH_{arch}", f"-DFAMILY_{family}", "-DTIME32" if cpu in ("arm", "x86") else "-DPTR64"]
     zig.compile_c(made, zig.library / "libc/musl/libc.S", "../stub.o", *defines)
     zig.run(made, "ld.lld", "-shared", f"-soname={musl_soname(zig.triple)}", "../stub.o", "-o", "lib/libc.so")
-    for name in _IN_MUSL:
+    for name in (*_PARTS, "crypt"):
         (made / f"lib/lib{name}.a").write_text("!<arch>\n")
     # A musllinux system need not have libgcc_s.
     (made / "lib/libgcc_s.so").write_text("INPUT(libunwind.a)\n")
