@@ -38,7 +38,7 @@ function(felloe_add_cuda)
   if(APPLE OR CMAKE_SYSTEM_PROCESSOR MATCHES "^(ppc|powerpc)")
     message(FATAL_ERROR "CUDA supports neither macOS nor POWER any more. Use FELLOE_CUDA=OFF.")
   endif()
-  if(NOT CMAKE_SIZEOF_VOID_P EQUAL 8)
+  if(CMAKE_SIZEOF_VOID_P EQUAL 4)
     message(FATAL_ERROR "CUDA supports no 32-bit system. Use FELLOE_CUDA=OFF.")
   endif()
   # Kept in the cache, as a later run of CMake may lack the environment.

@@ -1,6 +1,7 @@
 """The engine on the targets beyond the main six: musl, 32-bit processors, big-endian s390x and Windows on Arm."""
 
 import re
+from pathlib import Path
 
 import pytest
 import yaml
@@ -12,6 +13,7 @@ from wheelyard.platforms.targets import TARGETS
 from wheelyard.project.model import open_project
 
 ENGINE = CHECKOUT / "engine"
+HAS_AVX2 = "avx2" in Path("/proc/cpuinfo").read_text().split()
 slow = pytest.mark.slow
 
 DESCRIBE = "import felloe; print(felloe.device('cpu').description)"
@@ -41,7 +43,7 @@ def test_each_target_has_openblas_if_the_recipe_pins_one_and_else_the_built_in_p
 @pytest.mark.parametrize(
     ("target", "tier", "product"),
     [
-        ("musllinux-x86_64", "x86-64", "OpenBLAS"),
+        ("musllinux-x86_64", "x86-64-v3" if HAS_AVX2 else "x86-64 baseline", "OpenBLAS"),
         ("musllinux-aarch64", "Arm (NEON)", "OpenBLAS"),
         ("linux-armv7l", "32-bit Arm (VFP)", "the built-in"),
         ("windows-arm64", "Arm (NEON)", "OpenBLAS"),
