@@ -77,7 +77,7 @@ class Screen(Progress):
         self._label_width = max([self._label_width, *map(len, jobs)])
         if self.is_brief_for(jobs):
             self._many_jobs = frozenset(jobs)
-            self.note(f"{len(jobs)} jobs. Of messages that are alike, only the first is shown; --verbose shows everything.")
+            self.note(f"{len(jobs)} jobs. Only the first of like messages is shown; --verbose shows everything.")
 
     def job_finished(self, job: str, seconds: float, *, passed: bool) -> None:
         if job in self._many_jobs:

@@ -33,7 +33,7 @@ class Turn:
 
 def run_in_turn(jobs: Sequence[Job], run: Callable[[Job, Turn], Outputs], pool: Executor, at_once: int) -> None:
     """`run` gives what the job delivered, which is nothing if it failed."""
-    waiting = sorted(jobs, key=lambda job: (bool(job.variant), job.python or Interpreter(0)))
+    waiting = sorted(jobs, key=_order)
     board, running = _Board(waiting), 0
     events: queue.SimpleQueue[tuple[Job, Path | Future[Outputs]]] = queue.SimpleQueue()
 
@@ -98,6 +98,11 @@ class _Board:
         """Each job that shares a wheel adds a trial to its report, so the last report is the one to go on from."""
         made = dict(output for other in self._older[job.label] for output in self._delivered.get(other.label, ()))
         return [(wheel, report) for wheel, report in made.items() if job.python and _takes(job.python, wheel)]
+
+
+def _order(job: Job) -> tuple[bool, int, bool]:
+    python = job.python or Interpreter(0)
+    return bool(job.variant), python.minor, python.free_threaded
 
 
 def _takes(python: Interpreter, wheel: Path) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.machine import wheelyard
-from support.projects import CHECK_ANSWER, build, c_module, extension_project
+from support.projects import build, c_module, extension_project
 from wheelyard import BadInputError, Progress, publish_wheels
 from wheelyard.pipeline.run import build_sdist
 
@@ -43,17 +43,18 @@ def test_the_wheel_is_built_from_the_sdist_and_both_are_published(tmp_path):
         publish_wheels([project], tmp_path / "other")
 
 
+@pytest.mark.slow
 def test_a_file_that_the_sdist_lacks_fails_the_build(tmp_path):
     _, failed = build(extension_project(tmp_path / "project", files=HEADER), tmp_path / "out", "--sdist", status=1)
     assert "answer.h" in failed["error"]["cause"]
     assert "the sdist lacks a file" in failed["error"]["mend"]
 
 
-def test_an_sdist_without_the_tests_is_not_delivered(tmp_path):
-    config = f'{CHECK_ANSWER}test-sources = ["checks"]\n'
-    project = extension_project(tmp_path / "project", config=config, files={"checks/a.txt": ""})
+@pytest.mark.parametrize(("config", "name"), [('test-sources = ["checks"]', "checks"), ("", "cibuildwheel.toml")])
+def test_an_sdist_without_the_tests_or_the_config_is_not_delivered(tmp_path, config, name):
+    project = extension_project(tmp_path / "project", config=config, files={name: ""})
     (failed,) = build(project, tmp_path / "out", "--sdist", status=1)
-    assert "'checks'" in failed["error"]["cause"]
+    assert name in failed["error"]["cause"]
     assert "MANIFEST.in" in failed["error"]["mend"]
     assert list((tmp_path / "out").iterdir()) == []
 

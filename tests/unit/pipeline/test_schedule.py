@@ -2,6 +2,7 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ import pytest
 from wheelyard.pipeline.schedule import run_in_turn
 from wheelyard.platforms.interpreter import PYTHONS, find_pythons
 from wheelyard.platforms.targets import BUILD_MACHINE, TARGETS
+from wheelyard.project.cibw.identifiers import OtherPython
 from wheelyard.project.job import Job, JobConfig
 
 # Only a test that fails waits so long.
@@ -82,6 +84,12 @@ def test_after_a_failed_build_only_one_job_takes_it_over():
     jobs = jobs_of("3.12 3.13 3.13t")
     builders, reports = run(jobs, lambda python: "py3-none", testing=lambda job: job.python.minor != 12)
     assert (builders, reports) == ([["3.12", "3.13"]], [["3.13", "3.13t"]])
+
+
+def test_a_pypy_has_its_turn_among_the_cpythons():
+    (job,) = jobs_of("3.11")
+    pypy = replace(job, label="pypy", builder="cibuildwheel", python=OtherPython(11, word="pp311"))
+    assert run([pypy, job], own_abi)[0] == [["3.11"], ["pypy3.11"]]
 
 
 def test_the_tests_of_one_target_run_at_once():

@@ -68,7 +68,8 @@ def _of_release(project: Project, release: Release, has_sdist: bool) -> Publishe
             served.setdefault(target, set()).update(pythons)
     supported = supported_pythons(project.setting("project", "requires-python"))
     allowed = set[Interpreter]().union(*served.values()) & {*supported}
-    wanted, refusals = {}, []
+    wanted: dict[Target, set[Interpreter]] = {}
+    refusals = []
     for target in (each for each in TARGETS if each in served):
         # The config has one list of Pythons for all targets.
         pythons = set(allowed)

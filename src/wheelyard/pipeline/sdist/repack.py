@@ -8,7 +8,7 @@ import zlib
 from pathlib import Path
 
 from wheelyard.errors import CheckFailedError
-from wheelyard.wheel.writer import FIRST_EPOCH
+from wheelyard.wheel.zipformat import FIRST_EPOCH
 
 # hatchling's. West of Greenwich a wheel's own default is in 1979, which some backends cannot put in a zip.
 _DEFAULT_TIME = 1580601600

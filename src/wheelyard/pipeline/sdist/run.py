@@ -98,6 +98,10 @@ def _check(sdist: Path, project: Project, max_size: int | None) -> None:
             for tool in ("wheelyard", "cibuildwheel"):
                 if packed.setting("tool", tool) != project.setting("tool", tool):
                     raise CheckFailedError(f"{sdist.name} lacks the project's [tool.{tool}].", _INCLUDE)
+            # Without it the wheels would build, and go untested.
+            for name in ("cibuildwheel.toml", ".cibuildwheel.toml"):
+                if (project.folder / name).is_file() and not (packed.folder / name).is_file():
+                    raise CheckFailedError(f"{sdist.name} lacks the project's {name}.", _INCLUDE)
 
 
 @contextmanager
