@@ -43,7 +43,7 @@ __attribute__((constructor(101))) static void detect(void) { __init_cpu_features
 
 #elif defined _WIN32
 
-__declspec(dllimport) int IsProcessorFeaturePresent(unsigned long);
+__attribute__((visibility("default"))) int IsProcessorFeaturePresent(unsigned long);
 
 /* Every Windows machine has FP and ASIMD. Of the rest, these are the ones that Windows 10 can name. */
 void __init_cpu_features_resolver(void) {

@@ -84,6 +84,8 @@ def _build(zig: Zig, made: Path) -> None:
         zig.compile_c(copy, zig.sources / "aarch64_features.c", "features.o")
     if zig.triple.startswith("x86") and "-windows" in zig.triple:
         zig.compile_c(copy, zig.sources / "windows_long_double.c", "long_double.o", "-fno-builtin")
+    if zig.triple.startswith("x86-windows"):
+        zig.compile_c(copy, zig.sources / "windows_32_floats.c", "floats.o", "-fno-builtin")
     if zig.triple.startswith("aarch64-windows"):
         zig.compile_c(copy, zig.sources / "windows_clear_cache.c", "clear_cache.o")
     # Under this name, a DLL that exports all of its symbols leaves these out.
