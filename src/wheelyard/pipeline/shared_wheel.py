@@ -17,6 +17,7 @@ from wheelyard.project.sources.copying import copy_sources
 from wheelyard.report import Report
 from wheelyard.testing.trial import try_wheels
 from wheelyard.toolchain.runners.provision import provision_runner
+from wheelyard.toolchain.runners.readiness import check_can_run
 from wheelyard.workspace import Workspace
 
 
@@ -34,6 +35,7 @@ def try_shared(
         return Finished(outputs=list(shared))
     reports, packages = dict(shared), None
     try:
+        check_can_run(job.target, job.test_pythons)
         with workspace.step("provision"):
             runner = provision_runner(
                 workspace, job.target, job.test_pythons, loading_will_do=options.loading_will_do(job)

@@ -21,7 +21,12 @@ QUESTIONS = {
 }
 LINUX = ("x86_64", "aarch64", "ppc64le")
 DEFAULTS = [*(("gcc", target) for target in LINUX), ("zig", "windows")]
-OTHERS = [("zig", target) for target in LINUX]
+MORE_LINUX = ("armv7l", "i686", "s390x", "riscv64")
+MUSL = ("musllinux-x86_64", "musllinux-aarch64")
+ANY_LINUX, WINDOWS = (*LINUX, *MORE_LINUX, *MUSL), ("windows", "windows-arm64")
+OTHERS = [("zig", target) for target in (*ANY_LINUX, "windows-arm64")]
+# Where no older one runs.
+PYTHON = {"riscv64": "3.14", "windows-arm64": "3.14"}
 # Where a toolchain is known to differ: the toolchain, its targets, the questions and the reason.
 DIFFERENCES = [
     (
@@ -45,25 +50,39 @@ DIFFERENCES = [
         ],
         "MinGW's long double has 16 bytes; the build reports a finding",
     ),
-    ("zig", ["windows"], ["types.enum_sign"], "MinGW's enums are unsigned unless a value is negative"),
-    ("zig", ["windows"], ["cpp.standard"], "Clang's default is C++17"),
-    ("zig", [*LINUX, "windows"], ["cpp.string_size", "cpp.string_name"], "its C++ library is libc++"),
+    ("zig", WINDOWS, ["types.enum_sign"], "MinGW's enums are unsigned unless a value is negative"),
+    ("zig", WINDOWS, ["cpp.standard"], "Clang's default is C++17"),
+    ("zig", [*ANY_LINUX, *WINDOWS], ["cpp.string_size", "cpp.string_name"], "its C++ library is libc++"),
     (
         "zig",
-        [*LINUX, "windows"],
+        [*ANY_LINUX, *WINDOWS],
         ["exceptions.in_flight_across_libraries"],
         "each library has a C++ runtime of its own",
     ),
-    ("zig", LINUX, ["thread_exit.caught_and_rethrown"], "libc++abi cannot rethrow glibc's forced unwinding"),
-    ("zig", LINUX, ["binding.in_the_same_file"], "Clang inlines a function that another library could replace"),
-    ("zig", ["aarch64", "ppc64le"], ["libm.contraction_across_statements"], "Clang fuses only within an expression"),
+    (
+        "zig",
+        [*LINUX, *MORE_LINUX],
+        ["thread_exit.caught_and_rethrown"],
+        "libc++abi cannot rethrow glibc's forced unwinding",
+    ),
+    ("zig", ANY_LINUX, ["binding.in_the_same_file"], "Clang inlines a function that another library could replace"),
+    (
+        "zig",
+        ["aarch64", "ppc64le", "s390x", "riscv64", "musllinux-aarch64"],
+        ["libm.contraction_across_statements"],
+        "Clang fuses only within an expression",
+    ),
 ]
 
 
 def known_answers(target):
-    keys = (target, "all") if target == "windows" else (target, "linux", "all")
+    if target in WINDOWS:
+        keys = [target, "windows", "all"]
+    else:
+        keys = ["musl"] * (target in MUSL) + [target.removeprefix("musllinux-")]
+        keys += ["linux32"] * (target in ("armv7l", "i686")) + ["linux", "all"]
     found = {name: [answers[key] for key in keys if key in answers] for name, answers in QUESTIONS.items()}
-    return {name: answers[0] for name, answers in found.items() if answers}
+    return {name: answers[0] for name, answers in found.items() if answers and answers[0]}
 
 
 def cases():
@@ -110,7 +129,15 @@ def answers_of(tmp_path_factory):
     def answers(toolchain, target):
         needs(target != "windows" or shutil.which("wine"), "wine wine64")
         if (key := (toolchain, target)) not in found | failures:
-            options = ["--toolchain", toolchain, "--target", target, "--python", "3.11", "--no-test"]
+            options = [
+                "--toolchain",
+                toolchain,
+                "--target",
+                target,
+                "--python",
+                PYTHON.get(target, "3.11"),
+                "--no-test",
+            ]
             try:
                 wheel, _ = build_one(SAMPLE, tmp_path_factory.mktemp(f"{toolchain}-{target}"), *options)
                 asked = wheelyard("run", wheel, "--", "-m", "differential", *known_answers(target))

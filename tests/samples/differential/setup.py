@@ -1,12 +1,15 @@
 """Each file in questions/ is a library of its own, so that one that does not build or load costs only its questions."""
 
 import sys
+import sysconfig
 from pathlib import Path
 
 from setuptools import Extension, setup
 
 WINDOWS = sys.platform == "win32"
 ELF_ONLY = ("binding", "clones", "exclude_libs", "ifunc", "symbolic", "thread_exit")
+# musl's loader refuses these, as it does GCC's.
+LACKING = ("clones", "ifunc") if "musl" in (sysconfig.get_config_var("SOABI") or "") else ()
 OWN_RAND = "questions/parts/own_rand.c"
 MORE_SOURCES = {"binding": [OWN_RAND], "symbolic": [OWN_RAND], "sections": ["questions/parts/sections_too.c"]}
 LINK_FLAGS = {"exclude_libs": ["-Wl,--exclude-libs,ALL"], "symbolic": ["-Wl,-Bsymbolic-functions"]}
@@ -24,6 +27,6 @@ setup(
             optional=True,
         )
         for source in sorted(Path("questions").glob("*.c*"))
-        if not (WINDOWS and source.stem in ELF_ONLY)
+        if not (WINDOWS and source.stem in ELF_ONLY) and source.stem not in LACKING
     ],
 )

@@ -41,5 +41,5 @@ class PythonSource:
 
     def build_settings(self) -> dict[str, object]:
         """What its `sysconfig` says. Windows keeps none."""
-        module = min(self.standard_library.glob("_sysconfigdata__*.py"))
+        module = min(self.standard_library.glob("_sysconfigdata_[_t]*.py"))
         return dict(runpy.run_path(str(module))["build_time_vars"])

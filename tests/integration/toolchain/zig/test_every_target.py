@@ -2,8 +2,8 @@
 
 import pytest
 
-from support.projects import build_one, c_module, extension_project
-from wheelyard.platforms.targets import MAIN_TARGETS, TARGETS
+from support.projects import CHECK_ANSWER, PROJECT, build_one, c_module, extension_project, members, write_files
+from wheelyard.platforms.targets import MAIN_TARGETS, TARGETS, find_target
 
 OF_ONE = (
     "acos acosh asin asinh atan atanh cbrt ceil cos cosh erf erfc exp exp2 expm1 fabs floor lgamma log log10 log1p log2 "
@@ -47,3 +47,47 @@ def test_it_links_and_runs_where_it_can(tmp_path, target):
     assert ("derived-python" in notes) == (target not in ("macos-universal2", "windows-arm64"))
     if target.startswith("musllinux") and not target.startswith(RUN):
         assert "for 1 of the wheel's 1 binaries. No code ran." in notes["loader"]
+
+
+CMAKE = """\
+cmake_minimum_required(VERSION 3.20)
+project(demo C)
+if(NOT CMAKE_SIZEOF_VOID_P EQUAL %d)
+  message(FATAL_ERROR "A plain program does not link")
+endif()
+find_package(Python COMPONENTS Interpreter Development.Module REQUIRED)
+python_add_library(_native MODULE native.c WITH_SOABI)
+install(TARGETS _native DESTINATION demo)
+"""
+MESON = """\
+project('demo', 'c')
+import('python').find_installation(pure: false).extension_module('_native', 'native.c', install: true, subdir: 'demo')
+"""
+BACKENDS = {"scikit-build-core": "scikit_build_core.build", "meson-python": "mesonpy"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize(
+    ("target", "python", "suffix"),
+    [
+        ("linux-armv7l", "3.11", "cpython-311-arm-linux-gnueabihf.so"),
+        ("musllinux-x86_64", "3.11", "cpython-311-x86_64-linux-musl.so"),
+        ("linux-x86_64", "3.15t", "cpython-315t-x86_64-linux-gnu.so"),
+        ("windows-arm64", "3.14t", "cp314t-win_arm64.pyd"),
+        ("windows-x86", "3.15t", "cp315t-win32.pyd"),
+        ("macos-universal2", "3.15t", "cpython-315t-darwin.so"),
+    ],
+)
+def test_other_backends(tmp_path, backend, target, python, suffix):
+    system = f'[build-system]\nrequires = ["{backend}"]\nbuild-backend = "{BACKENDS[backend]}"\n'
+    files = {
+        "pyproject.toml": f"{system}{PROJECT}[tool.wheelyard]\n{CHECK_ANSWER}",
+        "CMakeLists.txt": CMAKE % (find_target(target).cpu.bits // 8),
+        "meson.build": MESON,
+        "native.c": c_module(),
+    }
+    wheel, report = build_one(write_files(tmp_path / "demo", files), tmp_path / "out", "-t", target, "--python", python)
+    assert f"demo/_native.{suffix}" in members(wheel)
+    assert wheel.name.split("-")[3] == f"cp{python.replace('.', '')}"
+    assert bool(report["trials"]) == (target not in ("windows-x86", "macos-universal2"))

@@ -29,6 +29,8 @@ _ANSWERS = (
     "ac_cv_pthread_is_default=yes",
     "ac_cv_computed_gotos=yes",
 )
+# As on Alpine: a library's own threads get musl's small stack, which zig would raise, and Python's get more.
+_MUSL_STACKS = ("-DTHREAD_STACK_SIZE=0x100000", "-Wl,-z,stack-size=131072")
 _UNUSED = shutil.ignore_patterns("test", "idlelib", "tkinter", "turtledemo", "lib2to3", "__pycache__")
 
 
@@ -43,7 +45,9 @@ def provision_from_source(workspace: Workspace, target: Target, python: Interpre
             root = shop.unpack(f"python{python.version}", suites_with(python)[0])
             switches = [f"--with-build-python={host.executable}", "--without-ensurepip", "--disable-test-modules"]
             switches += ["--with-pkg-config=no", "--enable-ipv6", *(["--disable-gil"] if python.free_threaded else [])]
-            switches += [f"CPPFLAGS=-I{libraries}/include", f"LDFLAGS=-L{libraries}/lib", "OPT=-DNDEBUG -fwrapv -w"]
+            stacks = _MUSL_STACKS if target.libc == MUSL else ("", "")
+            switches += [f"CPPFLAGS=-I{libraries}/include {stacks[0]}", f"LDFLAGS=-L{libraries}/lib {stacks[1]}"]
+            switches.append("OPT=-DNDEBUG -fwrapv -w")
             shop.run(root, "./configure", *_hosts(target), *switches, *_ANSWERS, "MODULE_BUILDTYPE=static")
             if python.minor == 11:
                 # Later versions build no module with setup.py, which cannot cross-build.

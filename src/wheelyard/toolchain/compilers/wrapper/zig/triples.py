@@ -26,7 +26,9 @@ def baseline(triple: str) -> list[str]:
 
 def platform_flags(triple: str) -> list[str]:
     """A project's own come later, and win."""
-    return [*baseline(triple), *(["-mabi=ibmlongdouble"] if has_ibm_long_double(triple) else [])]
+    flags = [*baseline(triple), *(["-mabi=ibmlongdouble"] if has_ibm_long_double(triple) else [])]
+    # zig takes musl for static linking, and would make code that fits no program or module.
+    return [*flags, "-fPIC"] if is_musl(triple) else flags
 
 
 def clang_triple(triple: str) -> str:
