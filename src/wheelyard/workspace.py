@@ -25,10 +25,17 @@ _KEEP_FAILED_SECONDS = 7 * 24 * 3600
 
 
 class Workspace:
-    def __init__(self, label: str, progress: Progress | None = None, cancelled: threading.Event | None = None) -> None:
+    def __init__(
+        self,
+        label: str,
+        progress: Progress | None = None,
+        cancelled: threading.Event | None = None,
+        cache: Cache | None = None,
+    ) -> None:
+        """Jobs that are given one `cache` check each of its entries once."""
         self.label = label
         self.progress = progress or Progress()
-        self.cache = Cache.from_environment()
+        self.cache = cache or Cache.from_environment()
         self.steps: list[StepTime] = []
         self.failed_step: str | None = None
         self.root = self.cache.folder(f"work/{label.replace(' ', '-')}-{secrets.token_hex(4)}")

@@ -8,10 +8,11 @@ import json
 import os
 import secrets
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
+from typing import Any, TypeVar, cast
 
 import filelock
 import platformdirs
@@ -23,6 +24,7 @@ from wheelyard.errors import BadInputError, MissingPrerequisiteError, WheelyardE
 
 # In `locks`, of a cache that was started in a folder with other things in it.
 SHARED_MARK = "shared-folder"
+Answer = TypeVar("Answer")
 
 
 class OfflineError(MissingPrerequisiteError):
@@ -69,6 +71,7 @@ class Cache:
     root: Path
     offline: bool = False
     _checked: set[str] = field(default_factory=set, compare=False, repr=False)
+    _answers: dict[Hashable, Any] = field(default_factory=dict, compare=False, repr=False)
 
     @classmethod
     def from_environment(cls) -> Cache:
@@ -86,6 +89,12 @@ class Cache:
         """A folder that its user keeps consistent itself."""
         self._use(name)
         return self._make(name)
+
+    def asked_once(self, question: Hashable, ask: Callable[[], Answer]) -> Answer:
+        """In memory. The jobs of one command share this object, and so the answer."""
+        if question not in self._answers:
+            self._answers[question] = ask()
+        return cast("Answer", self._answers[question])
 
     def has(self, name: str) -> bool:
         return (self.root / name).is_dir()

@@ -137,7 +137,14 @@ def build_wheels(
             planned = plan_jobs(project, *choice)
         if not cache:
             forget_jobs(project)
-        attempt = partial(_attempt, replace(project, written=written), options, progress, from_sdist=sdist)
+        attempt = partial(
+            _attempt,
+            replace(project, written=written),
+            options,
+            progress,
+            from_sdist=sdist,
+            cache=Cache.from_environment(),
+        )
         progress.jobs_planned([job.label for job in planned])
         built = _run_all(planned, attempt, jobs or core_count())
         list_variants_beside(result.wheel for result in built if result.wheel)
@@ -188,8 +195,9 @@ def _attempt(
     cancelled: threading.Event,
     *,
     from_sdist: bool,
+    cache: Cache,
 ) -> list[BuildResult]:
-    workspace, options = Workspace(job.label, progress, cancelled), _with_limit(options, job.config.max_size)
+    workspace, options = Workspace(job.label, progress, cancelled, cache), _with_limit(options, job.config.max_size)
 
     def work() -> tuple[Outputs, bool]:
         if job.base and turn.common is None:

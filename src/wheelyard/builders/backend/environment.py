@@ -38,7 +38,7 @@ class BuildEnvironment:
 def provision_build_environment(workspace: Workspace, python: Path, requirements: Collection[str]) -> BuildEnvironment:
     """Jobs whose requirements resolve to the same versions share it."""
     uv = JobUv(workspace, f"the build requirements ({', '.join(sorted(requirements))})")
-    pins = uv.resolve(python, sorted(requirements))
+    pins = workspace.cache.asked_once((python, *sorted(requirements)), lambda: uv.resolve(python, sorted(requirements)))
     versions = "".join(f"{pin}\n" for pin in pins)
 
     def fill(folder: Path) -> None:

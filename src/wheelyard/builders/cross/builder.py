@@ -112,7 +112,7 @@ def _make(workspace: Workspace, project: Project, job: Job, options: BuildOption
         with workspace.step("build"):
             built = _compile(workspace, project, job, site)
         say_compile_cache_use(workspace)
-        tools = {**provisions.tools, **on_demand.tools, **built.environment.tools, **repair.tools}
+        tools = {**provisions.tools, **on_demand.tools, **built.environment.tools}
         tools |= {name: installed_version(name) for name in own}
         with workspace.step("repair"):
             if provisions.symbols:
@@ -120,7 +120,7 @@ def _make(workspace: Workspace, project: Project, job: Job, options: BuildOption
             with WheelReader(built.wheel) as reader:
                 made = set(reader.members)
             with naming_obstacles(job.target, refusals_file(workspace)):
-                repaired = repair.run(built)
+                repaired = repair(built)
             runtimes = [*on_demand.runtimes, *dependencies.indirect, *filter(None, [provisions.toolkit.runtime])]
             vendored = account_for_copies(repaired.wheel, made, dependencies.packages, runtimes)
     notes = provisions.toolchain.compiler.notes
@@ -130,7 +130,7 @@ def _make(workspace: Workspace, project: Project, job: Job, options: BuildOption
         environment=built.environment,
         packages=(*vendored.packages, *compiled_crates(workspace)),
         outside=repaired.outside,
-        tools=tools,
+        tools={**tools, **repaired.tools},
         findings=(
             *features_left_out(job.target, refusals_file(workspace)),
             *site.before_all.findings,

@@ -6,8 +6,8 @@ import os
 import posixpath
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -62,12 +62,8 @@ class Repaired:
     wheel: Path
     outside: Outside
     findings: tuple[ReportedFinding, ...]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Repair:
-    run: Callable[[BackendResult], Repaired]
-    tools: Mapping[str, str]
+    # Empty if there was nothing for them to do.
+    tools: Mapping[str, str] = field(default_factory=dict)
 
 
 def _auditwheel_arguments(request: RepairRequest) -> Command:
@@ -114,8 +110,8 @@ REPAIR_TOOLS = {
 @contextmanager
 def ready_repair(
     workspace: Workspace, job: Job, library_folders: Sequence[Path], toolkit: InstalledToolkit
-) -> Iterator[Repair]:
-    """Start the tool, whose imports are half of its time."""
+) -> Iterator[Callable[[BackendResult], Repaired]]:
+    """For a job with libraries, start the tool now: its imports are half of its time."""
     target = job.target
     tool = REPAIR_TOOLS[target.system.repair_tool]
     programs, tools = tool.provision(workspace)
@@ -129,8 +125,13 @@ def ready_repair(
     # The tool would look there for libraries, and take the build machine's.
     env.pop("LD_LIBRARY_PATH", None)
     launcher: Command = [sys.executable, "-I", Path(__file__).with_name("launcher.py"), tool.main_import]
-    with workspace.standing_by(launcher, env=env) as run_tool:
-        yield Repair(run=partial(_repair, workspace, job, library_folders, toolkit, programs, run_tool), tools=tools)
+
+    def start_late(arguments: Command) -> str:
+        return workspace.run([*launcher, *arguments], env=env)
+
+    has_libraries = any(any(folder.glob("*")) for folder in library_folders)
+    with workspace.standing_by(launcher, env=env) if has_libraries else nullcontext(start_late) as run_tool:
+        yield partial(_repair, workspace, job, library_folders, toolkit, programs, tools, run_tool)
 
 
 def _repair(
@@ -139,6 +140,7 @@ def _repair(
     library_folders: Sequence[Path],
     toolkit: InstalledToolkit,
     programs: Path,
+    tools: Mapping[str, str],
     run_tool: Callable[[Command], str],
     built: BackendResult,
 ) -> Repaired:
@@ -168,6 +170,8 @@ def _repair(
         library_folders=[*library_folders, *(toolkit.runtime.library_folders if toolkit.runtime else ())],
         exclusions=exclusion_options(target.system.repair_tool, sorted({*left_out, *supply.outside, *excluded})),
     )
+    if not (changes or needed & vendored or supply.outside) and _needs_no_repair(request.wheel):
+        return Repaired(wheel=request.wheel, outside={}, findings=supply.findings)
     try:
         run_tool(tool.arguments(request))
     except CommandFailedError as error:
@@ -178,7 +182,14 @@ def _repair(
         raise
     (repaired,) = request.output.glob("*.whl")
     outside = {**excluded_needs(repaired, patterns), **supply.outside}
-    return Repaired(wheel=repaired, outside=outside, findings=supply.findings)
+    return Repaired(wheel=repaired, outside=outside, findings=supply.findings, tools=tools)
+
+
+def _needs_no_repair(wheel: Path) -> bool:
+    """Its binaries need only the system's libraries, and name no folder. The tool would outlast most builds."""
+    audit = audit_wheel(wheel)
+    names_folders = any(each.rpaths for facts in audit.binaries.values() for each in facts.slices)
+    return not names_folders and not any(each.library or each.member in audit.binaries for each in audit.findings)
 
 
 def _runtime_beside(audit: AuditResult, toolkit: InstalledToolkit, left_out: Sequence[str]) -> dict[str, bytes]:

@@ -38,7 +38,7 @@ from wheelyard.workspace import Workspace
 
 STORE = "jobs-v1"
 MAX_STORE_BYTES = 2 * 1000**3
-MAX_ENTRIES = 200
+MAX_ENTRIES = 1000
 _RECORD = "job.json"
 _SYMBOLS = "symbols.zip"
 

@@ -74,8 +74,9 @@ def _for_linux(zig: Zig, linking: list[str], *, is_cpp: bool) -> list[str]:
     call += [] if has_own_sections(linking) else ["-Wl,--gc-sections"]
     if not is_cpp:
         return [*call, *linking]
-    additions = [cpp.typeinfo(zig)] if "-shared" in linking else []
-    return [*call, "--driver-mode=g++", f"-L{linux.cpp_libraries(zig)}", *linking, *additions]
+    # Before any -lstdc++, which would bring the object that this one replaces.
+    first = [cpp.typeinfo(zig)] if "-shared" in linking else []
+    return [*call, "--driver-mode=g++", f"-L{linux.cpp_libraries(zig)}", *first, *linking]
 
 
 def _with_language_runtimes(linking: list[str], language: str, triple: str, *, with_openmp: bool) -> list[str]:

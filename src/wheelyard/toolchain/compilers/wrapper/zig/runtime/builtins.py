@@ -56,7 +56,15 @@ def _platforms_own(triple: str) -> list[str]:
         return [*_STRINGS, *in_mingw, *mended, *(name for name in in_each("f") if name != "fabsf")]
     if "-macos" in triple:
         return [*_STRINGS, "bcmp", *_CHECKS, *in_each("f l")]
-    return [*_STRINGS, "bcmp", *_CHECKS, "__chk_fail", *in_each("f l f128", (*_MATHS, "sincos"))]
+    mended = _mended_complex(triple)
+    return [*_STRINGS, "bcmp", *_CHECKS, "__chk_fail", *mended, *in_each("f l f128", (*_MATHS, "sincos"))]
+
+
+def _mended_complex(triple: str) -> tuple[str, ...]:
+    """Those of complex.c. With glibc, POWER's come from libgcc_s."""
+    if triple.startswith("x86-linux"):
+        return ("__mulsc3", "__divsc3")
+    return ("__mulsc3", "__divsc3", "__muldc3", "__divdc3") if triple == "powerpc64le-linux-musl" else ()
 
 
 def _build(zig: Zig, made: Path) -> None:
@@ -84,6 +92,8 @@ def _build(zig: Zig, made: Path) -> None:
         zig.compile_c(copy, zig.sources / "aarch64_features.c", "features.o")
     if zig.triple.startswith("x86") and "-windows" in zig.triple:
         zig.compile_c(copy, zig.sources / "windows_long_double.c", "long_double.o", "-fno-builtin")
+    if _mended_complex(zig.triple):
+        zig.compile_c(copy, zig.sources / "complex.c", "complex.o")
     if zig.triple.startswith("x86-windows"):
         zig.compile_c(copy, zig.sources / "windows_32_floats.c", "floats.o", "-fno-builtin")
     if zig.triple.startswith("aarch64-windows"):
