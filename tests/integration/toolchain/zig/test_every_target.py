@@ -6,8 +6,8 @@ from support.projects import CHECK_ANSWER, PROJECT, build_one, c_module, extensi
 from wheelyard.platforms.targets import MAIN_TARGETS, TARGETS, find_target
 
 OF_ONE = (
-    "acos acosh asin asinh atan atanh cbrt ceil cos cosh erf erfc exp exp2 expm1 fabs floor lgamma log log10 log1p log2 "
-    "logb lrint lround llrint llround nearbyint rint round sin sinh sqrt tan tanh tgamma trunc"
+    "acos acosh asin asinh atan atanh cbrt ceil cos cosh erf erfc exp exp2 expm1 fabs floor lgamma log log10 log1p "
+    "log2 logb lrint lround llrint llround nearbyint rint round sin sinh sqrt tan tanh tgamma trunc"
 )
 OF_TWO = "atan2 copysign fdim fmax fmin fmod hypot nextafter pow remainder"
 CALLS = [*(f"{name}{end}(x)" for name in OF_ONE.split() for end in ("", "f", "l"))]

@@ -22,7 +22,9 @@ QUESTIONS = CHECKOUT / "tests/samples/differential/questions"
 MAIN = """\
 #include <stdio.h>
 #define ASK(name) extern const char *ask_##name(void); puts(ask_##name());
-int main(void) { ASK(printf) ASK(int64_division) ASK(complex_division) ASK(complex_float_division) ASK(complex_infinity) }
+int main(void) {
+    ASK(printf) ASK(int64_division) ASK(complex_division) ASK(complex_float_division) ASK(complex_infinity)
+}
 """
 
 

@@ -7,6 +7,7 @@ from wheelyard.toolchain.compilers.wrapper.arguments import exists, inputs, is_c
 _USUAL_ELF = (
     b".text", b".data", b".bss", b".rodata", b".rela", b".tdata", b".tbss", b".toc", b".gcc_except_table",
     b".eh_frame", b".init_array", b".fini_array", b".ctors", b".dtors", b".note", b".nv", b"__nv",
+    b".rel.", b".ARM.", b".sdata", b".sbss", b".srodata",
 )  # fmt: skip
 _USUAL_MACHO = (
     b"__text", b"__data", b"__bss", b"__common", b"__const", b"__cstring", b"__literal", b"__thread_", b"__mod_",
@@ -110,15 +111,17 @@ def _objects(code: bytes) -> list[bytes]:
 
 def _has_own_section(code: bytes) -> bool:
     def number(offset: int, size: int) -> int:
-        return int.from_bytes(code[offset : offset + size], "little")
+        return int.from_bytes(code[offset : offset + size], "big" if code[:4] + code[5:6] == b"\x7fELF\2" else "little")
 
     if code.startswith(b"\xcf\xfa\xed\xfe"):
         # An object has one segment, in its first command.
         count = min(number(96, 4), 255) if number(32, 4) == 0x19 else 0
         return not all(code.startswith(_USUAL_MACHO, 104 + 80 * index) for index in range(count))
-    if not code.startswith(b"\x7fELF\x02\x01"):
+    if not code.startswith(b"\x7fELF"):
         return False
-    headers = [number(0x28, 8) + 64 * index for index in range(number(0x3C, 2))]
-    names = number(number(0x28, 8) + 64 * number(0x3E, 2) + 24, 8)
-    loaded = (header for header in headers if number(header + 8, 8) & _SHF_ALLOC)
+    word = 4 * number(4, 1)
+    table, size = number(24 + 2 * word, word), number(34 + 3 * word, 2)
+    headers = [table + size * index for index in range(number(36 + 3 * word, 2))]
+    names = number(table + size * number(38 + 3 * word, 2) + 8 + 2 * word, word)
+    loaded = (header for header in headers if number(header + 8, word) & _SHF_ALLOC)
     return not all(code.startswith(_USUAL_ELF, names + number(header, 4)) for header in loaded)

@@ -1,5 +1,4 @@
 /* Complex products and quotients, as C's Annex G has them. zig's return theirs in the wrong place on i686 and POWER. */
-#pragma GCC visibility push(hidden)
 #pragma STDC FP_CONTRACT OFF
 
 /* A float's are exact enough in doubles, where nothing overflows. */

@@ -8,7 +8,7 @@ import shutil
 from pathlib import Path
 
 from wheelyard.toolchain.compilers.wrapper.zig.runtime.making import Zig
-from wheelyard.toolchain.compilers.wrapper.zig.triples import cpu_of, dlltool_machine
+from wheelyard.toolchain.compilers.wrapper.zig.triples import cpu_of, dlltool_machine, is_musl
 
 _STRINGS = ("memcpy", "memmove", "memset", "memcmp", "strlen")
 _MATHS = (
@@ -56,8 +56,8 @@ def _platforms_own(triple: str) -> list[str]:
         return [*_STRINGS, *in_mingw, *mended, *(name for name in in_each("f") if name != "fabsf")]
     if "-macos" in triple:
         return [*_STRINGS, "bcmp", *_CHECKS, *in_each("f l")]
-    mended = _mended_complex(triple)
-    return [*_STRINGS, "bcmp", *_CHECKS, "__chk_fail", *mended, *in_each("f l f128", (*_MATHS, "sincos"))]
+    endings = "f l" if is_musl(triple) or cpu_of(triple) == "arm" else "f l f128"
+    return [*_STRINGS, "bcmp", *_CHECKS, "__chk_fail", *_mended_complex(triple), *in_each(endings, (*_MATHS, "sincos"))]
 
 
 def _mended_complex(triple: str) -> tuple[str, ...]:
