@@ -80,8 +80,8 @@ def test_the_users_python_runs_the_tests_and_their_scripts(tmp_path, name):
         built = provision_from_source(workspace, find_target(name), find_python("3.11"))
     own = shutil.copytree(built.prefix, tmp_path / "my python")
     check = "import ctypes, zlib, sys, demo._native\ndef test(): assert sys.base_prefix.endswith('my python')"
-    config = 'test-requires = ["pytest"]\ntest-command = "pytest {project}/check.py"\n'
-    project = extension_project(tmp_path / "demo", config=config, files={"check.py": check})
+    config = 'test-requires = ["pytest"]\ntest-command = "pytest {project}/tests/check.py"\n'
+    project = extension_project(tmp_path / "demo", config=config, files={"tests/check.py": check})
     env = {"WHEELYARD_MUSL_PYTHONS": own / "bin/python3.11"}
     _, report = build_one(project, tmp_path / "out", "-t", name, "--python", "3.11", "--require-run", env=env)
     assert report["tools"][f"python ({name})"] == "3.11, the user's own"
