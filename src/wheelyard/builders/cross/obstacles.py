@@ -15,6 +15,7 @@ from wheelyard.platforms.systems import LINUX, MACOS, WINDOWS, System
 from wheelyard.platforms.targets import Target
 from wheelyard.process import CommandFailedError
 from wheelyard.report import ReportedFinding
+from wheelyard.toolchain.compilers.choice import choose_toolchain
 
 _LAST_LINES = 200
 _COMPILE_ERROR = re.compile(r":\d+:\d+: error: ")
@@ -207,5 +208,5 @@ def _mend(obstacle: Obstacle, target: Target) -> str:
         return obstacle.mend
     where = {LINUX: "", MACOS: " on a Mac", WINDOWS: " on Windows"}[target.system]
     own = f", or name a compiler that has it in [tool.wheelyard.compilers.{target.name}]"
-    gcc = "--toolchain gcc or " if obstacle.gcc_helps and target.system == LINUX else ""
+    gcc = "--toolchain gcc or " if obstacle.gcc_helps and choose_toolchain(None, target) == "gcc" else ""
     return f"Use {gcc}--builder cibuildwheel{where}{own if obstacle.own_compiler_helps else ''}."

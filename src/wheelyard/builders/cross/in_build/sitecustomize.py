@@ -58,6 +58,9 @@ def replacements(target: dict[str, Any]) -> dict[str, dict[str, object]]:
         "os": {"uname": _returning(_OsUname(system, "wheelyard", release, "", machine))},
     }
     modules["sys"] |= {"maxsize": 2 ** (bits - 1) - 1, "byteorder": target["byte_order"]}
+    if system != "Windows":
+        # An ordinary Python may stand in for a free-threaded one.
+        modules["sys"]["abiflags"] = "t" if target["free_threaded"] else ""
     if bits == 32:
         modules["struct"] = {"calcsize": lambda text: 4 if text in ("P", "n", "N", "l", "L") else struct.calcsize(text)}
     if system == "Windows":

@@ -52,7 +52,7 @@ def zig_call(zig: str, language: str, triple: str, arguments: list[str]) -> list
         kept = [group for group in grouped(call) if group not in (["-c"], ["-Xclang", "-emit-pch"])]
         call = [*flat(kept), "-Qunused-arguments"]
     texts = own_texts(call)
-    if "-windows" in triple and "-mlong-double-64" not in call and uses_long_double(texts):
+    if triple.startswith("x86") and "-windows" in triple and "-mlong-double-64" not in call and uses_long_double(texts):
         note("long-double")
     if triple.startswith("aarch64") and _has_clones(call, texts):
         note("clones")
