@@ -6,14 +6,17 @@ from dataclasses import replace
 
 import pytest
 
+from support.projects import members
 from wheelyard.errors import CannotRunError
 from wheelyard.platforms.cpus import ARMV7L
 from wheelyard.platforms.interpreter import PYTHONS, find_python
-from wheelyard.platforms.systems import GLIBC, LINUX
-from wheelyard.platforms.targets import BUILD_MACHINE, TARGETS, find_target
+from wheelyard.platforms.systems import GLIBC, LINUX, WINDOWS
+from wheelyard.platforms.targets import BUILD_MACHINE, TARGETS, find_target, target_of_wheel
+from wheelyard.progress import Progress
+from wheelyard.resolver.configured import configured_indexes
 from wheelyard.toolchain.compilers.provision import provision_toolchain
 from wheelyard.toolchain.pythons.derived import linux
-from wheelyard.toolchain.pythons.derived.provision import derive
+from wheelyard.toolchain.pythons.derived.provision import derive, provision_headers
 from wheelyard.toolchain.pythons.derived.windows import exports_of
 from wheelyard.toolchain.pythons.provision import conda_has, provision_python
 from wheelyard.toolchain.pythons.runnable import choose_runnable
@@ -137,3 +140,19 @@ def test_windows_has_the_real_ones_exports(workspace, name, start, version):
     ours = set((derived.prefix / f"libs/{stem}.def").read_text().splitlines()[2:])
     assert ours ^ exports_of(real.prefix / f"{stem}.dll") == set()
     assert (derived.include / "object.h").read_text() == (real.include / "object.h").read_text()
+
+
+@pytest.mark.slow
+def test_every_module_name_is_that_of_a_published_wheel(workspace):
+    """markupsafe has a wheel for most pairs of a target and a Python, and so for those that no Python here shows."""
+    checked = 0
+    for file, index in configured_indexes(Progress()).files("markupsafe").items():
+        if not file.wheel or str(file.version) != "3.0.4":
+            continue
+        target = target_of_wheel(file.wheel.platform_tags)
+        python = next((each for each in PYTHONS if each.abi in file.wheel.abi_tags), None)
+        if target and python and target.system != WINDOWS:
+            suffix = provision_headers(workspace, target, python).build_settings()["EXT_SUFFIX"]
+            assert f"markupsafe/_speedups{suffix}" in members(index.download(file))
+            checked += 1
+    assert checked == 96

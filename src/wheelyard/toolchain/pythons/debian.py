@@ -23,12 +23,14 @@ _PYTHON3 = {"bookworm": Interpreter(11), "trixie": Interpreter(13)}
 _LIBRARIES = ("libstdc++6", "libatomic1")
 
 
-def suites_with(python: Interpreter, target: Target | None = None) -> tuple[str, ...]:
-    """Those that have its sources, or its programs for the target."""
-    if target and python.free_threaded:
-        return ()
-    lacking = "bookworm" if target and target.cpu == RISCV64 else None
-    return tuple(suite for suite in _SUITES.get(python.minor, ()) if suite != lacking)
+def suites_with(python: Interpreter, target: Target) -> tuple[str, ...]:
+    lacking = "bookworm" if target.cpu == RISCV64 else None
+    return () if python.free_threaded else tuple(suite for suite in _SUITES.get(python.minor, ()) if suite != lacking)
+
+
+def suite_with_sources(python: Interpreter) -> str | None:
+    """Only a released one, whose sources no longer change."""
+    return next((suite for suite, own in _PYTHON3.items() if own == python.with_gil), None)
 
 
 def python3_of(suite: str) -> Interpreter | None:

@@ -10,13 +10,14 @@ from wheelyard.errors import CannotRunError
 from wheelyard.platforms.cpus import AARCH64, X86_64
 from wheelyard.platforms.interpreter import PYTHONS, Interpreter, listed
 from wheelyard.platforms.systems import GLIBC, MUSL, WINDOWS
-from wheelyard.platforms.targets import BUILD_MACHINE, Target
+from wheelyard.platforms.targets import Target
 from wheelyard.toolchain.fetch import debian
 from wheelyard.toolchain.pythons.built.cpython import provision_from_source
 from wheelyard.toolchain.pythons.debian import (
     provision_debians_python,
     provision_on_debians_libraries,
     python3_of,
+    suite_with_sources,
     suites_with,
 )
 from wheelyard.toolchain.pythons.musl import OWN_PYTHONS, own_pythons, provision_musl
@@ -81,11 +82,10 @@ def _origin(target: Target, python: Interpreter, suite: str | None) -> tuple[str
         return ("Python {}", provision_python) if conda_has(target, python) else None
     if conda_has(target, python) and python != python3_of(suite):
         return "Python {}, on Debian's libraries,", provision_on_debians_libraries
-    if target.libc == GLIBC and target != BUILD_MACHINE:
+    if target.libc == GLIBC:
         return ("Debian's Python {}", provision_debians_python) if suites_with(python, target) else None
-    # Under QEMU, packages are chosen by the build machine's Python of the same kind.
-    can_install = target.cpu == X86_64 or (target.cpu == AARCH64 and conda_has(BUILD_MACHINE, python))
-    return ("Python {}, built from source,", provision_from_source) if can_install and suites_with(python) else None
+    is_built = target.cpu in (X86_64, AARCH64) and suite_with_sources(python)
+    return ("Python {}, built from source,", provision_from_source) if is_built else None
 
 
 def _provision(provision: Provision, workspace: Workspace, *, target: Target, python: Interpreter) -> PythonSource:

@@ -14,13 +14,14 @@ from wheelyard.platforms.targets import Target
 from wheelyard.process import Command, quote_command
 from wheelyard.report import Evidence
 from wheelyard.resolver.clients.uv import ForeignFolder
+from wheelyard.toolchain.compilers.model import exports
 from wheelyard.toolchain.fetch.pypi import PATCHELF, provision_wheel
 from wheelyard.toolchain.host import neutral_environment
 from wheelyard.toolchain.pythons.musl import loader_of
 from wheelyard.toolchain.pythons.provision import precompile
 from wheelyard.toolchain.pythons.source import PythonSource
 from wheelyard.toolchain.runners.environment import TargetEnvironment, install_foreign, install_wheels
-from wheelyard.toolchain.runners.qemu import Qemu, describe_emulation
+from wheelyard.toolchain.runners.qemu import SAFE_FORKS, Qemu, describe_emulation
 from wheelyard.workspace import Workspace
 
 
@@ -111,7 +112,9 @@ class QemuRunner(NativeRunner):
 
     def _write_script(self, path: Path, arguments: str, preamble: str = "") -> None:
         cpu = f'-cpu "${{QEMU_CPU:-{self._baseline_cpu}}}"'
-        write_script(path, f"{preamble}ulimit -c 0\nexec {quote_command(self._qemu)} {cpu} {arguments}")
+        write_script(
+            path, f"{preamble}{exports(SAFE_FORKS)}ulimit -c 0\nexec {quote_command(self._qemu)} {cpu} {arguments}"
+        )
 
     def _install(self, executable: Path, site_packages: Path, requirements: Sequence[str]) -> None:
         if self.target.libc != MUSL:

@@ -20,6 +20,8 @@ _NEWER = "qemu-aarch64"
 _NEWER_PROGRAM = "qemu-execve-aarch64"
 _NEWER_NEEDS = ("libcapstone 5.*", "libglib 2.*", "libiconv 1.*", "libzlib 1.*", "pcre2 10.47.*")
 CONDA_ENVIRONMENTS = {_NEWER: [conda.Wanted("linux-64", (f"{_NEWER_PROGRAM} 10.2.*", *_NEWER_NEEDS), alone=True)]}
+# With GLib's own allocator, Debian 12's QEMU can hang when a program that has threads forks.
+SAFE_FORKS = {"G_SLICE": "always-malloc"}
 
 
 @dataclass(frozen=True, kw_only=True)

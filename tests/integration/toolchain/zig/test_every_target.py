@@ -90,4 +90,4 @@ def test_other_backends(tmp_path, backend, target, python, suffix):
     wheel, report = build_one(write_files(tmp_path / "demo", files), tmp_path / "out", "-t", target, "--python", python)
     assert f"demo/_native.{suffix}" in members(wheel)
     assert wheel.name.split("-")[3] == f"cp{python.replace('.', '')}"
-    assert bool(report["trials"]) == (target not in ("windows-x86", "macos-universal2"))
+    assert bool(report["trials"]) == (python != "3.15t")

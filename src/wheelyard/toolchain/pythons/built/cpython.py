@@ -1,4 +1,4 @@
-"""CPython, for musl, and the free-threaded ones that conda-forge lacks."""
+"""CPython for musl."""
 
 from __future__ import annotations
 
@@ -8,11 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from wheelyard.platforms.interpreter import Interpreter
-from wheelyard.platforms.systems import MUSL
 from wheelyard.platforms.targets import Target
 from wheelyard.toolchain.pythons.built.libraries import provision_libraries
 from wheelyard.toolchain.pythons.built.shop import built_once, open_shop
-from wheelyard.toolchain.pythons.debian import suites_with
+from wheelyard.toolchain.pythons.debian import suite_with_sources
 from wheelyard.toolchain.pythons.provision import precompile, provision_host_python
 from wheelyard.toolchain.pythons.source import PythonSource
 from wheelyard.workspace import Workspace
@@ -30,7 +29,7 @@ _ANSWERS = (
     "ac_cv_computed_gotos=yes",
 )
 # As on Alpine: a library's own threads get musl's small stack, which zig would raise, and Python's get more.
-_MUSL_STACKS = ("-DTHREAD_STACK_SIZE=0x100000", "-Wl,-z,stack-size=131072")
+_STACKS = ("-DTHREAD_STACK_SIZE=0x100000", "-Wl,-z,stack-size=131072")
 _UNUSED = shutil.ignore_patterns("test", "idlelib", "tkinter", "turtledemo", "lib2to3", "__pycache__")
 
 
@@ -42,11 +41,13 @@ def provision_from_source(workspace: Workspace, target: Target, python: Interpre
         libraries, host = provision_libraries(workspace, target), provision_host_python(workspace, python)
         workspace.say(f"building Python {python} for {target.name} from source, once: it takes some minutes")
         with open_shop(workspace, target, "python-build") as shop:
-            root = shop.unpack(f"python{python.version}", suites_with(python)[0])
+            root = shop.unpack(f"python{python.version}", str(suite_with_sources(python)))
             switches = [f"--with-build-python={host.executable}", "--without-ensurepip", "--disable-test-modules"]
             switches += ["--with-pkg-config=no", "--enable-ipv6", *(["--disable-gil"] if python.free_threaded else [])]
-            stacks = _MUSL_STACKS if target.libc == MUSL else ("", "")
-            switches += [f"CPPFLAGS=-I{libraries}/include {stacks[0]}", f"LDFLAGS=-L{libraries}/lib {stacks[1]}"]
+            # configure knows musl by a macro of its stdarg.h, and zig has Clang's.
+            for probe in root.glob("Misc/platform_triplet.c"):
+                probe.write_bytes(probe.read_bytes().replace(b"__DEFINED_va_list", b"__linux__"))
+            switches += [f"CPPFLAGS=-I{libraries}/include {_STACKS[0]}", f"LDFLAGS=-L{libraries}/lib {_STACKS[1]}"]
             switches.append("OPT=-DNDEBUG -fwrapv -w")
             shop.run(root, "./configure", *_hosts(target), *switches, *_ANSWERS, "MODULE_BUILDTYPE=static")
             if python.minor == 11:
@@ -84,4 +85,4 @@ def _install(workspace: Workspace, root: Path, python: PythonSource) -> None:
 
 def _hosts(target: Target) -> list[str]:
     """They always differ, so that configure runs nothing. Python 3.11 takes its C library from the build's name."""
-    return [f"--host={target.gnu_triple}", f"--build=x86_64-pc-linux-{'musl' if target.libc == MUSL else 'gnu'}"]
+    return [f"--host={target.gnu_triple}", "--build=x86_64-pc-linux-musl"]

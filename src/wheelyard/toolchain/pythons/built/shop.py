@@ -15,9 +15,8 @@ from wheelyard.errors import CannotRunError
 from wheelyard.files import write_script
 from wheelyard.gpu.workers import core_count
 from wheelyard.platforms.systems import MUSL
-from wheelyard.platforms.targets import BUILD_MACHINE, Target
+from wheelyard.platforms.targets import Target
 from wheelyard.process import quote_command
-from wheelyard.toolchain.compilers.gcc.installed import install_gcc
 from wheelyard.toolchain.fetch import conda, debian
 from wheelyard.toolchain.fetch.pypi import ZIG, provision_wheel
 from wheelyard.workspace import Workspace
@@ -52,7 +51,6 @@ def open_shop(workspace: Workspace, target: Target, name: str) -> Iterator[Shop]
     folder, zig = workspace.folder(name), provision_wheel(workspace, ZIG) / "zig"
     cc: list[str | Path] = [zig, "cc", "-target", target.zig_triple, "-Wno-date-time", "-fno-sanitize=undefined"]
     cc += ["-dynamic"] if target.libc == MUSL else []
-    cc = [install_gcc(workspace, target).program("gcc")] if target == BUILD_MACHINE else cc
     # zig would name the build machine's C library, and configure would believe it.
     guard = 'case "$1" in -print-multiarch | --print-multiarch) exit ;; esac\n'
     for program, command in {"cc": [*cc, "-O1", "-g0"], "ar": [zig, "ar"], "ranlib": [zig, "ranlib"]}.items():

@@ -13,7 +13,7 @@ from wheelyard.files import write_script
 from wheelyard.platforms.cpus import AARCH64
 from wheelyard.toolchain.fetch import debian
 from wheelyard.toolchain.fetch.pypi import PATCHELF, provision_wheel
-from wheelyard.toolchain.runners.qemu import provision_static_qemu
+from wheelyard.toolchain.runners.qemu import SAFE_FORKS, provision_static_qemu
 from wheelyard.workspace import Workspace
 
 # Wine 8 cannot run what Microsoft's compiler makes for Arm.
@@ -75,5 +75,10 @@ def provision_arm_wine(workspace: Workspace) -> Wine:
     except debian.NotServedError as error:
         raise CannotRunError(error.cause, error.mend) from error
     loader, server = (tree.root / "usr/lib/wine" / each for each in ("wine64", "wineserver"))
-    variables = {"WHEELYARD_QEMU": str(qemu.program), "WINELOADER": str(loader), "WINESERVER": str(server)}
+    variables = {
+        **SAFE_FORKS,
+        "WHEELYARD_QEMU": str(qemu.program),
+        "WINELOADER": str(loader),
+        "WINESERVER": str(server),
+    }
     return Wine(loader=loader, server=server, variables=variables, tools=qemu.tools)

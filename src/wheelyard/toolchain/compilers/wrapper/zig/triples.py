@@ -5,6 +5,8 @@ _ALPINE = {"arm": "armv7", "powerpc64le": "ppc64le"}
 _CLANG = {"arm": "armv7", "x86": "i686"}
 # The manylinux images' compilers promise no more. zig would take NEON for granted, and a z14.
 _BASELINES = {"arm": "generic+v7a+vfp3d16+thumb2-neon-d32", "s390x": "z196"}
+# The headers of a free-threaded Python call it, and MinGW's lack it.
+_GET_REGISTER = '-D__getReg(n)=__extension__({ unsigned long long x; __asm__("mov %0, x" #n : "=r"(x)); x; })'
 
 
 def cpu_of(triple: str) -> str:
@@ -27,6 +29,7 @@ def baseline(triple: str) -> list[str]:
 def platform_flags(triple: str) -> list[str]:
     """A project's own come later, and win."""
     flags = [*baseline(triple), *(["-mabi=ibmlongdouble"] if has_ibm_long_double(triple) else [])]
+    flags += [_GET_REGISTER] if triple.startswith("aarch64-windows") else []
     # zig takes musl for static linking, and would make code that fits no program or module.
     return [*flags, "-fPIC"] if is_musl(triple) else flags
 
