@@ -47,6 +47,7 @@ def test_each_target_has_openblas_if_the_recipe_pins_one_and_else_the_built_in_p
         ("musllinux-aarch64", "Arm (NEON)", "OpenBLAS"),
         ("linux-armv7l", "32-bit Arm (VFP)", "the built-in"),
         ("windows-arm64", "Arm (NEON)", "OpenBLAS"),
+        ("linux-s390x", "generic", "OpenBLAS"),
     ],
 )
 def test_the_wheel_passes_its_tests_with_its_product(felloe_build, target, tier, product):
