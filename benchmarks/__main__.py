@@ -22,6 +22,7 @@ BENCHMARKS = {
     "publish-scale": publishing.scale,
     "engine": engine.operations,
     "engine-toolchains": engine.against_zig,
+    "engine-product": engine.own_product,
     "code": instructions.against_published,
     "coverage": releases.coverage,
     "whole-release": releases.whole_release,

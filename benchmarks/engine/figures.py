@@ -55,6 +55,19 @@ def against_zig(scratch: Path) -> Iterator[Figure]:
     yield _mean(ratios, limit=1)
 
 
+def own_product(scratch: Path) -> Iterator[Figure]:
+    """Convolution on felloe's own matrix product, beside OpenBLAS's. They take turns, each in its own process."""
+    ratios: dict[str, list[float]] = {}
+    builtin = "-Ccmake.define.FELLOE_BLAS=builtin"
+    with _timer(scratch / "builtin", builtin) as own, _timer(scratch / "openblas") as openblas:
+        for number, (name, label, _, _) in enumerate(CASES):
+            for operation in (name, f"{name}_backward") if name == "conv2d" else ():
+                ratio = statistics.median(own(number, operation) / openblas(number, operation) for _ in range(ROUNDS))
+                ratios.setdefault(operation, []).append(ratio)
+                yield Figure(f"{operation} {label}", ratio, "times")
+    yield _mean(ratios, limit=1.25)
+
+
 def _install_felloe(folder: Path, *options: str) -> Path:
     run(*PIP_INSTALL, folder / "site", build_wheel(CHECKOUT / "engine", folder / "wheels", *options))
     return folder / "site"

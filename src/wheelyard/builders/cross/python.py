@@ -80,7 +80,9 @@ def extension_environment(
         variables["WHEELYARD_WIN64"] = "1" if toolchain.target.cpu.bits == 64 else ""
         for package in ("Python", "Python3"):
             cmake += [f"-D{package}_LIBRARY={library}", f"-D{package}_SABI_LIBRARY={stable}"]
-            cmake.append(f"-D{package}_INCLUDE_DIR={python.include}")
+    # FindPython reads from pyconfig.h whether there is a GIL.
+    if python.windows or python.interpreter != host.interpreter:
+        cmake += [f"-D{package}_INCLUDE_DIR={python.include}" for package in ("Python", "Python3")]
     settings = {
         **(_windows_settings(host, python, toolchain.target) if python.windows else python.build_settings()),
         "CC": cc,
@@ -119,6 +121,13 @@ def extension_environment(
 def _windows_settings(host: PythonSource, python: PythonSource, target: Target) -> dict[str, object]:
     """Windows keeps no build settings, and the backend needs POSIX ones to drive a POSIX-style compiler."""
     abi = f"{python.interpreter.abi}-{target.platform_tag}"
-    names = {"EXT_SUFFIX": f".{abi}.pyd", "SOABI": abi, "CCSHARED": "", "SIZEOF_VOID_P": target.cpu.bits // 8}
+    names = {
+        "EXT_SUFFIX": f".{abi}.pyd",
+        "SOABI": abi,
+        "CCSHARED": "",
+        "LIBS": "",
+        "SYSLIBS": "",
+        "SIZEOF_VOID_P": target.cpu.bits // 8,
+    }
     threads = {"Py_GIL_DISABLED": 1, "ABIFLAGS": "t"} if python.interpreter.free_threaded else {}
     return {**host.build_settings(), **names, **threads}

@@ -189,6 +189,11 @@ def main() -> None:
     answer_for_target(target)
     answer_cython(target)
     emulate_target_programs(target)
+    if target["free_threaded"] and "t" not in sys.abiflags:
+        import sysconfig
+
+        # This one stands in for a free-threaded Python, but its folders keep their names.
+        sysconfig.get_config_vars()["abi_thread"] = ""
     if target["suffixes"]:
         # Backends name modules by this list. The import system has its own.
         importlib.machinery.EXTENSION_SUFFIXES = target["suffixes"]  # type: ignore[misc]
