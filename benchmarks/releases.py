@@ -38,7 +38,7 @@ def coverage(scratch: Path) -> Iterator[Figure]:
 
 def _kind(wheel: WheelName) -> tuple[str | None, str]:
     target = target_of_wheel(wheel.platform_tags)
-    return target and target.name, wheel.abi_tags[0]
+    return target.name if target else None, wheel.abi_tags[0]
 
 
 def whole_release(scratch: Path) -> Iterator[Figure]:

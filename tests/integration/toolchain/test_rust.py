@@ -6,9 +6,9 @@ import zipfile
 
 import pytest
 
-from support.machine import needs
+from support.machine import needs, wheelyard
 from support.projects import CHECK_ANSWER, PROJECT, build, build_one, failed_build, write_files
-from wheelyard.platforms.targets import MAIN_TARGETS
+from wheelyard.platforms.targets import MAIN_TARGETS, find_target
 
 BACKENDS = {
     "maturin": """\
@@ -60,6 +60,8 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> { module.add_function(w
 """,
     "demo/__init__.py": "",
 }
+# With the standard library built from its sources.
+MORE = ("linux-armv7l", "linux-s390x", "musllinux-x86_64", "windows-arm64", "macos-universal2")
 IN_CI = ("maturin", "linux-aarch64")
 
 
@@ -73,12 +75,13 @@ def rust_project(folder, backend="maturin", rust="1.85", config=""):
     [
         pytest.param(backend, target.name, marks=() if (backend, target.name) == IN_CI else pytest.mark.slow)
         for backend in BACKENDS
-        for target in MAIN_TARGETS
+        for target in (*MAIN_TARGETS, *(map(find_target, MORE) if backend == "maturin" else ()))
     ],
 )
 def test_it_builds_runs_and_lists_its_crates(tmp_path, backend, target):
     needs("windows" not in target or shutil.which("wine"), "wine wine64")
-    wheel, report = build_one(rust_project(tmp_path, backend), tmp_path / "out", "-t", target)
+    python = ["--python", "3.14t"] if target == "windows-arm64" else []
+    wheel, report = build_one(rust_project(tmp_path, backend), tmp_path / "out", "-t", target, *python)
     assert bool(report["trials"]) != ("macos" in target)
     assert report["tools"]["rust"] == "1.93.1"
     with zipfile.ZipFile(wheel) as archive:
@@ -106,3 +109,10 @@ def test_offline_it_has_the_crates_that_it_fetched_and_no_others(tmp_path):
     (project / "Cargo.toml").write_text(CARGO % "1.85" + 'left-pad = "1"\n')
     (result,) = build(project, tmp_path / "none", "--no-test", env=offline, status=1)
     assert "once without WHEELYARD_OFFLINE" in result["error"]["mend"]
+
+
+def test_a_plan_leaves_out_the_target_that_it_cannot_be_linked_for(tmp_path):
+    project = rust_project(tmp_path)
+    jobs = json.loads(wheelyard("plan", project, "-t", "windows-*", "--json").stdout)["jobs"]
+    assert [job["target"] for job in jobs] == ["windows-amd64", "windows-arm64"]
+    assert "cannot link Rust" in wheelyard("plan", project, "-t", "windows-x86", status=2).stderr

@@ -56,7 +56,8 @@ def test_a_plan_needs_no_engine():
         ("Linux", "x86_64", []),
         ("Darwin", "arm64", []),
         ("Linux", "aarch64", ["Docker engine"]),
-        ("Windows", "ARM64", ["Docker engine"]),
+        ("Windows", "ARM64", []),
+        ("FreeBSD", "amd64", ["Docker engine"]),
     ],
 )
 def test_doctor_judges_by_the_builder_of_the_host(monkeypatch, system, machine, blocking):

@@ -36,7 +36,7 @@ from wheelyard.toolchain.containers.engine import (
     require_binfmt,
 )
 from wheelyard.toolchain.cuda.toolkits import TOOLKITS
-from wheelyard.toolchain.runners.provision import NativeRunner
+from wheelyard.toolchain.runners.linux import NativeRunner
 from wheelyard.toolchain.runners.readiness import describe_run
 from wheelyard.workspace import Workspace
 

@@ -41,7 +41,11 @@ def build_standard_library(workspace: Workspace, target: Target, rust: Path, sou
         joined = workspace.folder("standard-library/sysroot/lib/rustlib")
         (joined / "src").symlink_to(sources / "lib/rustlib/src")
         (joined / BUILD_MACHINE.rust_triple).symlink_to(rust / "lib/rustlib" / BUILD_MACHINE.rust_triple)
-        rustc = [rust / "bin/rustc", f"--sysroot={folder}/sysroot", f"--remap-path-prefix={workspace.cache.root}=cache"]
+        rustc: list[str | Path] = [
+            rust / "bin/rustc",
+            f"--sysroot={folder}/sysroot",
+            f"--remap-path-prefix={workspace.cache.root}=cache",
+        ]
         rustc.append(f"--remap-path-prefix={folder}/sysroot/lib/rustlib/src/rust=/rustc")
         rustc += [f"-Clinker={install_gcc(workspace, BUILD_MACHINE).program('gcc')}"]
         write_script(folder / "rustc", f'exec {quote_command(rustc)} "$@"')

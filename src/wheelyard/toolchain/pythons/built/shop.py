@@ -16,7 +16,7 @@ from wheelyard.files import write_script
 from wheelyard.gpu.workers import core_count
 from wheelyard.platforms.systems import MUSL
 from wheelyard.platforms.targets import Target
-from wheelyard.process import quote_command
+from wheelyard.process import Command, quote_command
 from wheelyard.toolchain.fetch import conda, debian
 from wheelyard.toolchain.fetch.pypi import ZIG, provision_wheel
 from wheelyard.workspace import Workspace
@@ -53,7 +53,8 @@ def open_shop(workspace: Workspace, target: Target, name: str) -> Iterator[Shop]
     cc += ["-dynamic"] if target.libc == MUSL else []
     # zig would name the build machine's C library, and configure would believe it.
     guard = 'case "$1" in -print-multiarch | --print-multiarch) exit ;; esac\n'
-    for program, command in {"cc": [*cc, "-O1", "-g0"], "ar": [zig, "ar"], "ranlib": [zig, "ranlib"]}.items():
+    programs: dict[str, Command] = {"cc": [*cc, "-O1", "-g0"], "ar": [zig, "ar"], "ranlib": [zig, "ranlib"]}
+    for program, command in programs.items():
         write_script(folder / "bin" / program, f'{guard}exec {quote_command(command)} "$@"')
     make = conda.provision_environment(workspace, "make", subdir="linux-64", what="make")
     env = {
