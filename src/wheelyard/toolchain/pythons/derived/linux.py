@@ -30,6 +30,7 @@ def macros(target: Target) -> Macros:
     has_short_long_double = cpu == ARMV7L or (cpu == PPC64LE and is_musl)
     flags = {
         "WORDS_BIGENDIAN": is_big,
+        "FLOAT_WORDS_BIGENDIAN": is_big,
         "DOUBLE_IS_BIG_ENDIAN_IEEE754": is_big,
         "DOUBLE_IS_LITTLE_ENDIAN_IEEE754": not is_big,
         "HAVE_GCC_ASM_FOR_X64": cpu == X86_64,

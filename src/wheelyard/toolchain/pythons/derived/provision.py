@@ -81,11 +81,11 @@ def _fill_for_unix(_workspace: Workspace, target: Target, place: PythonSource, m
     changes: dict[str, int | None] = dict(linux.macros(target)) if target.system == LINUX else {}
     if models.older_linux:
         # A new HAVE_ is a fact about Linux. The other new macros are choices that hold for every system.
-        new = models.version.build_settings()
-        for name in _macro_names(_pyconfig(models.version)) - _macro_names(_pyconfig(models.older_linux)):
-            if not name.startswith("HAVE_") and isinstance(value := new.get(name), int) and value:
+        known = set(re.findall(r"# *(?:define|undef) (\w+)", _pyconfig(models.older_linux) + header))
+        for name, value in re.findall(r"(?m)^#define (\w+) (\d+)$", _pyconfig(models.version)):
+            if name not in known and "HAVE_" not in name:
                 header += f"#define {name} {value}\n"
-                settings[name] = value
+                settings[name] = int(value)
     changes |= {"Py_GIL_DISABLED": 1} if python.free_threaded else {}
     (place.include / "pyconfig.h").write_text(_with_macros(header, changes), encoding="utf-8")
     settings |= {name: value or 0 for name, value in changes.items() if name in settings}
@@ -120,10 +120,6 @@ def _fill_for_windows(workspace: Workspace, target: Target, place: PythonSource,
 
 def _pyconfig(python: PythonSource) -> str:
     return (python.include / "pyconfig.h").read_text(encoding="utf-8")
-
-
-def _macro_names(header: str) -> set[str]:
-    return set(re.findall(r"# *(?:define|undef) (\w+)", header))
 
 
 def _with_macros(header: str, values: Mapping[str, int | None]) -> str:

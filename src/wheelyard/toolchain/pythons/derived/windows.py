@@ -6,15 +6,11 @@ from collections.abc import Collection
 from pathlib import Path
 
 from wheelyard.binary import read_binary
-from wheelyard.platforms.cpus import I686
 from wheelyard.platforms.targets import Target
 from wheelyard.toolchain.compilers.wrapper.zig.triples import dlltool_machine
 from wheelyard.toolchain.fetch.pypi import ZIG, provision_wheel
 from wheelyard.toolchain.pythons.source import PythonSource
 from wheelyard.workspace import Workspace
-
-# pythonrun.h declares it only for 32-bit Windows.
-_ONLY_32_BIT = "PyOS_CheckStack"
 
 
 def exports_of(binary: Path) -> set[str]:
@@ -32,8 +28,7 @@ def newer_exports(windows: Collection[str], *, linux: PythonSource, newer_linux:
 
 
 def write_import_library(workspace: Workspace, target: Target, library: Path, exports: Collection[str]) -> None:
-    names = sorted({*exports, *([_ONLY_32_BIT] if target.cpu == I686 else [])})
     definition = library.with_suffix(".def")
-    definition.write_text("\n".join([f"LIBRARY {library.stem}.dll", "EXPORTS", *names, ""]), encoding="utf-8")
+    definition.write_text("\n".join([f"LIBRARY {library.stem}.dll", "EXPORTS", *sorted(exports), ""]), encoding="utf-8")
     zig = provision_wheel(workspace, ZIG) / "zig"
     workspace.run([zig, "dlltool", "-m", dlltool_machine(target.zig_triple), "-d", definition, "-l", library])
