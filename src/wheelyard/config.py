@@ -125,8 +125,8 @@ class Config:
     """How wheels are compiled when there is no `--builder`. The default is `cross` on x86_64 Linux. Elsewhere it is
     `cibuildwheel` for the machine's own platform, and `docker` for other targets."""
     toolchain: ToolchainName | None = None
-    """The compiler of the cross and docker builders when there is no `--toolchain`. The default is `gcc` for Linux, and
-    `zig` for macOS and Windows, which have no other."""
+    """The compiler of the cross and docker builders when there is no `--toolchain`. The default is `gcc` for
+    `linux-x86_64`, `linux-aarch64` and `linux-ppc64le`, and `zig` for the rest, which have no other."""
     targets: tuple[str, ...] = ()
     """The targets to build when there is no `--target`: names, `all`, or patterns like `"musllinux-*"`. The default is
     this machine's own platform."""

@@ -105,12 +105,17 @@ def plan_jobs(
     bases = [
         job for target, each in selected.items() for job in _target_jobs(project, target, each, supported, builder)
     ]
-    bases = [with_floor(project, _with_toolchain(job, toolchain)) for job in bases]
+    refused: dict[str, BadInputError] = {}
+    for number, job in enumerate(bases):
+        try:
+            bases[number] = with_floor(project, _with_toolchain(job, toolchain))
+        except BadInputError as error:
+            refused[job.label] = error
     # All would have one name. The job that can run the tests natively is the best.
     pure = sorted((job for job in bases if job.config.pure), key=lambda job: job.target.runs_by != "native")
     bases = [job for job in bases if not job.config.pure or job is pure[0]]
     jobs = with_cuda_jobs(bases, fitting, offered=[each for each in every if each.layout == "named"])
-    return without_refused(project, jobs, request, progress)
+    return without_refused(project, jobs, request, progress, refused)
 
 
 def _with_toolchain(job: Job, flag: str | None) -> Job:

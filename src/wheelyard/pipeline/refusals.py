@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from wheelyard.builders.cibuildwheel import hosts
 from wheelyard.builders.cross.foreseen import refuse_known_obstacles
@@ -16,11 +16,15 @@ from wheelyard.project.job import Job
 from wheelyard.project.model import Project
 
 
-def without_refused(project: Project, jobs: Sequence[Job], request: Request, progress: Progress) -> list[Job]:
+def without_refused(
+    project: Project, jobs: Sequence[Job], request: Request, progress: Progress, refused: Mapping[str, BadInputError]
+) -> list[Job]:
     errors: dict[str, BadInputError] = {}
     for job in jobs:
         insisted = request.insists_on(job.target, job.test_pythons[0])
         try:
+            if job.label in refused:
+                raise refused[job.label]
             _check(project, job, insisted)
         except BadInputError as error:
             if insisted:

@@ -12,6 +12,7 @@ from wheelyard.builders.cross.site import prepare_site
 from wheelyard.builders.interface import BuildOptions
 from wheelyard.errors import BadInputError
 from wheelyard.pipeline.plan import plan_jobs
+from wheelyard.platforms.targets import require_one_cpu
 from wheelyard.process import run_attached
 from wheelyard.progress import Progress
 from wheelyard.project.model import open_project
@@ -50,6 +51,7 @@ def run_in_build(
         if python and len(jobs) > 1:
             raise BadInputError("A shell is for one Python, and there are several.", "Name one with --python.")
         job = jobs[0]
+        require_one_cpu(job.target, "it takes a build for each CPU")
         builder.check(project, job)
         options = BuildOptions(
             output=Path("wheels").resolve(),

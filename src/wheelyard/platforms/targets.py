@@ -188,6 +188,12 @@ def find_target(text: str) -> Target:
     raise BadInputError(f"Unknown target {text!r}.", mend)
 
 
+def require_one_cpu(target: Target, why: str) -> None:
+    if target.cpu.slices:
+        names = " or ".join(each.name for each in target.slices)
+        raise BadInputError(f"{target.name} is a kind of wheel: {why}.", f"Name {names}.")
+
+
 def host_target() -> Target | None:
     """The platform that this Python runs on, if it is a target."""
     here = (platform.system(), platform.machine())

@@ -33,6 +33,7 @@ from wheelyard.toolchain.compilers.compile_cache import say_compile_cache_use
 from wheelyard.toolchain.compilers.model import refusals_file
 from wheelyard.toolchain.host import require_build_support
 from wheelyard.toolchain.package import NativePackage
+from wheelyard.toolchain.runners.provision import require_runner
 from wheelyard.toolchain.runners.readiness import forecast_run
 from wheelyard.toolchain.rust.cargo import compiled_crates
 from wheelyard.wheel import WheelReader
@@ -145,6 +146,9 @@ def _make(workspace: Workspace, project: Project, job: Job, options: BuildOption
 
 def _make_universal(workspace: Workspace, project: Project, job: Job, options: BuildOptions) -> _Made:
     """A whole build for each CPU, as no build system but Apple's makes both at once."""
+    if options.require_run:
+        with workspace.step("provision"):
+            require_runner(job.target)
     slices = []
     for target in job.target.slices:
         with workspace.within(target.machine):

@@ -15,6 +15,8 @@ from wheelyard.workspace import Workspace
 UNIVERSAL_RULE = "universal"
 # They are written again afterwards.
 _DERIVED = (".dist-info/RECORD", ".dist-info/WHEEL")
+_MUST_AGREE = (".dist-info/METADATA", ".py", ".pxd", ".h", ".hpp")
+_APART = "Build macos-arm64 and macos-x86_64 instead."
 
 
 def merge_slices(workspace: Workspace, intel: Path, arm: Path, epoch: int) -> list[ReportedFinding]:
@@ -23,6 +25,8 @@ def merge_slices(workspace: Workspace, intel: Path, arm: Path, epoch: int) -> li
     binaries, added, differing = audit_wheel(arm).binaries, {}, []
     with zipfile.ZipFile(intel) as first, zipfile.ZipFile(arm) as second:
         known = set(second.namelist())
+        for member in sorted(binaries.keys() ^ audit_wheel(intel).binaries.keys()):
+            raise CheckFailedError(f"{member} was built for only one of the two CPUs.", _APART)
         for member in (name for name in first.namelist() if not name.endswith(("/", *_DERIVED))):
             if member not in known:
                 added[member] = first.read(member)
@@ -36,11 +40,8 @@ def merge_slices(workspace: Workspace, intel: Path, arm: Path, epoch: int) -> li
                 added[member] = (workspace.root / "universal").read_bytes()
             else:
                 differing.append(member)
-    if any(member.endswith(".dist-info/METADATA") for member in differing):
-        raise CheckFailedError(
-            "The metadata differs between the two CPUs, so no one wheel is right for both.",
-            "Build macos-arm64 and macos-x86_64 instead, or use markers for what differs.",
-        )
+    for member in (name for name in differing if name.endswith(_MUST_AGREE)):
+        raise CheckFailedError(f"{member} differs between the two CPUs, so no one wheel is right for both.", _APART)
     repack(arm, arm, epoch=epoch, add=added)
     return [
         ReportedFinding(

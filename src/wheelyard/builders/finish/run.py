@@ -37,7 +37,7 @@ def finish_wheel(
     with WheelReader(wheel) as reader:
         name = replace(reader.name, platform_tags=target.platform_tags if cross_built else _kept(reader.name, target))
         name = reader.name if job.config.pure and reader.name.platform_tags == ("any",) else name
-        compiler_target = target.zig_triple if "ziglang" in tools else target.name
+        compiler_target = " ".join(each.zig_triple for each in target.slices) if "ziglang" in tools else target.name
         added = {
             f"{reader.dist_info}/WHEEL": _retagged(reader, name),
             f"{reader.dist_info}/{SBOM}": software_bill(name, compiler_target, packages, tools, outside),

@@ -18,7 +18,7 @@ from wheelyard.gpu.arch import dotted, parse_arch, parse_gpu_sets
 from wheelyard.gpu.compatibility import DRIVER_BRANCHES, cuda_of_driver
 from wheelyard.platforms.interpreter import Interpreter, find_pythons
 from wheelyard.platforms.machine import FORMAT_VERSION, Driver, Gpu, Machine, oldest_machine, with_python
-from wheelyard.platforms.targets import find_target
+from wheelyard.platforms.targets import find_target, require_one_cpu
 from wheelyard.records import decode
 from wheelyard.report import parse_versioned_json
 
@@ -47,11 +47,7 @@ def describe_machine(
         machine = _parse_profile(read_text(Path(profile)), str(profile))
     elif target is not None:
         known_target = find_target(target)
-        if known_target.cpu.slices:
-            raise BadInputError(
-                f"{known_target.name} is a kind of wheel: a Mac has one CPU, and what it needs depends on which.",
-                f"Name {' or '.join(each.name for each in known_target.slices)}. Both take universal wheels.",
-            )
+        require_one_cpu(known_target, "a Mac has one CPU, and what it needs depends on which")
         machine = oldest_machine(known_target, _one_python(python_version or "{}.{}".format(*sys.version_info)))
     else:
         # With `--gpu none` a driver that hangs is never asked.

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from wheelyard.deps.conan.install import CONAN, bundled_recipes, conan_home
 from wheelyard.errors import CannotRunError
 from wheelyard.platforms.interpreter import PYTHONS, preferred_first
-from wheelyard.platforms.targets import find_target
+from wheelyard.platforms.targets import find_target, require_one_cpu
 from wheelyard.process import run_attached
 from wheelyard.progress import Progress
 from wheelyard.toolchain.compilers.choice import find_toolchain
@@ -22,6 +22,7 @@ def run_conan(
 ) -> int:
     """Run Conan in wheelyard's private home, with the target as its default profile. Returns its exit status."""
     chosen = find_target(target)
+    require_one_cpu(chosen, "its packages are built for each CPU apart")
     asked = None if toolchain is None else find_toolchain(toolchain)
     require_build_support()
     with open_workspace(chosen.name, progress) as workspace:

@@ -22,6 +22,6 @@ def choose_toolchain(asked: ToolchainName | None, target: Target) -> ToolchainNa
     if asked == "gcc":
         raise BadInputError(
             f"wheelyard has no GCC for {target.name}.",
-            "Leave out --toolchain and the key toolchain: Linux then gets GCC, and the other systems zig.",
+            "Leave out --toolchain and the key toolchain: each target then gets GCC if it has one, or else zig.",
         )
     return "zig"

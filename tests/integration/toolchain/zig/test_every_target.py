@@ -1,7 +1,10 @@
 """Each target that zig alone serves links all of the C library's mathematics, and the compiler's own helpers."""
 
+import json
+
 import pytest
 
+from support.machine import wheelyard
 from support.projects import CHECK_ANSWER, PROJECT, build_one, c_module, extension_project, members, write_files
 from wheelyard.platforms.targets import MAIN_TARGETS, TARGETS, find_target
 
@@ -91,3 +94,19 @@ def test_other_backends(tmp_path, backend, target, python, suffix):
     assert f"demo/_native.{suffix}" in members(wheel)
     assert wheel.name.split("-")[3] == f"cp{python.replace('.', '')}"
     assert bool(report["trials"]) == (python != "3.15t")
+
+
+@pytest.mark.parametrize(
+    ("target", "ending"), [("linux-armv7l", ".debug"), pytest.param("windows-x86", ".pdb", marks=pytest.mark.slow)]
+)
+def test_a_32_bit_module_has_debug_symbols(tmp_path, target, ending):
+    options = ["-t", target, "--python", "3.11", "--no-test", "--debug-symbols", tmp_path / "symbols"]
+    _, report = build_one(extension_project(tmp_path / "demo"), tmp_path / "out", *options)
+    assert "no-symbols" not in [each["rule"] for each in report["findings"]]
+    assert [*tmp_path.glob(f"symbols/**/*{ending}")]
+
+
+def test_a_pattern_leaves_out_the_targets_that_lack_the_toolchain(tmp_path):
+    said = wheelyard("plan", extension_project(tmp_path), "-t", "linux-*", "--toolchain", "gcc", "--json")
+    assert [job["target"] for job in json.loads(said.stdout)["jobs"]] == [each.name for each in MAIN_TARGETS[:3]]
+    assert "no GCC for linux-armv7l" in said.stderr

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 _PT_NOTE, _NT_GNU_BUILD_ID, _LC_UUID, _CODEVIEW = 4, 3, 0x1B, 2
+# Its place in the optional header of a 32-bit and of a 64-bit file.
+_DEBUG_DIRECTORY = {0x10B: 144, 0x20B: 160}
 
 
 class Identity(NamedTuple):
@@ -18,9 +20,9 @@ class Identity(NamedTuple):
 
 
 def find_identity(data: bytes | bytearray) -> Identity | None:
-    """None for a file that has none, or is no 64-bit program or library."""
+    """None for a file that has none, or is no program or library."""
     try:
-        if data.startswith(b"\x7fELF\x02"):
+        if data.startswith(b"\x7fELF"):
             return next(_in_elf(data), None)
         if data.startswith(b"\xcf\xfa\xed\xfe"):
             return next(_in_macho(data), None)
@@ -31,9 +33,10 @@ def find_identity(data: bytes | bytearray) -> Identity | None:
 
 def _in_elf(data: bytes | bytearray) -> Iterator[Identity]:
     order = ">" if data[5:6] == b"\x02" else "<"
-    table, entry_size, count = struct.unpack_from(f"{order}32xQ14xHH", data)
+    header, segment = ("32xQ14xHH", "I4xQ16xQ8xQ") if data[4:5] == b"\x02" else ("28xI10xHH", "II8xI8xI")
+    table, entry_size, count = struct.unpack_from(order + header, data)
     for number in range(count):
-        kind, start, size, alignment = struct.unpack_from(f"{order}I4xQ16xQ8xQ", data, table + number * entry_size)
+        kind, start, size, alignment = struct.unpack_from(order + segment, data, table + number * entry_size)
         at, step = start, 8 if alignment == 8 else 4
         while kind == _PT_NOTE and at < start + size:
             name_size, value_size, note = struct.unpack_from(f"{order}III", data, at)
@@ -55,9 +58,9 @@ def _in_macho(data: bytes | bytearray) -> Iterator[Identity]:
 def _in_pe(data: bytes | bytearray) -> Iterator[Identity]:
     (header,) = struct.unpack_from("<I", data, 0x3C)
     signature, sections, optional_size, magic = struct.unpack_from("<4s2xH12xH2xH", data, header)
-    if (signature, magic) != (b"PE\0\0", 0x20B):
+    if signature != b"PE\0\0" or magic not in _DEBUG_DIRECTORY:
         return
-    address, size = struct.unpack_from("<II", data, header + 24 + 160)
+    address, size = struct.unpack_from("<II", data, header + 24 + _DEBUG_DIRECTORY[magic])
     for number in range(sections):
         start, length, offset = struct.unpack_from("<12xIII", data, header + 24 + optional_size + 40 * number)
         if start <= address < start + length:
