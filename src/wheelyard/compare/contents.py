@@ -18,6 +18,8 @@ from wheelyard.wheel import BadWheelError, WheelReader, installed_path
 from wheelyard.wheel.layout import SITE_PACKAGES
 from wheelyard.wheel.reader import MAX_READ_SIZE
 
+_ONLY_A_PATCH = re.compile(rb'(?s)"""""" +# start delvewheel patch.*# end delvewheel patch\s*')
+_MOST_PATCH_BYTES = 4096
 _SOURCES = (".py", ".pyi", ".pxd", ".h", ".hpp")
 _CPUS = {"arm64": "aarch64", "amd64": "x86_64", "x86": "i686"}
 
@@ -46,6 +48,7 @@ class Contents:
     libraries: dict[str, Binary] = field(default_factory=dict)
     programs: dict[str, Binary] = field(default_factory=dict)
     files: set[str] = field(default_factory=set)
+    made_by_repair: set[str] = field(default_factory=set)
     # The modules and libraries that its parts install.
     elsewhere: set[str] = field(default_factory=set)
     # The exports of its extension modules that its Python code or its headers name, as for ctypes.
@@ -82,9 +85,18 @@ def read_contents(path: Path, platform: str) -> Contents:
             if not member.startswith(f"{reader.dist_info}/"):
                 facts = scan.binary if scan.binary and scan.binary.kind != "object" else None
                 _add(contents, member, facts, _binary(reader, member, facts, _CPUS.get(cpu, cpu)))
+            if _is_made_by_repair(reader, member):
+                contents.made_by_repair.add(names.module_name(_place(member)))
         exported = {symbol for binary in contents.extensions.values() for symbol in binary.exports.c}
         contents.documented = exported.intersection(_words_of_sources(reader)) if exported else set()
     return contents
+
+
+def _is_made_by_repair(reader: WheelReader, member: str) -> bool:
+    """delvewheel puts its code for finding DLLs into a new `__init__.py`, in a folder that had none."""
+    if not member.endswith("/__init__.py") or reader.members[member].size > _MOST_PATCH_BYTES:
+        return False
+    return bool(_ONLY_A_PATCH.fullmatch(reader.read(member)))
 
 
 def _words_of_sources(reader: WheelReader) -> Iterator[str]:

@@ -20,7 +20,7 @@ def module_differences(ours: Contents, theirs: Contents) -> Iterator[Found]:
             yield Found("module", name, "changed", "moved to a GPU part")
         else:
             yield Found("module", name, "lost", "no longer compiled" if name in our_modules else "extension module")
-    for name in their_modules - theirs.extensions.keys() - our_modules:
+    for name in their_modules - theirs.extensions.keys() - our_modules - theirs.made_by_repair:
         yield Found("module", name, "lost", "Python module")
     for name in ours.extensions.keys() & (their_modules - theirs.extensions.keys()):
         yield Found("module", name, "changed", "now compiled")

@@ -255,3 +255,9 @@ def test_gpu_parts_belong_to_their_project(tmp_path, layout):
 
     assert losses("two", "two") == losses("two", "one") == losses("two", "whole") == set()
     assert losses("one", "two") - {"extra:sm75"} == {"part:sm75"}
+
+
+@pytest.mark.parametrize(("own", "expected"), [("", {}), ("import os\n", {"module:stubs": "lost"})])
+def test_a_file_that_only_delvewheel_wrote_is_no_loss(compare, own, expected):
+    patch = '"""""" # start delvewheel patch\r\nimport os\r\n# end delvewheel patch\r\n'
+    assert compare({"files": {"stubs/__init__.py": (patch + own).encode()}}, {"files": {}}) == expected
