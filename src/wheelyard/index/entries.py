@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -34,6 +35,14 @@ class GpuFacts:
 
 
 @dataclass(frozen=True, kw_only=True)
+class AcceptedFinding:
+    """An error of the audit that the publisher let through."""
+
+    rule: str
+    message: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class Entry:
     filename: str
     sha256: str
@@ -45,8 +54,14 @@ class Entry:
     evidence: Evidence | None = None
     gpu_evidence: Literal["executed", "inspected"] | None = None
     facts: GpuFacts = GpuFacts()
-    # The text of a wheel variant's variant.json. Other files' records lack the key.
+    # A record lacks each of the keys below where it has its default.
+    # The text of a wheel variant's variant.json.
     variant: str | None = None
+    # In UTC, as in 2026-01-31T09:30:00Z. Format 1 did not record it.
+    uploaded: str | None = None
+    # The reason, which may be empty. None unless it is yanked.
+    yanked: str | None = None
+    accepted: tuple[AcceptedFinding, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +82,8 @@ class ProjectRecord:
     # Normalised.
     name: str
     files: tuple[Entry, ...] = ()
+    # The SHA-256 of each file that was removed, by its name, which no other bytes may take.
+    removed: Mapping[str, str] = field(default_factory=dict)
 
     def encode(self) -> bytes:
         return (json.dumps(asdict(self), separators=(",", ":")) + "\n").encode()

@@ -21,6 +21,8 @@ from wheelyard.index.static.site import lists_of_variants, update_pages
 from wheelyard.index.static.store import Row, Store
 from wheelyard.progress import Progress
 
+_LEFT_OUT_IF_EMPTY = frozenset({"variant", "uploaded", "yanked", "accepted"})
+
 
 def add_to_folder(
     folder: Path, items: Sequence[Item], *, dry_run: bool = False, progress: Progress | None = None
@@ -106,4 +108,4 @@ def _merge(store: Store, items: Sequence[Item], rows_of: Callable[[str], list[Ro
 
 def _row_of(entry: Entry) -> Row:
     row: Row = json.loads(json.dumps(asdict(entry)))
-    return {key: value for key, value in row.items() if value or key != "variant"}
+    return {key: value for key, value in row.items() if value or key not in _LEFT_OUT_IF_EMPTY}
