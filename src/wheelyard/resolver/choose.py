@@ -19,11 +19,9 @@ from wheelyard.gpu.compatibility import KNOWN_GPUS
 from wheelyard.gpu.manifest import GpuSupport
 from wheelyard.gpu.split.variants import is_own_label
 from wheelyard.index.client import Index, IndexFile, Proof
-from wheelyard.index.client.transport import Connection
 from wheelyard.platforms.machine import Machine
 from wheelyard.progress import Progress
-from wheelyard.resolver.clients.pip_settings import pip_certificate
-from wheelyard.resolver.configured import default_index
+from wheelyard.resolver.configured import connection_for, default_index
 from wheelyard.resolver.installable import installable
 
 
@@ -106,7 +104,7 @@ def open_private_index(
         proof=Proof.FULL,
         expected=[each.name for each in wanted],
         public=default_index(),
-        connection=Connection(verify=pip_certificate()),
+        connection=connection_for(str(location)),
         progress=progress,
     )
 

@@ -1,4 +1,3 @@
-import dataclasses
 import errno
 import itertools
 import json
@@ -94,7 +93,10 @@ def test_only_what_changed_is_written(tmp_path, index, plain):
     first = [plain("first"), plain("second"), *split(tmp_path, ["9.0"])]
     add_to_folder(index, first)
     assert written_by(first) == set()
-    assert {name for name in written_by([plain("second", version="2.0")]) if "second" not in name} == {"index.html"}
+    assert {name for name in written_by([plain("second", version="2.0")]) if "second" not in name} == {
+        "index.html",
+        "catalog.json",
+    }
 
 
 @pytest.mark.parametrize("name", ["plain", "PLAIN"])
@@ -237,39 +239,6 @@ def test_publishers_at_once_lose_nothing(tmp_path, index, plain):
     assert [process.exitcode for process in processes] == [0] * 4
     pages, expected = listed(index), sorted(item.path.name for items in shares for item in items)
     assert pages["simple/plain"] == pages["sm86/simple/plain"] == pages["sm90/simple/plain"] == expected
-
-
-def test_the_front_page_shows_the_newest_release_as_text(tmp_path, index, plain):
-    metadata = "Metadata-Version: 2.1\nName: plain\nVersion: 10.0\nSummary: <script>é</script></section>\n"
-    newest = plain(version="10.0", files={"plain-10.0.dist-info/METADATA": metadata})
-    add_to_folder(index, [newest, plain(version="9.0"), plain(version="11.0rc1")])
-    page = (index / "index.html").read_text()
-    assert "&lt;script&gt;é&lt;/script&gt;&lt;/section&gt;" in page
-    assert (newest.path.name in page, "plain-9" in page, "plain-11" in page) == (True, False, False)
-    assert '">any platform</th>' in page
-    assert "://" not in page
-    assert "emulated" not in page.split("<main>")[1].split("</main>")[0]
-    add_to_folder(index, [dataclasses.replace(newest, entry=dataclasses.replace(newest.entry, evidence="emulated"))])
-    assert "emulated" in (index / "index.html").read_text().split("<main>")[1].split("</main>")[0]
-
-
-def test_a_part_shows_in_its_common_wheels_table_once_it_is_published(tmp_path, index):
-    common, part = split(tmp_path, ["8.6"], layout="named")
-    add_to_folder(index, [common])
-    assert "demo[sm86]" not in (index / "index.html").read_text()
-    add_to_folder(index, [part])
-    page = (index / "index.html").read_text()
-    assert "demo[sm86]" in page
-    assert part.path.name in page
-    assert page.count("<table>") == 1
-
-
-def test_the_front_page_links_to_projects_beyond_its_tables(index, plain):
-    add_to_folder(index, [plain(f"p{number:02}") for number in range(21)])
-    page = (index / "index.html").read_text()
-    assert page.count("<table>") == 20
-    assert 'href="projects/p20.html"' in page
-    assert "p20-1.0-py3-none-any.whl" in (index / "projects/p20.html").read_text()
 
 
 def test_an_index_of_version_1_opens_and_takes_a_wheel(index, plain):

@@ -1,6 +1,7 @@
 import http.client
 import socket
 from contextlib import closing
+from urllib.parse import urljoin
 
 import pytest
 
@@ -63,7 +64,7 @@ def test_a_file_comes_whole_or_in_ranges(index, ask):
 def test_other_requests_get_the_fitting_status(ask):
     status, headers, _ = ask("/simple/demo")
     assert status == 301
-    assert headers["Location"].endswith("/simple/demo/")
+    assert urljoin("https://proxy/a/simple/demo", headers["Location"]) == "https://proxy/a/simple/demo/"
     assert ask("/simple/demo/", Accept="image/png")[0] == 406
     assert ask("/", "POST")[0] == 405
     assert ask("/")[0] == 200

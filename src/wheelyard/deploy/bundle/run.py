@@ -84,7 +84,8 @@ def bundle_packages(
         with connections(progress) as (pool, downloads):
             with timed_step(progress, "bundle", "resolve", []):
                 private = open_private_index(index, machine, wanted, downloads) if index else None
-                catalogue = Catalogue(machine, private, configured_indexes(downloads), wanted, pool)
+                public = configured_indexes(downloads, expected=[each.name for each in wanted])
+                catalogue = Catalogue(machine, private, public, wanted, pool)
                 offers = resolve(catalogue, wanted, configured_constraints(), notes, excluded=excluded)
                 notes += _unused_exclusions(excluded, offers)
             with timed_step(progress, "bundle", "download", []):

@@ -22,8 +22,8 @@ from wheelyard.index.client import IndexFile
 from wheelyard.progress import Progress, timed_step
 from wheelyard.resolver.choose import Choice, Chooser, Release, choices_of, open_private_index
 from wheelyard.resolver.clients.uv import pinned_versions
-from wheelyard.resolver.clients.uv_with_views import UvWithViews
 from wheelyard.resolver.requirements import parse_requirements
+from wheelyard.resolver.uv_with_views import UvWithViews
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,7 +94,9 @@ def _resolve(
     with view.serving() as url:
         while True:
             with _explaining(view, chooser):
-                pins = UvWithViews(progress, [url]).resolve(python, list(map(str, wanted)), constraints=excluded)
+                pins = UvWithViews(progress, [url], [each.name for each in wanted]).resolve(
+                    python, list(map(str, wanted)), constraints=excluded
+                )
             resolved = {canonicalize_name(name): Version(v) for name, v in pinned_versions(pins).items()}
             private = {name: v for name, v in resolved.items() if name not in direct and chooser.index.files(name)}
             # uv also takes versions from the user's find-links, whatever index has the name.
@@ -151,7 +153,9 @@ def _install(
     rest = LiveView(chooser, with_parts=False)
     with rest.serving() as url, _explaining(rest, chooser):
         # An installer never swaps wheels of one version by itself.
-        UvWithViews(progress, [view, url]).install(python, [*map(str, wanted), *pins], reinstall=wrong())
+        UvWithViews(progress, [view, url], [each.name for each in wanted]).install(
+            python, [*map(str, wanted), *pins], reinstall=wrong()
+        )
     if stale:
         UvWithViews(progress).uninstall(python, stale)
     # An old part may have taken with it files that the new one has too.

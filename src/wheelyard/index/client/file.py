@@ -42,6 +42,11 @@ class IndexFile:
     facts: GpuFacts | None = None
 
 
+def project_of(filename: str) -> str:
+    """The only project that `file_of` could find it to be of."""
+    return canonicalize_name(filename.partition("-")[0] if filename.endswith(".whl") else filename.rpartition("-")[0])
+
+
 def file_of(project: str, filename: str, url: str, **known: object) -> IndexFile | None:
     """None for what is not a wheel or an sdist of the project."""
     try:

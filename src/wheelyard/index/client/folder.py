@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from functools import cached_property
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from packaging.utils import canonicalize_name
 
 from wheelyard.errors import BadInputError
 from wheelyard.index.client.answers import UnclearError, read_links, read_listing
-from wheelyard.index.client.file import IndexFile, file_of, linked_files
+from wheelyard.index.client.file import IndexFile, file_of, linked_files, project_of
 from wheelyard.index.client.simple import Proof, without_files
 from wheelyard.index.client.transport import Page, read_file
 
@@ -28,7 +29,8 @@ class FolderIndex:
         if page := next(filter(_found, (read_file(root / project / _PAGE) for root in self._roots)), None):
             files = linked_files(project, read_links(page, project), page.url)
         else:
-            found = (file_of(project, path.name, path.as_uri(), size=size) for path, size in self._loose_files)
+            loose = self._by_project.get(project, ())
+            found = (file_of(project, path.name, path.as_uri(), size=size) for path, size in loose)
             files = list(filter(None, found))
         if files or self._proof is Proof.NONE:
             return files
@@ -50,6 +52,13 @@ class FolderIndex:
     def _loose_files(self) -> list[tuple[Path, int]]:
         paths = sorted(path for pattern in _LOOSE for path in self._folder.glob(pattern) if path.is_file())
         return [(path, path.stat().st_size) for path in paths]
+
+    @cached_property
+    def _by_project(self) -> dict[str, list[tuple[Path, int]]]:
+        grouped = defaultdict(list)
+        for path, size in self._loose_files:
+            grouped[project_of(path.name)].append((path, size))
+        return grouped
 
     @cached_property
     def _project_pages(self) -> list[Path]:

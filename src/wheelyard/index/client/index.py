@@ -7,6 +7,7 @@ import hashlib
 import io
 import zipfile
 import zlib
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -15,17 +16,26 @@ from typing import Protocol
 from urllib.parse import parse_qsl, unquote, urldefrag, urlsplit
 
 from packaging.utils import canonicalize_name
-from pypi_simple import ProjectPage
+from pypi_simple import DistributionPackage, ProjectPage
 
 from wheelyard.errors import BadInputError, CheckFailedError
 from wheelyard.gpu.manifest import MANIFEST, parse_manifest
 from wheelyard.index.client.answers import UnclearError, require_uncut, retrying
+from wheelyard.index.client.connection import Connection
 from wheelyard.index.client.download import download
-from wheelyard.index.client.file import IndexFile, file_of, known_hashes, linked_files
+from wheelyard.index.client.file import IndexFile, file_of, known_hashes, linked_files, project_of
 from wheelyard.index.client.folder import FolderIndex
 from wheelyard.index.client.simple import Proof, SimpleServer, find_home, no_index_at
 from wheelyard.index.client.static import find_static
-from wheelyard.index.client.transport import Connection, NoRangesError, Page, RemoteFile, Transport, local_path
+from wheelyard.index.client.transport import (
+    ForbiddenError,
+    NoRangesError,
+    RefusedError,
+    RejectedError,
+    RemoteFile,
+    Transport,
+    local_path,
+)
 from wheelyard.index.client.urls import is_url, require_folder, shown, without_login
 from wheelyard.index.entries import GpuFacts
 from wheelyard.progress import Progress
@@ -48,6 +58,7 @@ class Index:
     `{arch}` in a URL stands for each of `arch_labels`, and those indexes are read as one; a project that only those of
     `other_labels` have is an error. With `exact`, it is a simple index at just this URL, as pip's index-url is.
     `expected` are the projects that the user named. No redirect may lead to the index `public`.
+    `refuses_missing` is the user's word that 403 means "no such project" there.
     """
 
     def __init__(
@@ -59,6 +70,7 @@ class Index:
         exact: bool = False,
         proof: Proof = Proof.UNLISTED,
         expected: Sequence[str] = (),
+        refuses_missing: bool = False,
         public: str | None = None,
         connection: Connection | None = None,
         progress: Progress | None = None,
@@ -71,6 +83,7 @@ class Index:
         self._other_labels = other_labels if ARCH_PLACEHOLDER in self._root else ()
         self._proof, self._expected = proof, list(map(canonicalize_name, expected))
         self._transport = Transport(text, connection=connection, public=public, progress=progress)
+        self._refuses_missing, self._rejections = refuses_missing, list[RejectedError]()
         self._simple_at = functools.cache(self._find_simple)
         self.files = functools.cache(self._files)
         self._dist_info = functools.cache(lambda wheel: retrying(lambda: self._read_dist_info(wheel)))
@@ -120,26 +133,49 @@ class Index:
         if self._exact:
             return [self._server(self._root, None)]
         roots = [self._root.replace(ARCH_PLACEHOLDER, label) for label in self._arch_labels] or [self._root]
-        found: list[_Source] = [source for root in dict.fromkeys(roots) if (source := self._simple_at(root))]
+        found = [source for root in dict.fromkeys(roots) if (source := self._simple_at(root))]
         if not found:
-            raise no_index_at(self.location)
-        return found
+            raise self._rejections[0] if self._rejections else no_index_at(self.location)
+        self._require_no_refusal(found)
+        return [*found]
 
     @cached_property
     def _other_sources(self) -> list[tuple[str, _Source]]:
         """An index that was not found is looked for once more."""
         roots = {label: self._root.replace(ARCH_PLACEHOLDER, label) for label in self._other_labels}
         found = {label: self._simple_at(root) or self._find_simple(root) for label, root in roots.items()}
+        self._require_no_refusal([source for source in found.values() if source])
         return [(label, source) for label, source in found.items() if source and source not in self._sources]
 
+    def _require_no_refusal(self, found: Sequence[SimpleServer]) -> None:
+        """The index of one GPU may be missing, but not closed to us."""
+        for error in self._rejections if ARCH_PLACEHOLDER in self._root else ():
+            if not (isinstance(error, ForbiddenError) and any(source.forbids_missing for source in found)):
+                raise error
+
     def _find_simple(self, root: str) -> SimpleServer | None:
-        for candidate in [root] if root.endswith("simple") else [f"{root}/simple", f"{root}/+simple", root]:
-            if home := find_home(self._transport, candidate):
-                return self._server(candidate, home)
+        candidates = [root] if root.endswith("simple") else [f"{root}/simple", f"{root}/+simple", root]
+        rejections = []
+        for candidate in candidates:
+            try:
+                if home := find_home(self._transport, candidate):
+                    return self._server(candidate, home)
+            except RejectedError as error:
+                if isinstance(error, RefusedError) and not isinstance(error, ForbiddenError):
+                    raise
+                rejections.append(error)
+            # It may have no root page, as CodeArtifact has none. Before a first upload, only its URL tells.
+            server = self._server(candidate, candidate)
+            if ARCH_PLACEHOLDER not in self._root and (
+                server.serves_expected or (self._proof is Proof.NONE and root.endswith("simple"))
+            ):
+                return server
+        self._rejections += rejections
         return None
 
     def _server(self, root: str, home: str | None) -> SimpleServer:
-        return SimpleServer(self._transport, root, home, self._proof, self._expected, self._progress)
+        known = self._proof, self._expected, self._progress
+        return SimpleServer(self._transport, root, home, *known, refuses_missing=self._refuses_missing)
 
     def _download(self, file: IndexFile) -> Path:
         def show(done: int, total: int) -> None:
@@ -175,14 +211,17 @@ class PageOfLinks(Index):
         self._url, self.location = (url, url) if path else (without_login(url), self.location)
 
     @cached_property
-    def _page(self) -> Page:
-        page = self._transport.page(self._url)
+    def _links(self) -> tuple[str, dict[str, list[DistributionPackage]]]:
+        """The page's URL, and its links by project."""
+        page, links = self._transport.page(self._url), defaultdict(list)
         require_uncut(page)
-        return page
+        for link in ProjectPage.from_html("", page.body, page.url).packages:
+            links[project_of(link.filename)].append(link)
+        return page.url, links
 
     def _files(self, project: str) -> tuple[IndexFile, ...]:
-        project, page = canonicalize_name(project), retrying(lambda: self._page)
-        return tuple(linked_files(project, ProjectPage.from_html(project, page.body, page.url).packages, page.url))
+        project, (url, links) = canonicalize_name(project), retrying(lambda: self._links)
+        return tuple(linked_files(project, links.get(project, ()), url))
 
 
 class OneWheel(PageOfLinks):

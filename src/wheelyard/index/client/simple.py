@@ -14,12 +14,14 @@ from packaging.utils import is_normalized_name
 from wheelyard.errors import BadInputError
 from wheelyard.index.client.answers import Listing, UnclearError, may_go_on, name_in, read_links, read_listing, retrying
 from wheelyard.index.client.file import IndexFile, linked_files
-from wheelyard.index.client.transport import Page, RejectedError, Transport
+from wheelyard.index.client.transport import ForbiddenError, Page, RejectedError, Transport
 from wheelyard.index.client.urls import shown
 from wheelyard.progress import Progress
 
 _ACCEPT = {"Accept": "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.2, text/html;q=0.1"}
 _MOST_SAMPLED = 5
+# Asked for, to learn what an index answers for a name that it lacks.
+_NO_PROJECT = "wheelyard-no-such-project"
 
 
 class Proof(Enum):
@@ -34,7 +36,10 @@ class Proof(Enum):
 
 
 def no_index_at(place: str) -> BadInputError:
-    return BadInputError(f"There is no index at {place}.", "Check the URL.")
+    return BadInputError(
+        f"There is no index at {place}.",
+        "Check the URL. If the index has no list of projects, ask for at least one project that it has.",
+    )
 
 
 def without_files(place: str, project: str) -> UnclearError:
@@ -57,7 +62,10 @@ def find_home(transport: Transport, root: str) -> str | None:
 
 
 class SimpleServer:
-    """With no `home`, every redirect is followed, as pip does. `expected` are names that it may well have."""
+    """With no `home`, every redirect is followed, as pip does. `expected` are names that it may well have.
+
+    With `refuses_missing`, the user has said that its 403 means "not found".
+    """
 
     def __init__(
         self,
@@ -67,17 +75,49 @@ class SimpleServer:
         proof: Proof,
         expected: Sequence[str],
         progress: Progress,
+        *,
+        refuses_missing: bool = False,
     ) -> None:
         self._transport, self._root, self._home, self._proof = transport, root, home, proof
-        self._expected, self._progress = expected, progress
+        self._expected, self._progress, self._refuses_missing = expected, progress, refuses_missing
         self._lock = threading.Lock()
         self._listing = functools.cache(self._read_listing)
 
     def files(self, project: str) -> list[IndexFile]:
         return retrying(lambda: self._files(project))
 
+    @functools.cached_property
+    def serves_expected(self) -> bool:
+        return any(map(self._serves, self._expected))
+
+    @functools.cached_property
+    def forbids_missing(self) -> bool:
+        """As S3 does. Where a missing name gets another answer, 403 is a true refusal."""
+        try:
+            self._page(_NO_PROJECT)
+        except ForbiddenError:
+            return True
+        return False
+
+    def _lacks_forbidden(self, project: str) -> bool:
+        """A wrong password gets 403 for every name too, so the index must show that it can be read."""
+        if self._refuses_missing:
+            return True
+        if not self.forbids_missing:
+            return False
+        with self._lock:
+            if not self.serves_expected and not self._root_page():
+                return False
+            listing = self._listing()
+        return project not in listing.names and (listing.declared or self.serves_expected)
+
     def _files(self, project: str) -> list[IndexFile]:
-        page = self._page(project)
+        try:
+            page = self._page(project)
+        except ForbiddenError:
+            if not self._lacks_forbidden(project):
+                raise
+            return []
         links = read_links(page, project) if page.found else []
         files = linked_files(project, links, page.url)
         if files or self._proof is Proof.NONE:
@@ -132,7 +172,7 @@ class SimpleServer:
             # Some indexes have no list. One that has a passing fault does not give the same answer each time.
             if len(seen) < 2 or len(set(seen)) > 1:
                 raise
-        if self._proof is Proof.FULL and not any(map(self._serves, self._expected)):
+        if self._proof is Proof.FULL and not self.serves_expected:
             raise no_index_at(shown(self._root))
         self._progress.message(
             "index", f'warning: {shown(self._root)} has no list of projects, so its "not found" cannot be checked'

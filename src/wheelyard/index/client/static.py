@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from contextlib import suppress
+from datetime import UTC, datetime
 from functools import cached_property
 from urllib.parse import quote, urlsplit
 
@@ -12,7 +13,7 @@ from wheelyard.index.client.answers import UnclearError, retrying
 from wheelyard.index.client.file import IndexFile, file_of
 from wheelyard.index.client.rate import RateLimitedError
 from wheelyard.index.client.simple import Proof, without_files
-from wheelyard.index.client.transport import LedAwayError, Page, Transport, UnreachableError
+from wheelyard.index.client.transport import ForbiddenError, LedAwayError, Page, Transport, UnreachableError
 from wheelyard.index.client.urls import shown
 from wheelyard.index.entries import CATALOG, FORMAT_VERSION, MARKER, file_location, parse_record, record_location
 from wheelyard.report import parse_versioned_json
@@ -51,9 +52,15 @@ class StaticIndex:
 
     def _files(self, project: str) -> list[IndexFile]:
         url = f"{self._root}/{record_location(project)}"
-        data = self._read(url)
+        try:
+            data = self._read(url)
+        except ForbiddenError:
+            # A store that may not be listed answers so for a missing file. Only the catalog can tell which it is.
+            if self._projects is None or project in self._projects:
+                raise
+            return []
         if data is None:
-            if self._proof is not Proof.NONE and project in self._projects:
+            if self._proof is not Proof.NONE and project in (self._projects or ()):
                 raise without_files(shown(self._root), project)
             return []
         found = (
@@ -66,6 +73,8 @@ class StaticIndex:
                 requires_python=entry.requires_python,
                 has_metadata=bool(entry.metadata_sha256),
                 metadata_sha256=entry.metadata_sha256,
+                yanked=entry.yanked is not None,
+                uploaded=_time(entry.uploaded),
                 facts=entry.facts,
             )
             for entry in parse_record(_json_text(data, url), shown(url)).files
@@ -81,10 +90,10 @@ class StaticIndex:
         return page.body if page.found else None
 
     @cached_property
-    def _projects(self) -> frozenset[str]:
+    def _projects(self) -> frozenset[str] | None:
         url = f"{self._root}/{CATALOG}"
         if (data := self._read(url)) is None and self._proof is not Proof.FULL:
-            return frozenset()
+            return None
         if data is not None:
             with suppress(BadInputError):
                 names = parse_versioned_json(_json_text(data, url), url, "catalog", FORMAT_VERSION).get("projects")
@@ -94,6 +103,13 @@ class StaticIndex:
             f"{shown(url)} is missing or damaged, so the index's projects are not known.",
             "If the index is a copy, finish the copy. Else delete that file, and publish anything again to mend it.",
         )
+
+
+def _time(text: str | None) -> datetime | None:
+    with suppress(ValueError):
+        moment = datetime.fromisoformat(text or "")
+        return moment.replace(tzinfo=moment.tzinfo or UTC)
+    return None
 
 
 def _json_text(data: bytes, url: str) -> str:

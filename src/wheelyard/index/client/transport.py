@@ -5,12 +5,13 @@ from __future__ import annotations
 import io
 import os
 import re
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 from urllib.parse import unquote, urljoin, urlsplit
 from urllib.request import url2pathname
 
@@ -20,6 +21,8 @@ from urllib3 import Retry
 
 from wheelyard.cache import Cache
 from wheelyard.errors import CheckFailedError, MissingPrerequisiteError
+from wheelyard.index.client.connection import Connection as Connection
+from wheelyard.index.client.connection import TlsAdapter
 from wheelyard.index.client.rate import Patience, is_rate_limit
 from wheelyard.index.client.urls import is_url, shown, without_login
 from wheelyard.passwords import without_secrets
@@ -53,24 +56,6 @@ class Page:
     leads_to: str | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
-class Connection:
-    """How to reach a server."""
-
-    # A CA bundle, or whether to check the server's certificate at all.
-    verify: str | bool = True
-    proxy: str | None = None
-    client_certificate: str | None = None
-
-    def arguments(self) -> dict[str, Any]:
-        """For requests."""
-        return {
-            "verify": (os.environ.get("SSL_CERT_FILE") or True) if self.verify is True else self.verify,
-            "proxies": dict.fromkeys(("http", "https"), self.proxy) if self.proxy else {},
-            "cert": self.client_certificate,
-        }
-
-
 def read_file(path: Path) -> Page:
     found = path.is_file()
     return Page(url=path.as_uri(), found=found, body=path.read_bytes() if found else b"")
@@ -84,6 +69,7 @@ def local_path(url: str) -> Path | None:
 class Transport:
     """The credentials of `location` go to its own host alone. Without any, those of ~/.netrc are used.
 
+    If that host asks for a login, the keyring's is tried.
     A redirect into the index `public` is an error.
     """
 
@@ -97,7 +83,9 @@ class Transport:
     ) -> None:
         self._origin = _origin(without_login(location)) if is_url(location) else None
         parts = urlsplit(location if is_url(location) else "")
-        self._auth = (unquote(parts.username), unquote(parts.password or "")) if parts.username else None
+        login = unquote(parts.username or ""), unquote(parts.password or "")
+        self._auth = login if any(login) else None
+        self._location, self._keyring_lock, self._asked_keyring = location, threading.Lock(), bool(parts.password)
         self._connection = connection or Connection()
         self._public = public and _place(public).removesuffix("simple/")
         self._progress = progress or Progress()
@@ -105,8 +93,8 @@ class Transport:
         self._session = requests.Session()
         # Only for connections: urllib3 would obey any Retry-After, in silence.
         retry = Retry(total=3, backoff_factor=0.3, respect_retry_after_header=False)
-        for scheme in ("http://", "https://"):
-            self._session.mount(scheme, HTTPAdapter(max_retries=retry))
+        self._session.mount("http://", HTTPAdapter(max_retries=retry))
+        self._session.mount("https://", TlsAdapter(max_retries=retry))
 
     def read(self, url: str, headers: Mapping[str, str] | None = None) -> bytes | None:
         """None if there is no such file."""
@@ -142,9 +130,9 @@ class Transport:
             raise UnreachableError.of(url, error) from None
         with response:
             if response.status_code in (401, 403):
-                raise RefusedError(
+                raise (ForbiddenError if response.status_code == 403 else RefusedError)(
                     f"{shown(url)} refused the request ({response.status_code}).",
-                    "Give a user name and password that may read it, in ~/.netrc or in the index's URL.",
+                    "Give a user name and password that may read it, in ~/.netrc, the keyring or the index's URL.",
                 )
             if response.status_code >= 300 and response.status_code not in (404, 410, 416) and not response.is_redirect:
                 raise _unexpected(url, response)
@@ -156,8 +144,11 @@ class Transport:
     def _insist(self, url: str, headers: Mapping[str, str] | None, follow: Follow | None) -> requests.Response:
         patience, pauses = Patience(shown(url), self._progress, "index"), iter(PAUSES)
         while True:
+            sent = self._auth
             response = self._send(url, headers, follow)
-            if is_rate_limit(response):
+            if response.status_code == 401 and _origin(response.url) == self._origin and self._log_in() != sent:
+                response.close()
+            elif is_rate_limit(response):
                 response.close()
                 patience.wait(response)
             elif response.status_code in (408, *range(500, 600)) and (pause := next(pauses, None)) is not None:
@@ -166,6 +157,16 @@ class Transport:
             else:
                 return response
 
+    def _log_in(self) -> tuple[str, str] | None:
+        """The keyring is asked once, under the names that pip asks it for."""
+        with self._keyring_lock:
+            if not self._asked_keyring:
+                self._asked_keyring, url = True, without_login(self._location).rstrip("/")
+                services = dict.fromkeys([f"{url}/", f"{url.removesuffix('/simple')}/simple/", urlsplit(url).netloc])
+                user = self._auth[0] if self._auth else None
+                self._auth = self._connection.login_from_keyring(services, user) or self._auth
+            return self._auth
+
     def _send(self, url: str, headers: Mapping[str, str] | None, follow: Follow | None) -> requests.Response:
         auth, now = self._auth if _origin(url) == self._origin else None, url
         for _ in range(self._session.max_redirects):
@@ -173,7 +174,7 @@ class Transport:
                 now,
                 headers=headers,
                 auth=auth,
-                **self._connection.arguments(),
+                **self._connection.arguments(now),
                 timeout=_TIMEOUT_SECONDS,
                 stream=True,
                 allow_redirects=False,
@@ -225,6 +226,10 @@ class RefusedError(RejectedError):
     """The server wants other credentials."""
 
 
+class ForbiddenError(RefusedError):
+    """403, which some stores also answer for a name that they lack."""
+
+
 class UnreachableError(CheckFailedError):
     """No answer came, or it broke off."""
 
@@ -237,6 +242,9 @@ class UnreachableError(CheckFailedError):
                 "Percent-encode any / ? # @ in a password, and check the URL and the network.",
             )
         why = _QUERY.sub("", without_secrets(str(error)))
+        if "CERTIFICATE_VERIFY_FAILED" in why:
+            mend = "Add its CA to the system's store, or name that in pip's `cert` setting."
+            return cls(f"Cannot read {shown(url)}: {why}", mend)
         return cls(f"Cannot read {shown(url)}: {why}", "Check the URL and the network, then run it again.")
 
 

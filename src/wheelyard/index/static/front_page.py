@@ -5,39 +5,43 @@ from __future__ import annotations
 import base64
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from html import escape
+from typing import Any
 from urllib.parse import quote
 
 from wheelyard.index.entries import file_location
-from wheelyard.index.static.overview import SOURCE, Line
-from wheelyard.index.static.simple_pages import tags_of
+from wheelyard.index.static.overview import Files, Way, date_of, is_yanked, platform_of
+from wheelyard.index.static.simple_pages import version_of
 from wheelyard.index.static.store import Row
 from wheelyard.sizes import format_size
 
 _STYLE = """
 :root{color-scheme:light dark;--page:#f6f7f9;--card:#fff;--ink:#1b2330;--dim:#5b6676;--rule:#e2e6ec;--link:#1757c2;
---ran:#12683a;--ran-back:#dff5e7;--emulated:#7a4d00;--emulated-back:#fdf0d3}
+--ran:#12683a;--ran-back:#dff5e7;--warn:#7a4d00;--warn-back:#fdf0d3;--bad:#a1231b;--bad-back:#fde4e1}
 @media(prefers-color-scheme:dark){:root{--page:#12161c;--card:#1a2029;--ink:#e5e9ef;--dim:#9aa5b4;--rule:#2c3542;
---link:#85b4ff;--ran:#8fe0ae;--ran-back:#15371f;--emulated:#f0c873;--emulated-back:#3b2e10}}
-body{margin:0 auto;max-width:84rem;padding:2rem 1.25rem;background:var(--page);color:var(--ink);
+--link:#85b4ff;--ran:#8fe0ae;--ran-back:#15371f;--warn:#f0c873;--warn-back:#3b2e10;--bad:#ffa49c;--bad-back:#451b18}}
+*{box-sizing:border-box}[hidden]{display:none!important}
+body{margin:0 auto;max-width:80rem;padding:2rem 1.25rem;background:var(--page);color:var(--ink);
 font:15px/1.5 system-ui,sans-serif}
-h1{margin:0;font-size:1.7rem}h2{margin:0;font-size:1.3rem}p{margin:.3rem 0 .8rem;color:var(--dim)}
-h2 span,small{color:var(--dim);font-weight:400}a{color:var(--link);text-decoration:none}
-a:hover{text-decoration:underline}h2,p,li{overflow-wrap:anywhere}ul{columns:15rem;padding:0;list-style:none}
-section{margin:1.5rem 0;padding:1.25rem;background:var(--card);border:1px solid var(--rule);border-radius:10px}
-.scroll{overflow-x:auto;margin-top:.8rem}table{width:100%;border-collapse:collapse}
-th,td{padding:.45rem .9rem .45rem 0;text-align:left;border-top:1px solid var(--rule)}
-thead th{border:0;color:var(--dim);font-size:.85rem;white-space:nowrap}tbody th{min-width:4.5rem;max-width:10rem}
-th small{display:block}.file{white-space:nowrap}.file small{display:block;font-size:.75rem;white-space:normal}
-.word,small span{display:inline-block}
-.tag{padding:.05rem .45rem;border-radius:1rem;background:var(--rule);color:var(--dim);font-size:.75rem}
-.native{background:var(--ran-back);color:var(--ran)}.emulated{background:var(--emulated-back);color:var(--emulated)}
-.command{display:flex;gap:.6rem;align-items:center;justify-content:space-between;min-width:17rem;
+h1{margin:0;font-size:1.7rem}h2{margin:0 0 .5rem;font-size:1.1rem}p{margin:.3rem 0 .8rem;color:var(--dim)}
+h1 span,small{color:var(--dim);font-weight:400}a{color:var(--link);text-decoration:none}
+a:hover{text-decoration:underline}h1,p,code,.wide{overflow-wrap:anywhere}
+section{margin:1.25rem 0;padding:1.25rem;background:var(--card);border:1px solid var(--rule);border-radius:10px}
+.scroll{overflow-x:auto}table{width:100%;min-width:44rem;border-collapse:collapse}
+th,td{padding:.45rem .9rem .45rem 0;text-align:left;vertical-align:top;border-top:1px solid var(--rule)}
+thead th{border:0;color:var(--dim);font-size:.85rem}td small,th small{display:block;font-size:.8rem}
+th[colspan]{padding:1.1rem 0 .4rem}.wide{width:42%;font-weight:400}.one{white-space:nowrap}
+.tag{padding:.05rem .45rem;border-radius:1rem;background:var(--rule);color:var(--dim);font-size:.75rem;
+font-weight:400;white-space:nowrap}.native{background:var(--ran-back);color:var(--ran)}
+.emulated,.accepted{background:var(--warn-back);color:var(--warn)}.yanked{background:var(--bad-back);color:var(--bad)}
+.command{display:flex;gap:.6rem;align-items:center;justify-content:space-between;margin:.3rem 0;font-weight:400;
 padding:.3rem .3rem .3rem .6rem;background:var(--page);border-radius:6px}
-code{font:.8rem/1.4 ui-monospace,monospace;overflow-wrap:anywhere}
-button{flex:none;padding:.2rem .6rem;border:1px solid var(--rule);border-radius:5px;background:var(--card);
-color:inherit;font:inherit;font-size:.8rem;cursor:pointer}
+body:has(#uv:checked) .pip,body:has(#pip:checked) .uv{display:none}label{margin-left:.6rem;cursor:pointer}
+code{font:.8rem/1.4 ui-monospace,monospace;white-space:pre-wrap}
+button,#search{border:1px solid var(--rule);border-radius:5px;background:var(--card);color:inherit;font:inherit}
+button{flex:none;padding:.2rem .6rem;font-size:.8rem;cursor:pointer}
+#search{width:100%;padding:.5rem .7rem;border-color:var(--dim)}
 """
 # Only the browser knows the index's URL. What a shell reads inside double quotes is percent-encoded.
 _SCRIPT = """
@@ -55,18 +59,39 @@ for (const button of document.querySelectorAll("button")) {
     setTimeout(() => button.textContent = "Copy", 1500);
   };
 }
+const search = document.getElementById("search");
+if (search) {
+  const plain = text => text.toLowerCase().replace(/[-_.]+/g, "-");
+  const rows = [...document.querySelectorAll("tbody tr")].map(row => [row, plain(row.textContent)]);
+  search.hidden = false;
+  search.oninput = () => {
+    const words = plain(search.value).split(/\\s+/).filter(Boolean);
+    for (const [row, text] of rows) row.hidden = !words.every(word => text.includes(word));
+    const count = rows.filter(([row]) => !row.hidden).length;
+    document.getElementById("found").textContent = words.length ? `${count} of ${rows.length} match` : "";
+  };
+  addEventListener("pageshow", search.oninput);
+}
 """
 _SCRIPT_HASH = base64.b64encode(hashlib.sha256(_SCRIPT.encode()).digest()).decode()
 _POLICY = f"default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'sha256-{_SCRIPT_HASH}'"
 _ROOT = '<span class="root">INDEX</span>'
-_LEGEND = (
-    '<p><span class="tag native">native</span> tested on its platform. '
-    '<span class="tag emulated">emulated</span> tested in an emulator. '
-    '<span class="tag">inspected</span> checked, and never run. '
-    '<span class="tag">no report</span> nothing is known. GPU code ran on a real GPU only where it says executed.</p>'
-    "<p>With <code>--index-url</code>, pip takes dependencies from this index too. "
-    "<code>wheelyard install</code> finds your GPU, and takes them from your usual indexes.</p>"
+_EVIDENCE = {
+    "native": "tested on its platform",
+    "emulated": "tested in an emulator",
+    "inspected": "checked, but never run",
+    None: "no test is recorded",
+}
+_GPU_EVIDENCE = {"executed": "GPU code ran on a real GPU", "inspected": "GPU code was checked, but never run"}
+_INSTALLERS = (
+    '<p>Commands for<label><input type="radio" name="tool" id="pip" checked> pip</label>'
+    '<label><input type="radio" name="tool" id="uv"> uv</label></p>'
 )
+_DEPENDENCIES = (
+    '<p class="pip">pip then takes dependencies from this index too.</p>'
+    '<p class="uv">uv takes what this index lacks from your usual one.</p>'
+)
+_MOST_RELEASES, _MOST_GPUS, _MOST_PLATFORMS = 100, 5, 4
 _PLAIN_REQUIREMENT = re.compile(r"[\w.-]+(\[[\w.-]+\])?", re.ASCII)
 
 
@@ -74,70 +99,117 @@ def page_location(project: str) -> str:
     return f"projects/{project}.html"
 
 
-def front_page(sections: Sequence[str], others: Sequence[str]) -> bytes:
-    count = len(sections) + len(others)
-    body = f"<h1>Package index</h1><p>{count:,} project{'s' * (count != 1)} at <code>{_ROOT}/simple</code></p>"
-    body += "".join(sections)
-    if others:
-        links = "".join([f'<li><a href="{page_location(name)}">{name}</a>' for name in others])
-        body += f"<section><h2>More projects</h2><ul>{links}</ul></section>"
+def front_page(projects: Mapping[str, Mapping[str, Any]]) -> bytes:
+    """From their entries in the catalog."""
+    rows = "\n".join([_project_row(name, entry["shown"], gpu="gpu" in entry) for name, entry in projects.items()])
+    table = f'[[tool.uv.index]]\nname = "private"\nurl = "{_ROOT}/simple"'
+    body = (
+        f"<h1>Package index</h1><p>{len(projects):,} project{'s' * (len(projects) != 1)}</p><section>"
+        + _command(f'pip install --index-url "{_ROOT}/simple" NAME')
+        + "<p>Or, for uv, in <code>pyproject.toml</code>:</p>"
+        + _command(table)
+        + '</section><section><input id="search" type="search" aria-label="Search" hidden '
+        + 'placeholder="Search names, summaries and platforms"><p id="found" role="status"></p>'
+        + _table(("Project", "Version", "Published", "Platforms"), f"<tbody>\n{rows}\n</tbody>")
+        + "</section>"
+    )
     return _document("Package index", body, base="./")
 
 
-def project_page(project: str, version: str, summary: str, lines: Sequence[Line]) -> bytes:
-    platforms = sorted({name for line in lines for name in line.cells}, key=lambda name: (name == SOURCE, name))
-    headings = "".join(f'<th scope="col">{escape(name)}</th>' for name in ("GPU", *platforms, "install with pip"))
-    table = "\n".join(_line(line, platforms) for line in lines)
-    automatic = _command(f'wheelyard install {project} --index "{_ROOT}"') if any(each.gpus for each in lines) else ""
-    section = (
-        f'<section id="{project}"><h2>{project} <span>{escape(version)}</span></h2>'
-        f"<p>{escape(summary)}</p>{automatic}"
-        f'<div class="scroll"><table><thead><tr>{headings}</tr></thead><tbody>\n{table}\n</tbody></table></div>'
-        "</section>"
+def project_page(
+    project: str, shown: Mapping[str, Any], ways: Mapping[Way, Files], releases: Sequence[Sequence[Row]]
+) -> bytes:
+    gpu = any(row["facts"].get("gpu") for files in ways.values() for _, row in files)
+    headings = ("File", "Platform", *(["GPUs"] if gpu else []), "Size", "Published", "Evidence")
+    groups = "\n".join(
+        f'<tbody><tr><th colspan="{len(headings)}" scope="rowgroup">{escape(way.title)}{_commands(way)}</th></tr>\n'
+        + "\n".join(_file_row(name, row, with_gpus=gpu) for name, row in files)
+        + "</tbody>"
+        for way, files in ways.items()
     )
-    return _document(project, f'<a href="index.html">Package index</a>{section}', base="../")
+    automatic = _command(f'wheelyard install {project} --index "{_ROOT}"')
+    automatic += "<p>That finds your GPU and driver, and takes the build that fits them.</p>"
+    older = len(releases[_MOST_RELEASES:])
+    body = (
+        f'<a href="index.html">Package index</a><h1>{project} <span>{escape(shown["version"])}</span></h1>'
+        f"<p>{escape(shown['summary'])}</p><section>{automatic if gpu else ''}{_INSTALLERS}{_DEPENDENCIES}"
+        f"{_table(headings, groups)}</section><section><h2>Releases</h2>"
+        + _table(("Version", "Published", "Files", ""), "\n".join(map(_release_row, releases[:_MOST_RELEASES])))
+        + f"<p>{f'And {older:,} older. ' if older else ''}"
+        + f'<a href="simple/{project}/index.html">The page that installers read</a></p></section>'
+    )
+    return _document(project, body, base="../")
 
 
-def section_of(page: bytes) -> str:
-    """Of a `project_page`. Its links start at the index's root, so it fits the front page as it is."""
-    found = re.search(rb"<section .*</section>", page, re.DOTALL)
-    return found[0].decode(errors="replace") if found else ""
+def _table(headings: Sequence[str], body: str) -> str:
+    head = "".join(f'<th scope="col">{text}</th>' for text in headings)
+    return f'<div class="scroll"><table><thead><tr>{head}</tr></thead>{body}</table></div>'
 
 
-def _line(line: Line, platforms: Sequence[str]) -> str:
-    gpus = f"{line.gpus[0]} to {line.gpus[-1]}" if len(line.gpus) > 5 else ", ".join(line.gpus) or "none"
-    note = f"<small>{line.note}</small>" if line.note else ""
-    cells = []
-    for platform in platforms:
-        files = line.cells.get(platform, [])
-        cells.append("".join(_file(*file, one_of_many=len(files) > 1) for file in files) or "<small>&ndash;</small>")
-    # An extra's name comes from a wheel, and must not reach a shell as anything else.
-    command = f'{line.installer} --index-url "{_ROOT}/{line.simple}" <span class="word">"{line.requirement}"</span>'
-    cells.append(_command(command) if _PLAIN_REQUIREMENT.fullmatch(line.requirement) else "")
-    heading = f'<th scope="row" title="{escape(", ".join(line.gpus))}">{escape(gpus)}{note}</th>'
-    return f"<tr>{heading}{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>"
+def _tag(text: str, kind: str = "") -> str:
+    return f'<span class="tag {escape(kind)}">{escape(text)}</span>'
 
 
-def _file(project: str, row: Row, *, one_of_many: bool) -> str:
-    name, evidence, gpu = row["filename"], escape(row.get("evidence") or ""), row["facts"].get("gpu")
-    notes = ["-".join(tags_of(name)[:2])] if name.endswith(".whl") else []
-    if notes == ["py3-none"] and not one_of_many:
-        notes = []
-    if gpu and row.get("gpu_evidence"):
-        notes.append(f"GPU code {row['gpu_evidence']}")
-    if gpu and gpu.get("lowest_driver"):
-        notes.append(f"driver {gpu['lowest_driver']}+")
-    # A part comes on top of its common wheel.
-    size = "+" * (row["facts"].get("role") == "part") + format_size(row["size"])
+def _date(date: str) -> str:
+    return f'<td class="one">{escape(date) or "&ndash;"}</td>'
+
+
+def _project_row(name: str, shown: Mapping[str, Any], *, gpu: bool) -> str:
+    """With spaces between its texts, for the search."""
+    yanked = [f"{version} yanked" if version != shown["version"] else "yanked" for version in shown["yanked"]]
+    platforms, more = shown["platforms"][:_MOST_PLATFORMS], escape(", ".join(shown["platforms"][_MOST_PLATFORMS:]))
+    rest = f' <span title="{more}">and more</span><span hidden> {more}</span>' if more else ""
     return (
-        f'<div class="file"><a href="{quote(file_location(project, name))}" title="{escape(name)}">'
-        f'{size}</a> <span class="tag {evidence}">{evidence or "no report"}</span>'
-        f"<small>{', '.join(f'<span>{escape(note)}</span>' for note in notes)}</small></div>"
+        f'<tr><th scope="row" class="wide"><a href="{page_location(name)}"><b>{name}</b></a> '
+        f"{_tag('GPU') if gpu else ''} <small>{escape(shown['summary'])}</small></th> "
+        f"<td>{' '.join([escape(shown['version']), *(_tag(text, 'yanked') for text in yanked)])}</td> "
+        f"{_date(shown['date'])} <td><small>{escape(', '.join(platforms))}{rest}</small></td></tr>"
     )
 
 
-def _command(html: str) -> str:
-    return f'<div class="command"><code>{html}</code><button hidden>Copy</button></div>'
+def _release_row(release: Sequence[Row]) -> str:
+    reasons = [row["yanked"] for row in release if is_yanked(row)]
+    label = "yanked" if len(reasons) == len(release) else f"{len(reasons)} of {len(release)} files yanked"
+    note = f"{_tag(label, 'yanked')} {escape('; '.join(filter(None, dict.fromkeys(reasons))))}" if reasons else ""
+    version = escape(version_of(release[0]["filename"]))
+    return f'<tr><td>{version}</td>{_date(date_of(release))}<td>{len(release)}</td><td class="wide">{note}</td></tr>'
+
+
+def _commands(way: Way) -> str:
+    # An extra's name comes from a wheel, and must not reach a shell as anything else.
+    if not way.requirement or not _PLAIN_REQUIREMENT.fullmatch(way.requirement):
+        return ""
+    rest = f'"{_ROOT}/{way.simple}" "{way.requirement}"'
+    if way.of_variants:
+        return _command(f"uv pip install --preview-features wheel-variants --index-url {rest}")
+    return _command(f"pip install --index-url {rest}", "pip") + _command(f"uv pip install --index {rest}", "uv")
+
+
+def _file_row(project: str, row: Row, *, with_gpus: bool) -> str:
+    name, evidence, gpu = row["filename"], row.get("evidence"), row["facts"].get("gpu") or {}
+    notes = [f"{_tag('yanked', 'yanked')} {escape(row['yanked'])}"] if is_yanked(row) else []
+    notes += (
+        f"{_tag('accepted: ' + each['rule'], 'accepted')} {escape(each['message'])}" for each in row.get("accepted", ())
+    )
+    runs_on = gpu.get("runs_on", [])
+    gpus = f"{runs_on[0]} to {runs_on[-1]}" if len(runs_on) > _MOST_GPUS else ", ".join(runs_on) or "none"
+    driver = f"<small>driver {escape(str(gpu['lowest_driver']))}+</small>" if gpu.get("lowest_driver") else ""
+    meanings = [_EVIDENCE.get(evidence), _GPU_EVIDENCE.get(row.get("gpu_evidence") or "") if gpu else None]
+    return (
+        f'<tr><td class="wide"><a href="{quote(file_location(project, name))}">{escape(name)}</a>{_small(notes)}</td>'
+        f'<td class="one">{escape(platform_of(row))}</td>'
+        + (f'<td title="{escape(", ".join(runs_on))}">{escape(gpus)}{driver}</td>' if with_gpus else "")
+        + f'<td class="one">{format_size(row["size"])}</td>{_date(date_of([row]))}'
+        + f"<td>{_tag(evidence or 'no report', evidence or '')}{_small(meanings)}</td></tr>"
+    )
+
+
+def _small(lines: Sequence[str | None]) -> str:
+    return "".join(f"<small>{line}</small>" for line in lines if line)
+
+
+def _command(html: str, installer: str = "") -> str:
+    return f'<div class="command {installer}"><code>{html}</code><button hidden>Copy</button></div>'
 
 
 def _document(title: str, body: str, *, base: str) -> bytes:
@@ -146,5 +218,5 @@ def _document(title: str, body: str, *, base: str) -> bytes:
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
         f'<meta name="viewport" content="width=device-width,initial-scale=1"><base href="{base}">'
         f'<link rel="icon" href="data:,"><title>{title}</title><style>{_STYLE}</style></head>\n'
-        f"<body><main>{body}</main>\n<footer>{_LEGEND}</footer><script>{_SCRIPT}</script></body></html>\n"
+        f"<body><main>{body}</main>\n<script>{_SCRIPT}</script></body></html>\n"
     ).encode()

@@ -3,28 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from email.parser import HeaderParser
 from itertools import groupby
-from typing import Any
 
 from wheelyard.index.entries import CATALOG, FORMAT_VERSION, file_location
-from wheelyard.index.static.front_page import front_page, page_location, project_page, section_of
-from wheelyard.index.static.overview import lines_of, newest_release
-from wheelyard.index.static.simple_pages import (
-    HTML_PAGE,
-    Pages,
-    listing_pages,
-    one_level_down,
-    project_pages,
-    version_of,
-)
+from wheelyard.index.static.people import catalog_entry, write_for_people
+from wheelyard.index.static.simple_pages import Pages, listing_pages, one_level_down, project_pages
 from wheelyard.index.static.store import Row, Store, encode_json
 from wheelyard.index.static.sub_indexes import SubIndexRows, root_rows, simple_location
 from wheelyard.wheel.variant import variant_lists
-
-# On the front page. The other projects are links.
-MAX_TABLES = 20
-_MAX_SUMMARY = 512
 
 
 def update_pages(store: Store, changed: set[str], rows_of: Callable[[str], list[Row]]) -> None:
@@ -35,7 +21,7 @@ def update_pages(store: Store, changed: set[str], rows_of: Callable[[str], list[
     splits = {name: SubIndexRows(rows_of(name)) for name in changed}
     gpus = sorted(old_gpus.union(*(each.gpus for each in splits.values())))
     for name in changed:
-        projects[name] = _catalog_entry(rows_of(name))
+        projects[name] = catalog_entry(rows_of(name))
 
     # A new sub-index needs a page of every project.
     outdated = changed if old_gpus.issuperset(gpus) else projects
@@ -43,41 +29,13 @@ def update_pages(store: Store, changed: set[str], rows_of: Callable[[str], list[
         rows = rows_of(name)
         _write_project(store, name, rows, splits[name] if name in splits else SubIndexRows(rows), gpus)
     _write(store, listing_pages(sorted(projects)), map(simple_location, [None, *gpus]))
-    _write_for_people(store, projects, changed, rows_of)
+    write_for_people(store, projects, changed, rows_of)
     store.write(encode_json({"format_version": FORMAT_VERSION, "gpus": gpus, "projects": projects}), CATALOG)
 
 
 def lists_of_variants(rows: list[Row]) -> dict[str, str]:
     """Raises CheckFailedError if a release's variants contradict each other."""
     return variant_lists({row["filename"]: row["variant"] for row in rows if row.get("variant")})
-
-
-def _catalog_entry(rows: list[Row]) -> dict[str, Any]:
-    parts = sorted({part["name"] for row in rows for part in row["facts"].get("parts", ())})
-    if parts:
-        return {"gpu": True, "parts": parts}
-    return {"gpu": True} if any(row["facts"].get("gpu") for row in rows) else {}
-
-
-def _write_for_people(
-    store: Store, projects: dict[str, dict[str, Any]], changed: set[str], rows_of: Callable[[str], list[Row]]
-) -> None:
-    parts = {name: entry["parts"] for name, entry in projects.items() if "parts" in entry}
-    # A part shows in its common wheel's table.
-    for name in sorted(changed.union(owner for owner in parts if not changed.isdisjoint(parts[owner]))):
-        release = newest_release(rows_of(name))
-        version, lines = version_of(release[0]["filename"]), lines_of(name, release, rows_of)
-        store.write(project_page(name, version, _summary(store, name, release), lines), page_location(name))
-    names = sorted(projects.keys() - set().union(*parts.values()))
-    names.sort(key=lambda name: "gpu" not in projects[name])
-    sections = [section_of(store.read(page_location(name)) or b"") for name in names[:MAX_TABLES]]
-    store.write(front_page(sections, sorted(names[MAX_TABLES:])), HTML_PAGE)
-
-
-def _summary(store: Store, project: str, release: list[Row]) -> str:
-    stored = (store.read(f"{file_location(project, row['filename'])}.metadata") for row in release)
-    metadata = next(filter(None, stored), b"").decode("utf-8-sig", errors="replace")
-    return HeaderParser().parsestr(metadata).get("Summary", "")[:_MAX_SUMMARY]
 
 
 def _write_project(store: Store, name: str, rows: list[Row], splits: SubIndexRows, gpus: list[int]) -> None:

@@ -28,11 +28,6 @@ def pip_forbids_indexes() -> bool:
     return (pip_setting("no-index") or "").lower() in ("1", "true", "yes", "on")
 
 
-def pip_certificate() -> str | bool:
-    """For requests' `verify`."""
-    return pip_setting("cert") or True
-
-
 @functools.cache
 def _all_settings() -> dict[str, str]:
     command = [sys.executable, "-I", "-Xutf8", "-m", "pip", "config", "list"]

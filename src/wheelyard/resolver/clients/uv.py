@@ -31,6 +31,7 @@ _UV_NAMES_OF_PIP_SETTINGS = {
     "find-links": ("UV_FIND_LINKS",),
     "trusted-host": ("UV_INSECURE_HOST",),
     "cert": ("SSL_CERT_FILE",),
+    "client-cert": ("SSL_CLIENT_CERT",),
     "proxy": ("ALL_PROXY",),
 }
 _OWN_VARIABLES = ("CONFIG_FILE", "EXCLUDE_NEWER", "OVERRIDE", "PRERELEASE", "RESOLUTION", "TORCH_BACKEND")

@@ -80,7 +80,7 @@ def export_kit(
         with workspace.step("audit"):
             binaries, not_loaded = _plan_binaries(require_passing(audit_wheel(wheel)).binaries)
         with workspace.step("download"), connections(workspace.progress) as (pool, downloads):
-            indexes = configured_indexes(downloads)
+            indexes = configured_indexes(downloads, uv_files=False)
             supplies = [KitPackages(workspace, each, wheels, indexes, pool) for each in target.slices]
             by_cpu, left_out = _download_packages(supplies, wheels, config, versions)
             packages = {version: [path for each in cpus.values() for path in each] for version, cpus in by_cpu.items()}

@@ -44,7 +44,7 @@ class KitPackages:
 
     def download(self, requirements: Sequence[str], python: Interpreter) -> list[Path]:
         """All but `own`. Copy them, as they lie in the cache or an index. Raises NoWheelsError if nothing fits."""
-        wanted, constraints = list(map(Requirement, requirements)), configured_constraints()
+        wanted, constraints = list(map(Requirement, requirements)), configured_constraints(uv_files=False)
         entry = f"target-wheels/{self._key(wanted, constraints, python)}"
         if self.workspace.cache.offline:
             folder = self.workspace.downloaded(entry, describe_requirements(requirements), lambda _: None)
