@@ -19,6 +19,12 @@ def pytest_configure():
     os.environ["DOCKER_HOST"] = "unix:///nonexistent/docker.sock"
     for name in ("DOCKER_CONTEXT", "DOCKER_TLS_VERIFY", "DOCKER_CERT_PATH"):
         os.environ.pop(name, None)
+    # Nor Amazon, nor this machine's login there. Those that need S3 start a server, and name it.
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        del os.environ[name]
+    os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+    os.environ["AWS_ENDPOINT_URL"] = "http://127.0.0.1:0"
+    os.environ["AWS_CONFIG_FILE"] = os.environ["AWS_SHARED_CREDENTIALS_FILE"] = os.environ["BOTO_CONFIG"] = os.devnull
 
 
 @pytest.fixture(scope="session")

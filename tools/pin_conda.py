@@ -29,6 +29,7 @@ FOR_DEVELOPERS = {
     "libstdcxx-8-x86_64": [Wanted("linux-64", ("libstdcxx-devel_linux-64 8.5.*", "libstdcxx-ng 8.5.*"), alone=True)],
     "libstdcxx-8-aarch64": [Wanted("linux-64", ("libstdcxx-devel_linux-aarch64 8.5.*",), alone=True)],
     "libstdcxx-8-ppc64le": [Wanted("linux-64", ("libstdcxx-devel_linux-ppc64le 8.4.*",), alone=True)],
+    "seaweedfs-linux-64": [Wanted("linux-64", ("seaweedfs",), alone=True)],
 }
 
 

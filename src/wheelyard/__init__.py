@@ -41,6 +41,9 @@ if TYPE_CHECKING:
     from wheelyard.index.publish import PublishedFile as PublishedFile
     from wheelyard.index.publish import publish_wheels as publish_wheels
     from wheelyard.index.static.server import serve_index as serve_index
+    from wheelyard.index.withdraw import WithdrawnFile as WithdrawnFile
+    from wheelyard.index.withdraw import remove_files as remove_files
+    from wheelyard.index.withdraw import yank_files as yank_files
     from wheelyard.pipeline.doctor import Diagnosis as Diagnosis
     from wheelyard.pipeline.doctor import diagnose as diagnose
     from wheelyard.pipeline.plan import PlannedWheel as PlannedWheel

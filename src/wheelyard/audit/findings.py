@@ -25,6 +25,8 @@ class Finding:
     mend: str | None
     # The library that the member needs and would not find.
     library: str | None = None
+    # An error that the user let through. Its severity is then "warning".
+    accepted: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TypeVar
 
+from wheelyard.audit.accepting import accepting, check_rules
 from wheelyard.audit.companions import Companions
 from wheelyard.audit.findings import AuditResult, Finding
 from wheelyard.audit.outside import read_outside
@@ -20,13 +21,16 @@ from wheelyard.wheel.variant import read_variant
 T = TypeVar("T")
 
 
-def audit_wheel(path: str | Path, *, max_size: int | None = None, own_build: bool = False) -> AuditResult:
+def audit_wheel(
+    path: str | Path, *, max_size: int | None = None, own_build: bool = False, accept: Iterable[str] = ()
+) -> AuditResult:
     """Check a wheel without running any of it.
 
     A fault of the wheel is a finding; only a path that is no readable file raises BadInputError.
     `own_build` says that wheelyard built it, so it must have native code and be self-contained.
+    The errors of the rules in `accept` become warnings that are marked as accepted.
     """
-    path = Path(path)
+    path, accept = Path(path), check_rules(accept)
     try:
         reader = WheelReader(path)
     except BadWheelError as error:
@@ -65,6 +69,7 @@ def audit_wheel(path: str | Path, *, max_size: int | None = None, own_build: boo
         )
     findings += (scan.damage for scan in subject.scans.values() if scan.damage)
     findings += (finding for rule in RULES for finding in rule(subject))
+    findings = [accepting(finding, accept) for finding in findings]
     ordered = sorted(dict.fromkeys(findings), key=lambda finding: finding.severity != "error")
     excluded = frozenset(name for name, project in subject.outside.items() if not project)
     return AuditResult(path=path, findings=tuple(ordered), binaries=subject.binaries, excluded=excluded)

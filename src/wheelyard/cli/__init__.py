@@ -24,11 +24,13 @@ from wheelyard.cli import (
     plan,
     probe,
     publish,
+    remove,
     run,
     serve,
     shell,
     split,
     test,
+    yank,
 )
 from wheelyard.errors import Terminated
 
@@ -40,8 +42,8 @@ def wheelyard() -> None:
 
 
 _MODULES = (
-    audit, build, bundle, cache, compare, conan, doctor, init, inspect, install, plan, probe, publish, run, serve,
-    shell, split, test,
+    audit, build, bundle, cache, compare, conan, doctor, init, inspect, install, plan, probe, publish, remove, run,
+    serve, shell, split, test, yank,
 )  # fmt: skip
 for module in _MODULES:
     wheelyard.add_command(module.command)

@@ -7,6 +7,7 @@ import click
 
 import wheelyard
 from wheelyard.cli import common
+from wheelyard.cli.audit import accept_option
 from wheelyard.errors import ExitStatus
 from wheelyard.sizes import format_size
 
@@ -17,12 +18,16 @@ if TYPE_CHECKING:
 @common.command("publish")
 @click.argument("paths", metavar="PATH...", type=common.PATH, nargs=-1, required=True)
 @click.option(
-    "--index", metavar="DIR|URL", required=True, help="A folder, or an upload URL; {arch} in it gives one for each GPU."
+    "--index",
+    metavar="DIR|URL",
+    required=True,
+    help="A folder, s3://BUCKET/PREFIX, or an upload URL; {arch} in that gives one for each GPU.",
 )
 @click.option("--simple-url", metavar="URL", help="Where pip reads that server, if it cannot be derived.")
 @click.option("--trusted-publishing", is_flag=True, help="Log in with the identity of this CI job, as PyPI allows.")
 @click.option("--attest", is_flag=True, help="With that, sign each file with Sigstore, whose log is public.")
 @common.max_size_option
+@accept_option
 @click.option("--dry-run", is_flag=True, help="Run every check, and send nothing.")
 @common.json_option
 def command(
@@ -34,6 +39,7 @@ def command(
     trusted_publishing: bool,
     attest: bool,
     max_size: int | None,
+    accept: tuple[str, ...],
     dry_run: bool,
     as_json: bool,
 ) -> int:
@@ -43,6 +49,7 @@ def command(
         index,
         dry_run=dry_run,
         max_size=max_size,
+        accept=accept,
         simple_url=simple_url,
         trusted_publishing=trusted_publishing,
         attest=attest,

@@ -9,13 +9,14 @@ from wheelyard.compare.release import Release
 from wheelyard.errors import BadInputError
 from wheelyard.index.client import ARCH_PLACEHOLDER, Index, Proof
 from wheelyard.index.client.urls import is_url
+from wheelyard.index.s3 import is_s3
 from wheelyard.progress import Progress
 from wheelyard.resolver.configured import ConfiguredIndexes
 
 
 def own_indexes(index: str | Path, simple_url: str | None, built: Release, progress: Progress) -> ConfiguredIndexes:
     """No other index is asked, as a public one may have a stranger's project of the same name."""
-    if not is_url(str(index)):
+    if is_s3(str(index)) or not is_url(str(index)):
         return ConfiguredIndexes(merged=(Index(index, proof=Proof.NONE, progress=progress),))
     # twine is slow to import.
     from wheelyard.index.upload.login import Login, find_login, take_login

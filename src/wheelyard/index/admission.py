@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from packaging.metadata import parse_email
 from packaging.utils import canonicalize_name
 
 from wheelyard.audit import Finding, audit_wheel
+from wheelyard.audit.accepting import UNUSABLE
 from wheelyard.errors import CheckFailedError
 from wheelyard.gpu.manifest import Manifest, read_manifest
 from wheelyard.gpu.support import support_of_whole
-from wheelyard.index.entries import Entry, GpuFacts, Item
+from wheelyard.index.entries import AcceptedFinding, Entry, GpuFacts, Item
 from wheelyard.index.gather import Found
 from wheelyard.index.sdists import UnsoundSdistError, read_sdist
 from wheelyard.progress import Progress
@@ -22,8 +23,6 @@ from wheelyard.sizes import format_size
 from wheelyard.wheel import WheelReader
 from wheelyard.wheel.variant import read_variant
 
-# No installer or index could use such a file, whoever made it.
-_UNUSABLE = frozenset({"archive", "dist-info-name", "metadata", "wheel-version", "split-manifest", "max-size"})
 # About what a split never edits: a binary's CPU, system and imports, and the wheel's platform tags.
 _UNTOUCHED_BY_SPLITS = frozenset(
     {
@@ -47,14 +46,18 @@ class _RefusedError(Exception):
     """Its arguments are the reasons."""
 
 
-def admit_all(files: Sequence[Found], max_size: int | None, progress: Progress) -> list[Admitted]:
+def admit_all(
+    files: Sequence[Found], max_size: int | None, accept: Collection[str], progress: Progress
+) -> list[Admitted]:
     """Raises CheckFailedError, which names every file that fails."""
     admitted, refusals = [], []
     for found in files:
         progress.output("publish", f"checking {found.path}")
         try:
-            is_wheel = found.path.suffix == ".whl"
-            admitted.append(_admit_wheel(found, max_size, progress) if is_wheel else _admit_sdist(found, max_size))
+            if found.path.suffix == ".whl":
+                admitted.append(_admit_wheel(found, max_size, accept, progress))
+            else:
+                admitted.append(_admit_sdist(found, max_size))
         except _RefusedError as refusal:
             reasons = list(refusal.args[:_MAX_ERRORS_SHOWN])
             reasons += [f"and {more} more"] if (more := len(refusal.args) - len(reasons)) else []
@@ -62,16 +65,16 @@ def admit_all(files: Sequence[Found], max_size: int | None, progress: Progress) 
     if refusals:
         raise CheckFailedError(
             "\n".join([f"Nothing was published: the checks refuse {len(refusals)} of {len(files)} files.", *refusals]),
-            "Mend them, or leave them out.",
+            "Mend them, or leave them out. --accept RULE lets an error through in a wheel that you cannot mend.",
         )
     return admitted
 
 
-def _admit_wheel(found: Found, max_size: int | None, progress: Progress) -> Admitted:
+def _admit_wheel(found: Found, max_size: int | None, accept: Collection[str], progress: Progress) -> Admitted:
     path = found.path
-    audit = audit_wheel(path, max_size=max_size)
+    audit = audit_wheel(path, max_size=max_size, accept=accept)
     errors = [finding for finding in audit.findings if finding.severity == "error"]
-    if any(finding.rule in _UNUSABLE for finding in errors):
+    if any(finding.rule in UNUSABLE for finding in errors):
         raise _RefusedError(*map(_describe, errors))
     with WheelReader(path) as reader:
         manifest, metadata = read_manifest(reader), reader.read(f"{reader.dist_info}/METADATA")
@@ -86,6 +89,9 @@ def _admit_wheel(found: Found, max_size: int | None, progress: Progress) -> Admi
     origin = "as its makers published it" if found.mirrored else "inherited from the wheel that was split"
     for finding in errors:
         progress.message("publish", f"warning: {path.name}, {origin}: [{finding.rule}] {finding.message}")
+    accepted = [AcceptedFinding(rule=each.rule, message=each.message) for each in audit.findings if each.accepted]
+    for each in accepted:
+        progress.message("publish", f"warning: {path.name}, accepted: [{each.rule}] {each.message}")
     facts = GpuFacts.of(manifest) if manifest else GpuFacts(gpu=support_of_whole(path) if audit.binaries else None)
     entry = Entry(
         filename=path.name,
@@ -97,11 +103,23 @@ def _admit_wheel(found: Found, max_size: int | None, progress: Progress) -> Admi
         gpu_evidence=report.gpu_evidence if report else None,
         facts=facts,
         variant=variant,
+        accepted=_few_of_each_rule(accepted),
     )
     return Admitted(
         item=Item(path=path, project=project, entry=entry, metadata=metadata),
         warnings=tuple(replace(finding, severity="warning") for finding in audit.findings),
     )
+
+
+def _few_of_each_rule(findings: Sequence[AcceptedFinding]) -> tuple[AcceptedFinding, ...]:
+    """A wheel may break one rule in thousands of members, and every reader of the index fetches its record."""
+    kept = []
+    for rule in dict.fromkeys(finding.rule for finding in findings):
+        own = [finding for finding in findings if finding.rule == rule]
+        kept += own[:_MAX_ERRORS_SHOWN]
+        if own[_MAX_ERRORS_SHOWN:]:
+            kept.append(AcceptedFinding(rule=rule, message=f"and {len(own) - _MAX_ERRORS_SHOWN} more"))
+    return tuple(kept)
 
 
 def _inherited(manifest: Manifest | None, report: Report | None) -> frozenset[str]:

@@ -12,7 +12,7 @@ from wheelyard.gpu.manifest import GpuSupport, Manifest, Part
 from wheelyard.records import decode
 from wheelyard.report import Evidence, parse_versioned_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # Holds `format_version`, and marks a folder or a URL as such an index.
 MARKER = "wheelyard-index.json"
 # Names every project, and follows from the records. Without it, every page is made again.
@@ -84,6 +84,8 @@ class ProjectRecord:
     files: tuple[Entry, ...] = ()
     # The SHA-256 of each file that was removed, by its name, which no other bytes may take.
     removed: Mapping[str, str] = field(default_factory=dict)
+    # The reason for each version that was yanked as a whole. A file that joins one later is yanked too.
+    yanked: Mapping[str, str] = field(default_factory=dict)
 
     def encode(self) -> bytes:
         return (json.dumps(asdict(self), separators=(",", ":")) + "\n").encode()

@@ -21,6 +21,12 @@ from wheelyard.index.static.add import add_to_folder
 SAMPLE = Path(__file__).parents[2] / "samples/index-v1"
 
 
+@pytest.fixture(autouse=True)
+def one_moment(monkeypatch):
+    """Tests compare indexes that were written one after another."""
+    monkeypatch.setattr("wheelyard.index.static.add._now", lambda: "2026-01-31T09:30:00Z")
+
+
 @pytest.fixture
 def index(tmp_path):
     return tmp_path / "the index é"
@@ -139,7 +145,7 @@ def test_a_rerun_mends_a_damaged_file_and_lost_pages(index, plain):
     ("name", "content", "message"),
     [
         ("notes.txt", "mine", "not a wheelyard index.*notes.txt"),
-        ("wheelyard-index.json", '{"format_version": 2}', "format version 2"),
+        ("wheelyard-index.json", '{"format_version": 3}', "format version 3"),
     ],
 )
 def test_a_foreign_or_newer_folder_is_left_alone(index, plain, name, content, message):

@@ -37,7 +37,8 @@ from wheelyard.index.client.transport import (
     local_path,
 )
 from wheelyard.index.client.urls import is_url, require_folder, shown, without_login
-from wheelyard.index.entries import GpuFacts
+from wheelyard.index.entries import MARKER, GpuFacts
+from wheelyard.index.s3 import is_s3
 from wheelyard.progress import Progress
 from wheelyard.wheel.reader import MAX_READ_SIZE
 
@@ -128,6 +129,10 @@ class Index:
         may_be_static = not self._exact and ARCH_PLACEHOLDER not in self._root
         if may_be_static and (static := find_static(self._transport, self._root.removesuffix("/simple"), self._proof)):
             return [static]
+        if is_s3(self._root):
+            # Read once more, for the error that a search among kinds of index passes over.
+            self._transport.read(f"{self._root}/{MARKER}")
+            raise BadInputError(f"{self.location} is not a wheelyard index: it has no {MARKER}.", "Check its prefix.")
         if self._folder:
             return [FolderIndex(self._folder, self._proof, exact=self._exact)]
         if self._exact:

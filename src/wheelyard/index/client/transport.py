@@ -25,6 +25,7 @@ from wheelyard.index.client.connection import Connection as Connection
 from wheelyard.index.client.connection import TlsAdapter
 from wheelyard.index.client.rate import Patience, is_rate_limit
 from wheelyard.index.client.urls import is_url, shown, without_login
+from wheelyard.index.s3 import S3Adapter, is_s3
 from wheelyard.passwords import without_secrets
 from wheelyard.progress import Progress
 
@@ -95,6 +96,9 @@ class Transport:
         retry = Retry(total=3, backoff_factor=0.3, respect_retry_after_header=False)
         self._session.mount("http://", HTTPAdapter(max_retries=retry))
         self._session.mount("https://", TlsAdapter(max_retries=retry))
+        if is_s3(location):
+            # Only then, so that no server's link or redirect is followed with the user's AWS login.
+            self._session.mount("s3://", S3Adapter())
 
     def read(self, url: str, headers: Mapping[str, str] | None = None) -> bytes | None:
         """None if there is no such file."""

@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from wheelyard.errors import BadInputError
+from wheelyard.index.s3 import is_s3, split_url
 from wheelyard.passwords import without_secrets
 
 # Mistyped ones too, which would else be shown as folders with a password in their name.
@@ -15,7 +16,7 @@ MEANT_AS_URL = re.compile(r"\s*(https?:|\w[\w+.-]+://|[^/\\]{2,}:.*@)", re.IGNOR
 
 
 def is_url(location: str) -> bool:
-    return location.lower().startswith(("http://", "https://"))
+    return location.lower().startswith(("http://", "https://", "s3://"))
 
 
 def shown(url: str) -> str:
@@ -26,6 +27,8 @@ def shown(url: str) -> str:
 
 def without_login(url: str) -> str:
     """For requests. A URL that is refused is not shown: its password may be anywhere in it."""
+    if is_s3(url):
+        return "s3://{}/{}".format(*split_url(url))
     with suppress(ValueError):
         parts = urlsplit(url)
         if is_url(url) and parts.hostname and parts.port != 0 and "@" not in parts.fragment:

@@ -8,6 +8,8 @@ from collections.abc import Mapping, Sequence
 from html import escape
 from urllib.parse import quote
 
+from packaging.specifiers import Specifier
+
 from wheelyard.index.entries import file_location
 from wheelyard.index.static.store import Row, encode_json
 from wheelyard.wheel.name import without_variant
@@ -23,6 +25,11 @@ def version_of(filename: str) -> str:
     if filename.endswith(".whl"):
         return filename.split("-", 2)[1]
     return filename.removesuffix(".tar.gz").removesuffix(".zip").rpartition("-")[2]
+
+
+def is_of_release(filename: str, version: str) -> bool:
+    """As for pip, 1.0 takes in 1.0+cu12."""
+    return Specifier(f"=={version}").contains(version_of(filename), prereleases=True)
 
 
 def tags_of(filename: str) -> list[str]:
@@ -53,6 +60,11 @@ def project_pages(project: str, rows: Sequence[Row], variant_lists: Mapping[str,
             # PEP 714: older pips read the old name in HTML, and fail on it in JSON.
             file["core-metadata"] = {"sha256": metadata}
             attributes += f' data-core-metadata="sha256={metadata}" data-dist-info-metadata="sha256={metadata}"'
+        if uploaded := row.get("uploaded"):
+            file["upload-time"] = uploaded
+        if (reason := row.get("yanked")) is not None:
+            file["yanked"] = reason or True
+            attributes += f' data-yanked="{escaped(reason)}"'
         files.append(file)
         anchors.append(f'<a href="{folder}{link}#sha256={sha256}"{attributes}>{text}</a><br>')
     for name in variant_lists:

@@ -1,11 +1,13 @@
-"""Bringing a folder index's pages in line with its records, without reading those of unchanged projects."""
+"""Bringing a static index's pages in line with its records, without reading those of unchanged projects."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from itertools import groupby
 
+from wheelyard.gpu.compatibility import KNOWN_GPUS
 from wheelyard.index.entries import CATALOG, FORMAT_VERSION, file_location
+from wheelyard.index.static.front_page import page_location
 from wheelyard.index.static.people import catalog_entry, write_for_people
 from wheelyard.index.static.simple_pages import Pages, listing_pages, one_level_down, project_pages
 from wheelyard.index.static.store import Row, Store, encode_json
@@ -16,12 +18,18 @@ from wheelyard.wheel.variant import variant_lists
 def update_pages(store: Store, changed: set[str], rows_of: Callable[[str], list[Row]]) -> None:
     catalog = store.read_json(CATALOG, "index catalog") or {}
     projects, old_gpus = catalog.get("projects", {}), set(catalog.get("gpus", ()))
-    # A run may have ended before it wrote a new project's record.
-    changed = {name for name in (changed if catalog else store.projects()) if rows_of(name)}
+    if catalog.get("format_version") == FORMAT_VERSION:
+        # A run may have ended before it wrote a new project's record.
+        changed = {name for name in changed if rows_of(name) or name in projects}
+    else:
+        changed = set(store.projects())
+        # One whose splits are all removed has users still.
+        folders = store.names_in("")
+        old_gpus |= {gpu for gpu in KNOWN_GPUS if simple_location(gpu).partition("/")[0] in folders}
     splits = {name: SubIndexRows(rows_of(name)) for name in changed}
     gpus = sorted(old_gpus.union(*(each.gpus for each in splits.values())))
     for name in changed:
-        projects[name] = catalog_entry(rows_of(name))
+        projects[name] = catalog_entry(rows_of(name)) if rows_of(name) else {"removed": True}
 
     # A new sub-index needs a page of every project.
     outdated = changed if old_gpus.issuperset(gpus) else projects
@@ -29,7 +37,12 @@ def update_pages(store: Store, changed: set[str], rows_of: Callable[[str], list[
         rows = rows_of(name)
         _write_project(store, name, rows, splits[name] if name in splits else SubIndexRows(rows), gpus)
     _write(store, listing_pages(sorted(projects)), map(simple_location, [None, *gpus]))
-    write_for_people(store, projects, changed, rows_of)
+    # A project with no files stays listed, so that no public project of its name is ever taken for it.
+    emptied = {name for name, entry in projects.items() if entry.get("removed")}
+    shown = {name: entry for name, entry in projects.items() if name not in emptied}
+    write_for_people(store, shown, changed, rows_of)
+    for name in changed & emptied:
+        store.delete(page_location(name))
     store.write(encode_json({"format_version": FORMAT_VERSION, "gpus": gpus, "projects": projects}), CATALOG)
 
 

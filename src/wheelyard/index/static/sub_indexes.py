@@ -55,15 +55,23 @@ def best_splits(rows: Sequence[Row]) -> dict[int, list[Row]]:
 
 
 class SubIndexRows:
-    """What the sub-indexes list of a project with drop-in splits: the best split, or else a whole wheel that runs."""
+    """What the sub-indexes list of a project with drop-in splits: the best split, or else a whole wheel that runs.
+
+    A yanked file stays listed for those who pinned it, and the next best is listed beside it.
+    """
 
     def __init__(self, rows: Sequence[Row]) -> None:
         self._by_gpu = best_splits(rows)
         wheels = [row for row in root_rows(rows) if row["filename"].endswith(".whl") and not row.get("variant")]
         wheels = wheels if self._by_gpu else []
-        split = {(gpu, _slot(row)) for gpu, own in self._by_gpu.items() for row in own}
+        split = {(gpu, _slot(row)) for gpu, own in self._by_gpu.items() for row in own if "yanked" not in row}
+        if any("yanked" in row for own in self._by_gpu.values() for row in own):
+            for gpu, own in best_splits([row for row in rows if "yanked" not in row]).items():
+                self._by_gpu[gpu] += [row for row in own if (gpu, _slot(row)) not in split]
+                split |= {(gpu, _slot(row)) for row in own}
+        covered = {(gpu, _slot(row)) for gpu, own in self._by_gpu.items() for row in own}
         for row, ranks in _judged(wheels):
-            for gpu in (each for each in ranks if (each, _slot(row)) not in split):
+            for gpu in (each for each in ranks if (each, _slot(row)) not in (covered if "yanked" in row else split)):
                 self._by_gpu.setdefault(gpu, []).append(row)
         # On a platform that has GPU builds, a newer CPU wheel would quietly take their place.
         with_gpu = {_platform(row) for row in rows if row["facts"].get("gpu")} if wheels else set()
