@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import pytest
 
@@ -202,6 +203,9 @@ def test_what_cannot_be_published_is_explained_and_writes_no_file(server, index,
     with pytest.raises(BadInputError, match="not a wheelyard index"):
         publish_wheels(wheel, f"s3://{server.bucket}")
     item = item_of(wheel)
+    with pytest.raises(CheckFailedError, match="the limit"):
+        huge = replace(item, entry=replace(item.entry, size=5 * 2**30 + 1))
+        add_to_store(S3Store(index), [huge], dry_run=True, progress=Progress())
     wheel.write_bytes(b"half a wheel")
     with pytest.raises(CheckFailedError, match="SHA-256"):
         add_to_store(S3Store(index), [item], dry_run=False, progress=Progress())

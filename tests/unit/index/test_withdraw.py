@@ -149,7 +149,7 @@ def test_a_removed_project_stays_private_and_its_sub_index_stays_true(index, pla
     assert (listed(index)["sm86/simple/demo"], versions(index, "sm86/simple/plain")) == ([], ["1.0", "2.0"])
     assert "projects/demo" not in (index / "index.html").read_text(encoding="utf-8")
     assert not (index / "projects/demo.html").exists()
-    with pytest.raises(CheckFailedError):
+    with pytest.raises(CheckFailedError, match="was removed"):
         Index(index).files("demo")
 
 

@@ -63,6 +63,12 @@ class StaticIndex:
             if self._proof is not Proof.NONE and project in (self._projects or ()):
                 raise without_files(shown(self._root), project)
             return []
+        record = parse_record(_json_text(data, url), shown(url))
+        if record.removed and not record.files and self._proof is not Proof.NONE:
+            raise CheckFailedError(
+                f"Every file of {project} was removed from {shown(self._root)}. No other index may supply it.",
+                f"Publish {project} there again.",
+            )
         found = (
             file_of(
                 project,
@@ -77,7 +83,7 @@ class StaticIndex:
                 uploaded=_time(entry.uploaded),
                 facts=entry.facts,
             )
-            for entry in parse_record(_json_text(data, url), shown(url)).files
+            for entry in record.files
         )
         if not (files := list(filter(None, found))) and self._proof is not Proof.NONE:
             raise without_files(shown(self._root), project)

@@ -136,7 +136,9 @@ class Transport:
             if response.status_code in (401, 403):
                 raise (ForbiddenError if response.status_code == 403 else RefusedError)(
                     f"{shown(url)} refused the request ({response.status_code}).",
-                    "Give a user name and password that may read it, in ~/.netrc, the keyring or the index's URL.",
+                    "Check the prefix, and that your AWS login has s3:GetObject there."
+                    if is_s3(url)
+                    else "Give a user name and password that may read it, in ~/.netrc, the keyring or the index's URL.",
                 )
             if response.status_code >= 300 and response.status_code not in (404, 410, 416) and not response.is_redirect:
                 raise _unexpected(url, response)

@@ -21,6 +21,7 @@ from wheelyard.index.static.simple_pages import is_of_release
 from wheelyard.index.static.site import lists_of_variants
 from wheelyard.index.static.store import FolderStore, Record, Row, Store
 from wheelyard.progress import Progress
+from wheelyard.sizes import format_size
 
 _LEFT_OUT_IF_EMPTY = frozenset({"variant", "uploaded", "yanked", "accepted"})
 
@@ -35,6 +36,12 @@ def add_to_store(store: Store, items: Sequence[Item], *, dry_run: bool, progress
     """For each file name, whether it was new. Other bytes under a published name raise before anything is written."""
     store.check()
     _check_names(items)
+    for item in items:
+        if store.max_file_size and item.entry.size > store.max_file_size:
+            raise CheckFailedError(
+                f"{item.path} is over {format_size(store.max_file_size)}, the limit for a file in {store.place}.",
+                "Make it smaller with `wheelyard split`.",
+            )
     projects, record_of = {item.project for item in items}, functools.cache(store.read_record)
     if dry_run:
         return _merge(store, items, record_of, progress)

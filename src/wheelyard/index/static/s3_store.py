@@ -15,22 +15,22 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from wheelyard.cache import Cache
-from wheelyard.errors import CheckFailedError, MissingPrerequisiteError
+from wheelyard.errors import MissingPrerequisiteError
 from wheelyard.files import sha256_of
 from wheelyard.index.s3.bucket import CONFLICTS, CONNECTIONS, NOT_FOUND, Bucket, StatusError, condition, split_url
 from wheelyard.index.s3.lease import Lease
 from wheelyard.index.static.simple_pages import HTML_PAGE
 from wheelyard.index.static.store import WORK_FOLDER, Store, changed_since_check
 from wheelyard.progress import Progress
-from wheelyard.sizes import format_size
 
-# What S3 takes in one request. Only then does it check the SHA-256 of the whole, and a kill leaves no parts to pay for.
-MAX_FILE_SIZE = 5 * 2**30
 _TYPES = {".html": "text/html; charset=utf-8", ".json": "application/json"}
 _BYTES = "application/octet-stream"
 
 
 class S3Store(Store):
+    # What S3 takes in one request. Only so does it check the SHA-256 of the whole, and a kill leaves no parts.
+    max_file_size = 5 * 2**30
+
     def __init__(self, url: str) -> None:
         name, prefix = split_url(url)
         self.place, self._prefix = f"s3://{name}/{prefix}".rstrip("/"), f"{prefix}/" if prefix else ""
@@ -84,11 +84,6 @@ class S3Store(Store):
             list(pool.map(lambda location: self._write(data, location), locations))
 
     def copy_in(self, source: Path, location: str, sha256: str) -> None:
-        if (size := source.stat().st_size) > MAX_FILE_SIZE:
-            raise CheckFailedError(
-                f"{source} is {format_size(size)}, and a file on S3 may have up to {format_size(MAX_FILE_SIZE)}.",
-                "Make it smaller with `wheelyard split`.",
-            )
         head = self._head(location)
         if head and self._sha256(location, head) == sha256:
             return

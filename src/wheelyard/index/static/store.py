@@ -64,6 +64,7 @@ class Store(ABC):
     """Locations are relative to the index's root, which is `place`. Write only inside `locked`."""
 
     place: str
+    max_file_size: int | None = None
 
     @abstractmethod
     def locked(self, progress: Progress, job: str) -> AbstractContextManager[None]: ...
