@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import building, comparison, instructions, publishing, releases, splitting
+from benchmarks import building, bundling, comparison, instructions, publishing, releases, splitting
 from benchmarks.engine import figures as engine
 from benchmarks.measure import CHECKOUT
 from wheelyard.errors import suggest
@@ -20,6 +20,7 @@ BENCHMARKS = {
     "split-speed": splitting.speed,
     "split-scale": splitting.scale,
     "publish-scale": publishing.scale,
+    "bundle-scale": bundling.scale,
     "engine": engine.operations,
     "engine-toolchains": engine.against_zig,
     "engine-product": engine.own_product,

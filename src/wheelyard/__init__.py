@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from wheelyard.compare.run import compare_wheels as compare_wheels
     from wheelyard.deploy.bundle.run import Bundle as Bundle
     from wheelyard.deploy.bundle.run import BundledWheel as BundledWheel
-    from wheelyard.deploy.bundle.run import bundle_packages as bundle_packages
     from wheelyard.deploy.install.run import Installation as Installation
     from wheelyard.deploy.install.run import install_packages as install_packages
     from wheelyard.deploy.probe.describe import describe_machine as describe_machine
@@ -44,6 +43,7 @@ if TYPE_CHECKING:
     from wheelyard.index.withdraw import WithdrawnFile as WithdrawnFile
     from wheelyard.index.withdraw import remove_files as remove_files
     from wheelyard.index.withdraw import yank_files as yank_files
+    from wheelyard.pipeline.bundle import bundle_packages as bundle_packages
     from wheelyard.pipeline.doctor import Diagnosis as Diagnosis
     from wheelyard.pipeline.doctor import diagnose as diagnose
     from wheelyard.pipeline.plan import PlannedWheel as PlannedWheel

@@ -27,7 +27,6 @@ PATH = click.Path(path_type=Path)
 
 source_argument = click.argument("source", type=PATH, default=".")
 wheels_argument = click.argument("wheels", metavar="WHEEL...", type=PATH, nargs=-1, required=True)
-requirements_argument = click.argument("requirements", metavar="REQ...", nargs=-1, required=True)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print data on stdout, as JSON.")
 targets_option = click.option(
     "--target",

@@ -14,9 +14,17 @@ if TYPE_CHECKING:
     from wheelyard.cli.screen import Screen
 
 
+def requirement_options(action: common.Action) -> common.Action:
+    help_text = "A requirements file, a pylock.toml or a uv.lock. Repeat it for more."
+    files = click.option("--requirement", "-r", "files", metavar="FILE", multiple=True, help=help_text)
+    return click.argument("requirements", metavar="[REQ]...", nargs=-1)(files(action))
+
+
 @common.command("install")
-@common.requirements_argument
-@click.option("--index", metavar="DIR|URL", required=True, help="The private index. Its projects come from it alone.")
+@requirement_options
+@click.option(
+    "--index", metavar="DIR|URL", help="The private index. Its projects come from it alone. Only -r can do without."
+)
 @click.option("--into", metavar="PYTHON", help="A Python or its environment; the active one by default.")
 @common.machine_options
 @click.option("--dry-run", is_flag=True, help="Show the choice, and change nothing.")
@@ -25,7 +33,8 @@ def command(
     screen: Screen,
     *,
     requirements: tuple[str, ...],
-    index: str,
+    files: tuple[str, ...],
+    index: str | None,
     into: str | None,
     profile: Path | None,
     dry_run: bool,
@@ -34,8 +43,10 @@ def command(
 ) -> int:
     """Install from a private index, with the GPU builds that fit this machine."""
     done = wheelyard.install_packages(
-        requirements, index, into=into, profile=profile, dry_run=dry_run, progress=screen, **machine
+        requirements, index, files=files, into=into, profile=profile, dry_run=dry_run, progress=screen, **machine
     )
+    for note in done.notes:
+        screen.note(f"warning: {note}")
     if as_json:
         common.print_json(done)
         return ExitStatus.DONE

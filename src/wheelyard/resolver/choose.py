@@ -23,6 +23,10 @@ from wheelyard.platforms.machine import Machine
 from wheelyard.progress import Progress
 from wheelyard.resolver.configured import connection_for, default_index
 from wheelyard.resolver.installable import installable
+from wheelyard.resolver.listed import Locked
+from wheelyard.resolver.requirements import is_pinned
+
+YANKED = "it is yanked, so only == takes it"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,6 +59,16 @@ class Release:
     @property
     def files(self) -> tuple[IndexFile, ...]:
         return (self.wheel, *self.parts) if self.wheel else ()
+
+    @property
+    def yanked(self) -> bool:
+        return any(file.yanked for file in self.files)
+
+
+def yanked_notes(files: Iterable[IndexFile]) -> Iterator[str]:
+    for file in files:
+        if file.yanked:
+            yield f"{file.filename} is yanked. It is taken because its version is pinned."
 
 
 def choices_of(releases: Mapping[str, Release]) -> tuple[Choice, ...]:
@@ -110,30 +124,46 @@ def open_private_index(
 
 
 class Chooser:
-    def __init__(self, index: Index, machine: Machine, requirements: Iterable[Requirement] = ()) -> None:
+    def __init__(
+        self,
+        index: Index,
+        machine: Machine,
+        requirements: Iterable[Requirement] = (),
+        locked: Mapping[str, Locked] | None = None,
+    ) -> None:
         """An extra of `requirements` that names a GPU part forces that part."""
-        self.index, self.machine = index, machine
+        self.index, self.machine, self._locked = index, machine, locked or {}
         self._named_parts = {
             canonicalize_name(f"{each.name}-{extra}") for each in requirements for extra in each.extras
         }
         self._releases: dict[tuple[str, Version], Release] = {}
 
     def versions(self, project: str) -> list[Version]:
-        """Newest first, for any platform. Empty if the index does not have the project."""
-        return sorted({file.version for file in self.index.files(project) if not file.yanked}, reverse=True)
+        """Newest first, for any platform, yanked or not. Empty if the index does not have the project."""
+        return sorted({file.version for file in self.index.files(project)}, reverse=True)
 
     def release(self, project: str, version: Version) -> Release:
+        """It has yanked files only where nothing else fits, and is then only for a requirement that pins it."""
         if (project, version) not in self._releases:
-            self._releases[project, version] = self._choose(project, version)
+            release = self._choose(project, version, yanked=False)
+            if not release.wheel and (pinned := self._choose(project, version, yanked=True)).wheel:
+                release = pinned
+            self._releases[project, version] = release
         return self._releases[project, version]
 
     def newest(self, project: str, specifier: SpecifierSet) -> Release:
         """Raises CheckFailedError, which lists what exists, if no version fits."""
         refused: list[tuple[str, str]] = []
-        for version in specifier.filter(self.versions(project)):
-            if (release := self.release(project, version)).wheel:
+        # Where every final release is yanked, a pre-release is taken.
+        living = {file.version for file in self.index.files(project) if not file.yanked}
+        allowed = {*specifier.filter(self.versions(project)), *specifier.filter(living)}
+        for version in sorted(
+            allowed, key=lambda each: (each in living or not is_pinned(specifier), each), reverse=True
+        ):
+            release = self.release(project, version)
+            if release.wheel and (is_pinned(specifier) or not release.yanked):
                 return replace(release, passed_over=(*release.passed_over, *refused))
-            refused += release.passed_over
+            refused += [(file.filename, YANKED) for file in release.files if file.yanked] or release.passed_over
         versions = ", ".join(map(str, self.versions(project)))
         lines = [f"  {name}: {why}" for name, why in refused] or [f"  only these versions: {versions}"]
         gpus = " and ".join(map(dotted, self.machine.capabilities()))
@@ -146,11 +176,16 @@ class Chooser:
             f"Publish a build for it.{for_both}" + (" For the CPU alone, pass --gpu none." if gpus else ""),
         )
 
-    def _files_of(self, project: str, version: Version) -> list[IndexFile]:
-        return [file for file in self.index.files(project) if file.version == version and not file.yanked]
+    def _files_of(self, project: str, version: Version, *, yanked: bool) -> list[IndexFile]:
+        files = [file for file in self.index.files(project) if file.version == version and (yanked or not file.yanked)]
+        if not (locked := self._locked.get(project)):
+            return files
+        wheels = installable(files, self.machine, with_splits=True)
+        exact = [file for file in wheels if locked.admits(file, self.index)]
+        return exact or [file for file in wheels if locked.may_be_split_into(file, self.index)]
 
-    def _choose(self, project: str, version: Version) -> Release:
-        files = self._files_of(project, version)
+    def _choose(self, project: str, version: Version, *, yanked: bool) -> Release:
+        files = self._files_of(project, version, yanked=yanked)
         wheels = installable(files, self.machine, with_splits=True)
         if not wheels:
             others = tuple((file.filename, _why_not_installable(file)) for file in files)
@@ -158,13 +193,13 @@ class Chooser:
         if self.index.facts(wheels[0]).role == "part" or not self._has_gpu_builds(project, wheels):
             return Release(version=version, wheel=wheels[0])
         if named := [part.name for part in self.index.facts(wheels[0]).parts if part.name in self._named_parts]:
-            return self._with_named_parts(wheels[0], named)
+            return self._with_named_parts(wheels[0], named, yanked=yanked)
         if self.machine.gpu_problem:
             raise CheckFailedError(
                 f"{project} has GPU builds, and the machine's GPUs are not known. {self.machine.gpu_problem}",
                 "Name them with --gpu, like --gpu 8.6; or pass --gpu none for the CPU alone.",
             )
-        builds = [build for wheel in wheels for build in self._builds(wheel)]
+        builds = [build for wheel in wheels for build in self._builds(wheel, yanked=yanked)]
         release = self._for_gpus(wheels, builds, self.machine.capabilities())
         unmasked = self._for_gpus(wheels, builds, self.machine.capabilities(with_hidden=True))
         if unmasked.files == release.files:
@@ -172,8 +207,8 @@ class Chooser:
         otherwise = " and ".join(file.filename for file in unmasked.parts or unmasked.files) or "nothing"
         return replace(release, reason=f"{release.reason}. Without CUDA_VISIBLE_DEVICES, {otherwise} would fit")
 
-    def _with_named_parts(self, wheel: IndexFile, names: Sequence[str]) -> Release:
-        found = {name: installable(self._files_of(name, wheel.version), self.machine) for name in names}
+    def _with_named_parts(self, wheel: IndexFile, names: Sequence[str], *, yanked: bool) -> Release:
+        found = {name: installable(self._files_of(name, wheel.version, yanked=yanked), self.machine) for name in names}
         if lacking := [(f"{name} {wheel.version}", "it is not published") for name in names if not found[name]]:
             return Release(version=wheel.version, wheel=None, passed_over=tuple(lacking))
         parts = tuple(files[0] for files in found.values())
@@ -189,13 +224,13 @@ class Chooser:
         )
         return tagged or any(each.gpu or each.role == "common" for each in facts)
 
-    def _builds(self, wheel: IndexFile) -> Iterator[_Build]:
+    def _builds(self, wheel: IndexFile, *, yanked: bool) -> Iterator[_Build]:
         facts = self.index.facts(wheel)
         if facts.gpu:
             yield _Build(wheel=wheel, support=facts.gpu)
         # A common wheel lists what its config promises, and not all of that need have been published.
         for part in facts.parts:
-            for file in installable(self._files_of(part.name, wheel.version), self.machine)[:1]:
+            for file in installable(self._files_of(part.name, wheel.version, yanked=yanked), self.machine)[:1]:
                 support = (file.facts and file.facts.gpu) or part.gpu
                 yield _Build(wheel=wheel, support=support, part=file, side_by_side=part.side_by_side)
 

@@ -3,28 +3,24 @@
 from __future__ import annotations
 
 import os
-import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import urljoin
 
 from packaging.requirements import InvalidRequirement, Requirement
 from urllib3.exceptions import InsecureRequestWarning
 
 from wheelyard.errors import BadInputError
-from wheelyard.files import read_text
 from wheelyard.index.client import Index, IndexFile, OneWheel, PageOfLinks, Proof
 from wheelyard.index.client.connection import Connection
-from wheelyard.index.client.transport import Transport, local_path
-from wheelyard.index.client.urls import is_url, shown, without_login
+from wheelyard.index.client.transport import local_path
+from wheelyard.index.client.urls import is_url, shown
 from wheelyard.passwords import without_secrets
 from wheelyard.progress import Progress
 from wheelyard.resolver.clients.settings import read_settings
 from wheelyard.resolver.clients.uv_settings import UvIndex
-
-_INCLUDE = re.compile(r"(?:-[cr]|--constraint|--requirement)[\s=]*(.+)")
+from wheelyard.resolver.requirements_file import read_requirements_file
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,7 +89,8 @@ def default_index() -> str:
 
 def configured_constraints(*, uv_files: bool = True) -> list[Requirement]:
     settings = read_settings(uv_files=uv_files)
-    of_files = [constraint for place in settings.constraint_files for constraint in _read_constraints(place, set())]
+    files = (read_requirements_file(place, connection_for, as_constraints=True) for place in settings.constraint_files)
+    of_files = [constraint for file in files for constraint in file.constraints]
     return [*of_files, *(_constraint(text, "uv's constraint-dependencies") for text in settings.constraints)]
 
 
@@ -116,28 +113,6 @@ def _path(place: str) -> Path:
 def _may_exist(place: str) -> bool:
     """pip passes over a missing folder too."""
     return is_url(place) or _path(place).exists()
-
-
-def _read_constraints(place: str, seen: set[str]) -> Iterator[Requirement]:
-    name = shown(place) if is_url(place) else place
-    if place in seen:
-        return
-    seen.add(place)
-    if not is_url(place):
-        text = read_text(_path(place))
-    elif (data := Transport(place, connection=connection_for(place)).read(without_login(place))) is not None:
-        text = data.decode("utf-8-sig", errors="replace")
-    else:
-        raise BadInputError(f"The constraints file {name} does not exist.", "Mend pip's `constraint` setting.")
-    for whole in re.sub(r"\\\r?\n", " ", text).splitlines():
-        line = re.split(r"(?:^|\s)#|\s--hash", whole)[0].strip()
-        if included := _INCLUDE.fullmatch(line):
-            other = included[1]
-            if "://" not in other:
-                other = urljoin(place, other) if is_url(place) else str((_path(place).parent / other).resolve())
-            yield from _read_constraints(other, seen)
-        elif line and not line.startswith("-"):
-            yield _constraint(line, name)
 
 
 def _constraint(text: str, where: str) -> Requirement:

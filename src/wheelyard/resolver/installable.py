@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -18,7 +19,7 @@ def installable(files: Iterable[IndexFile], machine: Machine, *, with_splits: bo
 
     Wheel variants are left out, as pip leaves them; but `with_splits`, for a caller that judges GPUs, not our own.
     """
-    ranks = {tag: rank for rank, tag in enumerate(dict.fromkeys(machine.tags))}
+    ranks = _ranks(machine.tags)
     best_rank = {}
     for file in files:
         if (label := file.wheel and file.wheel.variant) and not (with_splits and is_own_label(label)):
@@ -30,6 +31,11 @@ def installable(files: Iterable[IndexFile], machine: Machine, *, with_splits: bo
         best_rank, key=lambda file: parse_wheel_filename(without_variant(file.filename))[2], reverse=True
     )
     return sorted(by_build_tag, key=best_rank.__getitem__)
+
+
+@functools.lru_cache(maxsize=8)
+def _ranks(tags: tuple[str, ...]) -> dict[str, int]:
+    return {tag: rank for rank, tag in enumerate(dict.fromkeys(tags))}
 
 
 def python_refusal(requires_python: str | None, machine: Machine) -> str | None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from packaging.requirements import Requirement
@@ -17,44 +16,19 @@ from resolvelib.structs import RequirementInformation
 
 from wheelyard.errors import BadInputError, CheckFailedError, suggest
 from wheelyard.resolver.catalogue import Catalogue, Offer
+from wheelyard.resolver.choose import yanked_notes
+from wheelyard.resolver.needs import Candidate, Key, Need
+from wheelyard.resolver.newest_first import newest_first
 
 _MOST_ROUNDS = 20_000
 _MOST_NEEDS_SHOWN = 8
-
-# A project, and one of its extras or "".
-_Key = tuple[str, str]
 
 
 class NoWheelsError(CheckFailedError):
     """No set of wheels meets the requirements on the machine."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Need:
-    project: str
-    extra: str = ""
-    specifier: SpecifierSet
-    # `==1.0` would also take 1.0+local.
-    exactly: Version | None = None
-
-    def __str__(self) -> str:
-        return f"{self.project}{f'[{self.extra}]' if self.extra else ''}{self.specifier}"
-
-
-@dataclass(frozen=True)
-class _Candidate:
-    offer: Offer
-    extra: str
-
-    @property
-    def project(self) -> str:
-        return self.offer.project
-
-    def __str__(self) -> str:
-        return f"{self.project}{f'[{self.extra}]' if self.extra else ''} {self.offer.version}"
-
-
-_Cause = RequirementInformation[_Need, _Candidate]
+_Cause = RequirementInformation[Need, Candidate]
 
 
 def resolve(
@@ -75,28 +49,31 @@ def resolve(
     if not roots:
         raise BadInputError("The markers of every requirement leave the machine out, so there is nothing to bundle.")
     try:
-        result = Resolver(provider, reporter).resolve(roots, max_rounds=_MOST_ROUNDS)
+        chosen: Mapping[Key, Candidate] = (
+            newest_first(roots, provider.offers, provider.get_dependencies)
+            or Resolver(provider, reporter).resolve(roots, max_rounds=_MOST_ROUNDS).mapping
+        )
     except ResolutionImpossible as error:
         raise _explain(provider, reporter, list(error.causes)) from None
     except ResolutionTooDeep:
         raise CheckFailedError(
             f"No set of versions was found in {_MOST_ROUNDS} rounds.", "Give the requirements lower bounds."
         ) from None
-    for (project, extra), candidate in result.mapping.items():
+    for (project, extra), candidate in chosen.items():
         offer = candidate.offer
         if extra and extra not in offer.extras:
             lacking = f"{project} {offer.version} has no extra {extra!r}."
             if must_have_extras and any((need.project, need.extra) == (project, extra) for need in roots):
                 raise BadInputError(lacking, suggest(extra, sorted(offer.extras)) if offer.extras else "It has none.")
             notes.append(f"{lacking} A dependency asks for it.")
-        if offer.file.yanked and not extra:
-            notes.append(f"{offer.file.filename} is yanked. It is taken because its version is pinned.")
+        if not extra:
+            notes += yanked_notes([offer.file])
     for need in roots:
-        notes += _if_not_newest(provider, reporter, need, result.mapping[need.project, ""].offer.version)
-    return [candidate.offer for (_, extra), candidate in sorted(result.mapping.items()) if not extra]
+        notes += _if_not_newest(provider, reporter, need, chosen[need.project, ""].offer.version)
+    return [candidate.offer for (_, extra), candidate in sorted(chosen.items()) if not extra]
 
 
-class _Provider(AbstractProvider[_Need, _Candidate, _Key]):
+class _Provider(AbstractProvider[Need, Candidate, Key]):
     def __init__(self, catalogue: Catalogue, constraints: Sequence[Requirement], excluded: Collection[str]) -> None:
         self.catalogue, self._excluded = catalogue, excluded
         self.limits: dict[str, SpecifierSet] = {}
@@ -107,30 +84,30 @@ class _Provider(AbstractProvider[_Need, _Candidate, _Key]):
     def limited(self, project: str, specifiers: Iterable[SpecifierSet]) -> SpecifierSet:
         return functools.reduce(operator.and_, specifiers, self.limits.get(project, SpecifierSet()))
 
-    def needs(self, requirements: Iterable[Requirement], parent: _Candidate | None) -> list[_Need]:
+    def needs(self, requirements: Iterable[Requirement], parent: Candidate | None) -> list[Need]:
         found = []
         for each in (each for each in requirements if canonicalize_name(each.name) not in self._excluded):
             if each.url and canonicalize_name(each.name) not in self.catalogue.by_url:
                 raise BadInputError(
-                    f"{parent or 'The command line'} asks for {each.name} by URL, and only indexes are read.",
+                    f"{parent or 'A requirement'} asks for {each.name} by URL, and only indexes are read.",
                     "Put its wheel in your index or in pip's find-links, and require it by name.",
                 )
             for extra in ("", *sorted(map(canonicalize_name, each.extras))):
-                found.append(_Need(project=canonicalize_name(each.name), extra=extra, specifier=each.specifier))
+                found.append(Need(project=canonicalize_name(each.name), extra=extra, specifier=each.specifier))
         self.catalogue.look_ahead(need.project for need in found)
         return found
 
-    def identify(self, requirement_or_candidate: _Need | _Candidate) -> _Key:
+    def identify(self, requirement_or_candidate: Need | Candidate) -> Key:
         return requirement_or_candidate.project, requirement_or_candidate.extra
 
     def get_preference(
         self,
-        identifier: _Key,
-        resolutions: Mapping[_Key, _Candidate],
-        candidates: Mapping[_Key, Iterator[_Candidate]],
-        information: Mapping[_Key, Iterator[_Cause]],
+        identifier: Key,
+        resolutions: Mapping[Key, Candidate],
+        candidates: Mapping[Key, Iterator[Candidate]],
+        information: Mapping[Key, Iterator[_Cause]],
         backtrack_causes: Sequence[_Cause],
-    ) -> tuple[bool, bool, bool, _Key]:
+    ) -> tuple[bool, bool, bool, Key]:
         """Pins first, then what took part in the last conflict, then what the user named."""
         causes = list(information[identifier])
         pinned = any(each.operator in ("==", "===") for cause in causes for each in cause.requirement.specifier)
@@ -139,45 +116,51 @@ class _Provider(AbstractProvider[_Need, _Candidate, _Key]):
 
     def find_matches(
         self,
-        identifier: _Key,
-        requirements: Mapping[_Key, Iterator[_Need]],
-        incompatibilities: Mapping[_Key, Iterator[_Candidate]],
-    ) -> Callable[[], Iterator[_Candidate]]:
+        identifier: Key,
+        requirements: Mapping[Key, Iterator[Need]],
+        incompatibilities: Mapping[Key, Iterator[Candidate]],
+    ) -> Callable[[], Iterator[Candidate]]:
         project, extra = identifier
         needs = [*requirements[identifier], *(requirements.get((project, ""), ()) if extra else ())]
-        specifier = self.limited(project, (need.specifier for need in needs))
-        exact, excluded = {need.exactly for need in needs if need.exactly}, set(incompatibilities[identifier])
+        excluded = set(incompatibilities[identifier])
 
-        def matches() -> Iterator[_Candidate]:
-            offers = self.catalogue.offers(project, specifier, min(exact, default=None)) if len(exact) < 2 else ()
-            return (candidate for offer in offers if (candidate := _Candidate(offer, extra)) not in excluded)
+        def matches() -> Iterator[Candidate]:
+            candidates = (Candidate(offer, extra) for offer in self.offers(project, needs))
+            return (candidate for candidate in candidates if candidate not in excluded)
 
         return matches
 
-    def is_satisfied_by(self, requirement: _Need, candidate: _Candidate) -> bool:
-        version = candidate.offer.version
-        return requirement.exactly in (None, version) and requirement.specifier.contains(version, prereleases=True)
+    def offers(self, project: str, needs: Iterable[Need]) -> Iterator[Offer]:
+        distinct = set(needs)
+        specifier = self.limited(project, (need.specifier for need in distinct))
+        if len(exact := {need.exactly for need in distinct if need.exactly}) < 2:
+            yield from self.catalogue.offers(project, specifier, min(exact, default=None))
 
-    def get_dependencies(self, candidate: _Candidate) -> list[_Need]:
+    def is_satisfied_by(self, requirement: Need, candidate: Candidate) -> bool:
+        return requirement.is_met_by(candidate.offer)
+
+    def get_dependencies(self, candidate: Candidate) -> list[Need]:
         offer, extra = candidate.offer, candidate.extra
         applies = self.catalogue.applies
         own = [each for each in offer.requires if applies(each, extra) and not (extra and applies(each))]
+        if not extra and (locked := self.catalogue.locked.get(offer.project)) and locked.with_dependencies:
+            own = []
         parts = offer.release.parts if offer.release else ()
         pinned = [offer.project] if extra else [part.project for part in parts]
         same = SpecifierSet(f"=={offer.version}")
-        pins = [_Need(project=project, specifier=same, exactly=offer.version) for project in pinned]
+        pins = [Need(project=project, specifier=same, exactly=offer.version) for project in pinned]
         return [*pins, *self.needs(own, candidate)]
 
 
-class _Reporter(BaseReporter[_Need, _Candidate, _Key]):
+class _Reporter(BaseReporter[Need, Candidate, Key]):
     def __init__(self) -> None:
-        self.first_parent: dict[str, _Candidate | None] = {}
+        self.first_parent: dict[str, Candidate | None] = {}
         self.rejections: dict[tuple[str, Version], list[_Cause]] = {}
 
-    def adding_requirement(self, requirement: _Need, parent: _Candidate | None) -> None:
+    def adding_requirement(self, requirement: Need, parent: Candidate | None) -> None:
         self.first_parent.setdefault(requirement.project, parent)
 
-    def rejecting_candidate(self, criterion: Any, candidate: _Candidate) -> None:
+    def rejecting_candidate(self, criterion: Any, candidate: Candidate) -> None:
         self.rejections[candidate.project, candidate.offer.version] = list(criterion.information)
 
     def describe(self, cause: _Cause) -> str:
@@ -190,9 +173,11 @@ class _Reporter(BaseReporter[_Need, _Candidate, _Key]):
         return f"{cause.parent} needs {cause.requirement}" + "".join(f", for {each}" for each in chain[1:])
 
 
-def _if_not_newest(provider: _Provider, reporter: _Reporter, need: _Need, taken: Version) -> list[str]:
+def _if_not_newest(provider: _Provider, reporter: _Reporter, need: Need, taken: Version) -> list[str]:
     """A missing wheel sends a resolver back, at times by years."""
     catalogue = provider.catalogue
+    if need.project in catalogue.locked:
+        return []
     newest = max(catalogue.versions(need.project, need.specifier), default=taken)
     if newest <= taken or need.extra:
         return []
@@ -216,7 +201,7 @@ def _explain(provider: _Provider, reporter: _Reporter, causes: Sequence[_Cause])
         if unmet:
             lines.append(f"No wheel of {project} fits the machine ({catalogue.machine.tags[0]}):")
             details += "\n".join(catalogue.why_none(project, unmet[0].requirement.specifier)).splitlines()
-            mends.append(f"Build a wheel of {project} for it and put that in --index, or change the requirement.")
+            mends.append(catalogue.mend_for(project, unmet[0].requirement.specifier))
         else:
             lines.append(f"No version of {project} that fits the machine meets all of these:")
             details += [f"your constraints say {project}{limit}"] if (limit := provider.limits.get(project)) else []

@@ -19,7 +19,7 @@ from support.splits import contents, gpu_wheel
 from support.standin_cuda import build_standin_driver, standin_settings
 from support.wheels import make_wheel
 from wheelyard import CheckFailedError, describe_machine, split_wheels
-from wheelyard.deploy.bundle.record import write_installer
+from wheelyard.deploy.bundle.record import describe_wheel, write_installer
 from wheelyard.deploy.bundle.standalone.moves import changing
 from wheelyard.deploy.bundle.standalone.new_environment import new_venv, sweep
 from wheelyard.deploy.bundle.standalone.record import read_record
@@ -51,7 +51,9 @@ def make_bundle(folder, *wheels, machine=None, gpu="none", requirements=("demo",
         with WheelReader(wheel) as reader:
             manifest = read_manifest(reader)
         facts[Path(shutil.copy(wheel, folder / "wheels"))] = GpuFacts(gpu=manifest and manifest.gpu)
-    write_installer(folder, machine or describe_machine(gpu=gpu), requirements, facts)
+    write_installer(
+        folder, machine or describe_machine(gpu=gpu), requirements, map(describe_wheel, facts, facts.values())
+    )
     return folder
 
 

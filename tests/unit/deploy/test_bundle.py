@@ -1,5 +1,4 @@
 import json
-import os
 import subprocess
 import sys
 import tomllib
@@ -11,36 +10,8 @@ from uv import find_uv_bin
 
 from support.file_server import file_server
 from support.splits import LIBRARY, containers_in, contents, gpu_wheel, members_of
-from support.wheels import make_wheel
 from wheelyard import BadInputError, CheckFailedError, bundle_packages, split_wheels
 from wheelyard.cli import wheelyard as cli
-from wheelyard.resolver.clients import pip_settings
-
-
-@pytest.fixture
-def set_pip(monkeypatch):
-    def set_variables(**settings):
-        for name, value in settings.items():
-            monkeypatch.setenv(f"PIP_{name.upper()}", str(value))
-        pip_settings._all_settings.cache_clear()
-
-    yield set_variables
-    pip_settings._all_settings.cache_clear()
-
-
-@pytest.fixture
-def publish(tmp_path, public):
-    def make(name, version="1.0", *requires, to=public, fields=(), attributes="", **options):
-        lines = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}", *fields]
-        metadata = "\n".join([*lines, *(f"Requires-Dist: {each}" for each in requires), ""])
-        files = {f"{name}-{version}.dist-info/METADATA": metadata, f"{name}/__init__.py": ""}
-        folder = to if isinstance(to, os.PathLike) else tmp_path / "made"
-        wheel = make_wheel(folder, files, name=name, version=version, **options)
-        if folder != to:
-            to.publish(wheel, attributes)
-        return wheel
-
-    return make
 
 
 def pins(made):

@@ -9,22 +9,26 @@ from pathlib import Path
 import tomli_w
 from packaging.utils import parse_wheel_filename
 
+from wheelyard.deploy.bundle.record import Entry
 from wheelyard.errors import BadInputError
-from wheelyard.files import read_text, sha256_of
+from wheelyard.files import read_text
 from wheelyard.platforms.machine import Machine
 from wheelyard.staged_folder import is_unused
 
 WHEELS, LOCK = "wheels", "pylock.toml"
 _TOOL = "wheelyard"
+_ORIGINS = ("source", "split_from")
 _LOCKED_MARKERS = ("sys_platform", "platform_machine", "python_version")
 
 
-def write_lock(folder: Path, machine: Machine, wheels: Iterable[Path]) -> None:
+def write_lock(folder: Path, machine: Machine, wheels: Iterable[Entry]) -> None:
     packages = []
-    for path in sorted(wheels, key=lambda path: parse_wheel_filename(path.name)[0]):
-        name, version, _build, _tags = parse_wheel_filename(path.name)
-        file = {"path": f"{WHEELS}/{path.name}", "size": path.stat().st_size, "hashes": {"sha256": sha256_of(path)}}
-        packages.append({"name": name, "version": str(version), "wheels": [{"name": path.name, **file}]})
+    for wheel in sorted(wheels, key=lambda wheel: parse_wheel_filename(wheel["filename"])[0]):
+        name, version, _build, _tags = parse_wheel_filename(filename := wheel["filename"])
+        file = {"path": f"{WHEELS}/{filename}", "size": wheel["size"], "hashes": {"sha256": wheel["sha256"]}}
+        others = {key: wheel[key] for key in _ORIGINS if key in wheel and wheel[key]["sha256"] != wheel["sha256"]}
+        origin = {"tool": {_TOOL: others}} if others else {}
+        packages.append({"name": name, "version": str(version), "wheels": [{"name": filename, **file}], **origin})
     environment = " and ".join(f"{name} == {machine.markers[name]!r}" for name in _LOCKED_MARKERS)
     lock = {"lock-version": "1.0", "environments": [environment], "created-by": _TOOL, "packages": packages}
     (folder / LOCK).write_bytes(tomli_w.dumps(lock).encode())

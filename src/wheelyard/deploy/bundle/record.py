@@ -7,10 +7,11 @@ import importlib.metadata
 import io
 import json
 import zipfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from email.parser import BytesHeaderParser
 from pathlib import Path
+from typing import Any
 
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
@@ -24,6 +25,9 @@ from wheelyard.installation import PACKAGE
 from wheelyard.passwords import hide_logins
 from wheelyard.platforms.machine import Machine
 from wheelyard.wheel import WheelReader
+
+# One wheel in bundle.json.
+Entry = dict[str, Any]
 
 _OWN_MODULES = ("gpu/compatibility.py", "platforms/standalone/*.py", "deploy/*/standalone/*.py")
 _LIBRARIES = ("installer", "packaging")
@@ -72,9 +76,9 @@ if __name__ == "__main__":
 
 
 def write_installer(
-    folder: Path, machine: Machine, requirements: Sequence[str], wheels: Mapping[Path, GpuFacts]
+    folder: Path, machine: Machine, requirements: Sequence[str], wheels: Iterable[Entry], **more: object
 ) -> None:
-    """Add install.py and bundle.json to a folder whose `wheels` are already in its wheels/."""
+    """Add install.py, and bundle.json with `more` keys."""
     record = {
         "format_version": FORMAT_VERSION,
         "requirements": list(map(hide_logins, requirements)),
@@ -82,17 +86,19 @@ def write_installer(
             "markers": dict(machine.markers),
             "gpus": sorted({gpu.capability for gpu in machine.gpus if gpu.visible}, key=float),
         },
-        "wheels": [_describe(folder / "wheels" / path.name, wheels[path]) for path in sorted(wheels)],
+        **more,
+        "wheels": sorted(wheels, key=lambda wheel: wheel["filename"]),
     }
     write_text(folder / "install.py", _installer(machine))
     write_text(folder / RECORD, json.dumps(record, indent=2) + "\n")
 
 
-def _describe(path: Path, facts: GpuFacts) -> dict[str, object]:
+def describe_wheel(path: Path, facts: GpuFacts) -> Entry:
     with WheelReader(path) as reader:
         metadata = BytesHeaderParser().parsebytes(reader.read(f"{reader.dist_info}/METADATA"))
         manifest = read_manifest(reader)
     source = manifest.source if manifest and manifest.role == "part" else None
+    origin = manifest and manifest.source_sha256
     return {
         "filename": path.name,
         "sha256": sha256_of(path),
@@ -100,6 +106,7 @@ def _describe(path: Path, facts: GpuFacts) -> dict[str, object]:
         "requires_python": metadata["Requires-Python"],
         "requires": metadata.get_all("Requires-Dist", []),
         "part_of": canonicalize_name(source.partition("-")[0]) if source else None,
+        **({"split_from": {"filename": manifest.source, "sha256": origin}} if manifest and origin else {}),
         "gpu": asdict(facts.gpu) if facts.gpu else None,
     }
 

@@ -12,6 +12,7 @@ import shutil
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -101,7 +102,12 @@ class LiveView:
             return None
         self.asked_for.append(project)
         releases = (chooser.release(project, version) for version in chooser.versions(project))
-        offered = (release.wheel for release in releases if self._with_parts or not release.parts)
+        offered = (
+            # A release that takes a yanked part is as good as yanked.
+            release.wheel and replace(release.wheel, yanked=release.yanked)
+            for release in releases
+            if self._with_parts or not release.parts
+        )
         # uv would judge a variant by itself, and knows nothing of --gpu.
         wheels = {without_variant(wheel.filename): wheel for wheel in offered if wheel}
         self._wheels |= wheels
@@ -114,6 +120,7 @@ def _page(links: Iterable[tuple[str, IndexFile]], *, with_metadata: bool = False
         attributes = {
             "href": f"{url}#sha256={file.sha256}" if file.sha256 else url,
             "data-requires-python": file.requires_python,
+            "data-yanked": "yanked in the private index" if file.yanked and with_metadata else None,
             "data-core-metadata": "true" if with_metadata else None,
         }
         written = " ".join(f'{key}="{html.escape(value)}"' for key, value in attributes.items() if value)

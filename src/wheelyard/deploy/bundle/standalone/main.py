@@ -14,8 +14,9 @@ from pathlib import Path
 from wheelyard.deploy.bundle.standalone.fit import check_gpus, check_python, needs_gpus
 from wheelyard.deploy.bundle.standalone.moves import changing
 from wheelyard.deploy.bundle.standalone.new_environment import is_unfinished, new_venv, sweep
-from wheelyard.deploy.bundle.standalone.plan import outgoing, stage_wheel
+from wheelyard.deploy.bundle.standalone.plan import is_installed, outgoing, stage_wheel
 from wheelyard.deploy.bundle.standalone.record import BundleRecord, InstallError, read_record, verify_wheels
+from wheelyard.deploy.bundle.standalone.update import apply_update, with_base
 from wheelyard.deploy.probe.standalone.main import probe
 
 _VENV_PYTHON = "Scripts/python.exe" if os.name == "nt" else "bin/python"
@@ -27,12 +28,16 @@ def main(script: str) -> int:
         description="Check this bundle, and install its wheels. It needs no network or pip."
     )
     parser.add_argument("--venv", metavar="DIR", type=Path, help="install into this environment, made if need be")
+    parser.add_argument(
+        "--onto", metavar="DIR", type=Path, help="for an update: the old bundle, which it brings up to date"
+    )
     parser.add_argument("--check", action="store_true", help="check the files and the machine, and change nothing")
     parser.add_argument("--skip-gpu-check", action="store_true", help="install though the GPUs or driver do not fit")
     parser.add_argument(
         "--break-system-packages", action="store_true", help="install into a Python that the system manages"
     )
     options = parser.parse_args()
+    options.onto = options.onto and options.onto.expanduser()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -65,9 +70,10 @@ def _run(script: Path, options: argparse.Namespace) -> int:
     check_python(bundle, probe(with_gpus=False))
     if not venv and not options.check and not options.break_system_packages:
         _refuse_managed_python()
-    verify_wheels(bundle)
-    if needs_gpus(bundle) and not options.skip_gpu_check:
-        check_gpus(bundle, probe())
+    if options.onto and not options.check:
+        bundle = apply_update(bundle, script.parent, options.onto, lambda whole: _check(whole, options))
+    else:
+        _check(with_base(bundle, options.onto), options)
     if options.check:
         print("The bundle is whole, and fits this machine" + (", its GPUs aside." if options.skip_gpu_check else "."))
     elif venv:
@@ -80,9 +86,16 @@ def _run(script: Path, options: argparse.Namespace) -> int:
     return 0
 
 
+def _check(bundle: BundleRecord, options: argparse.Namespace) -> None:
+    verify_wheels(bundle)
+    if needs_gpus(bundle) and not options.skip_gpu_check:
+        check_gpus(bundle, probe())
+
+
 def _hand_over(script: Path, venv: Path, options: argparse.Namespace) -> int:
     """An environment that exists may have another Python, and that is the one to check."""
     flags = ["--check"] * options.check + ["--skip-gpu-check"] * options.skip_gpu_check
+    flags += [f"--onto={options.onto}"] if options.onto else []
     command = [str(venv / _VENV_PYTHON), "-I", str(script), *flags]
     try:
         with subprocess.Popen(command) as child:
@@ -117,8 +130,11 @@ def _folders(staged: Path | None) -> dict[str, Path]:
 
 def _install(bundle: BundleRecord, folders: dict[str, Path], python: Path) -> None:
     with changing(folders["purelib"], list(folders.values())) as changes:
-        parts, old_files = outgoing({wheel.project for wheel in bundle.wheels}, folders)
-        for wheel in bundle.wheels:
+        # The environment decides, as it may have missed an earlier update.
+        unchanged = (wheel for wheel in bundle.wheels if wheel.identity in (bundle.base or ()))
+        kept = {wheel.project for wheel in unchanged if is_installed(wheel, folders)}
+        parts, old_files = outgoing({wheel.project for wheel in bundle.wheels}, folders, kept)
+        for wheel in (wheel for wheel in bundle.wheels if wheel.project not in kept):
             print(f"Unpacking {wheel.path.name}", file=sys.stderr)
             stage_wheel(wheel, changes, folders, python)
         changes.apply(old_files)

@@ -15,7 +15,7 @@ from typing import BinaryIO, Literal
 
 import installer
 from installer.destinations import SchemeDictionaryDestination
-from installer.records import Hash, RecordEntry
+from installer.records import Hash, RecordEntry, parse_record_file
 from installer.scripts import Script
 from installer.sources import WheelFile
 from installer.utils import Scheme, copyfileobj_with_hashing, fix_shebang, get_launcher_kind, make_file_executable
@@ -81,13 +81,38 @@ def stage_wheel(wheel: RecordedWheel, changes: Changes, folders: Mapping[str, Pa
         ) from error
 
 
-def outgoing(projects: Collection[str], folders: Mapping[str, Path]) -> tuple[list[str], set[Path]]:
-    """The GPU parts that the bundle's projects no longer have, and the files of those and of the projects."""
+def is_installed(wheel: RecordedWheel, folders: Mapping[str, Path]) -> bool:
+    """Whether the environment's RECORD has this wheel's hashes, and every file is there with its size."""
+    try:
+        with WheelFile.open(wheel.path) as source:
+            info, own = source.dist_info_dir, list(parse_record_file(source.read_dist_info("RECORD").splitlines()))
+        site = next(folders[name] for name in ("purelib", "platlib") if (folders[name] / info).is_dir())
+        rows = list(parse_record_file((site / info / "RECORD").read_text(encoding="utf-8").splitlines()))
+        if any(size and (site / path).stat().st_size != int(size) for path, _, size in rows):
+            return False
+    except Exception:
+        return False
+    placed, hashes = {row[:2] for row in rows}, {row[1] for row in rows}
+    # What lay in the .data folder has moved, and its scripts have another first line.
+    return all(
+        (path, digest) in placed or (".data/" in path and (digest in hashes or ".data/scripts/" in path))
+        for path, digest, _ in own
+        if digest
+    )
+
+
+def outgoing(
+    projects: Collection[str], folders: Mapping[str, Path], kept: Collection[str] = ()
+) -> tuple[list[str], set[Path]]:
+    """The GPU parts that the bundle's projects no longer have, and the files of those and of the projects.
+
+    Those of `projects` that are `kept` stay as they are.
+    """
     parts, leaving, staying = [], set[Path](), set[Path]()
     for site_packages in {folders["purelib"], folders["platlib"]}:
         for info in (*site_packages.glob("*.dist-info"), *site_packages.glob("*.egg-info")):
             project = canonicalize_name(re.split(r"-(?=\d)", info.stem)[0])
-            if project not in projects and _part_of(info) not in projects:
+            if project in kept or (project not in projects and _part_of(info) not in projects):
                 staying.update(_recorded(info))
                 continue
             if not (info / "RECORD").is_file():

@@ -49,6 +49,10 @@ class RecordedWheel:
     def project(self) -> str:
         return canonicalize_name(self.path.name.partition("-")[0])
 
+    @property
+    def identity(self) -> tuple[str, str]:
+        return self.path.name, self.sha256
+
 
 @dataclass(frozen=True, kw_only=True)
 class BundleRecord:
@@ -57,12 +61,23 @@ class BundleRecord:
     markers: dict[str, str]
     gpus: tuple[str, ...]
     wheels: tuple[RecordedWheel, ...]
+    # Of an update: the name and SHA-256 of each wheel of the bundle that it applies to.
+    base: frozenset[tuple[str, str]] | None = None
 
 
 def read_record(folder: Path) -> BundleRecord:
     path = folder / RECORD
     try:
         record = json.loads(path.read_bytes())
+    except OSError as error:
+        raise InstallError(f"Cannot read {path}: {error.strerror}.", _COPY_AGAIN, status=2) from error
+    except ValueError as error:
+        raise _damaged(path, error) from error
+    return parse_record(record, path)
+
+
+def parse_record(record: dict[str, Any], path: Path) -> BundleRecord:
+    try:
         if record["format_version"] > FORMAT_VERSION:
             raise InstallError(
                 f"{path} has format version {record['format_version']}; this installer reads up to {FORMAT_VERSION}.",
@@ -73,12 +88,15 @@ def read_record(folder: Path) -> BundleRecord:
             requirements=tuple(record["requirements"]),
             markers=dict(record["made_for"]["markers"]),
             gpus=tuple(record["made_for"]["gpus"]),
-            wheels=tuple(_wheel(folder, each) for each in record["wheels"]),
+            wheels=tuple(_wheel(path.parent, each) for each in record["wheels"]),
+            base=frozenset((each["filename"], each["sha256"]) for each in record["base"]) if "base" in record else None,
         )
-    except OSError as error:
-        raise InstallError(f"Cannot read {path}: {error.strerror}.", _COPY_AGAIN, status=2) from error
     except (ValueError, LookupError, TypeError) as error:
-        raise InstallError(f"{path} is damaged ({type(error).__name__}: {error}).", _COPY_AGAIN, status=2) from error
+        raise _damaged(path, error) from error
+
+
+def _damaged(path: Path, error: Exception) -> InstallError:
+    return InstallError(f"{path} is damaged ({type(error).__name__}: {error}).", _COPY_AGAIN, status=2)
 
 
 def _wheel(folder: Path, entry: dict[str, Any]) -> RecordedWheel:
