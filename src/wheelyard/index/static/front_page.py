@@ -88,10 +88,10 @@ _INSTALLERS = (
     '<label><input type="radio" name="tool" id="uv"> uv</label></p>'
 )
 _DEPENDENCIES = (
-    '<p class="pip">pip then takes dependencies from this index too.</p>'
-    '<p class="uv">uv takes what this index lacks from your usual one.</p>'
+    '<p class="pip">With these, pip takes dependencies from this index too.</p>'
+    '<p class="uv">With these, uv takes what this index lacks from your usual one.</p>'
 )
-_MOST_RELEASES, _MOST_GPUS, _MOST_PLATFORMS = 100, 5, 4
+_MOST_RELEASES, _MOST_GPUS, _MOST_PLATFORMS = 100, 5, 6
 _PLAIN_REQUIREMENT = re.compile(r"[\w.-]+(\[[\w.-]+\])?", re.ASCII)
 
 
