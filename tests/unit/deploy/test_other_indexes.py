@@ -265,6 +265,13 @@ def test_the_best_version_of_pips_indexes_wins_and_a_private_project_stays_priva
         assert get(tool, public, extra_index_url=static) == ["app-1", "core-1", "lib-2"]
 
 
+@beside_pip
+def test_a_yanked_version_in_an_extra_index_is_passed_over(made, get, team, tool):
+    team.publish(made / "in/static/core-2-py3-none-any.whl", "data-yanked='broken'")
+    team.publish(made / "in/static/app-2-py3-none-any.whl")
+    assert get(tool, extra_index_url=f"{team.url}/simple") == ["app-2", "core-1", "lib-2"]
+
+
 FIRST = ["app-1", "core-1", "lib-1"]
 PUBLIC = '[[index]]\nurl = "{public}"\ndefault = true\n'
 UV_FILES = {

@@ -138,6 +138,14 @@ def test_fifty_clients_download_at_once_in_bounded_memory(home, served, get):
     assert get("files/large", headers={"Range": "bytes=9000000-9999999"}).content == data[9000000:10000000]
 
 
+def test_ctrl_c_does_not_wait_for_a_client_that_has_stopped_reading(home):
+    (home / "index/files/stalled").write_bytes(bytes(2**24))
+    with running(home) as process, requests.get(f"{process.url}files/stalled", stream=True, timeout=50):
+        process.send_signal(signal.SIGINT)
+        # Less than the time for which a client may be silent.
+        process.wait(40)
+
+
 class Reached(Exception):
     pass
 

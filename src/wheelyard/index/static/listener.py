@@ -6,6 +6,7 @@ import logging
 import socket
 import ssl
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -107,6 +108,14 @@ class Listener(wsgi.Server):
         except OSError as error:
             # cheroot's own has no errno.
             raise self._bind_error or error from None
+
+    def stop(self) -> None:
+        # cheroot would wait for each client that has stopped reading.
+        for worker in list(self.requests._threads):
+            if connection := worker.conn:
+                with suppress(OSError):
+                    socket.socket.shutdown(connection.socket, socket.SHUT_RDWR)
+        super().stop()
 
     def bind(self, family: int, type: int, proto: int = 0) -> Any:
         try:
