@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import functools
 import os
+import statistics
 import subprocess
 import sys
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.measure import WHEELYARD, Figure, median_seconds
+from benchmarks.measure import WHEELYARD, Figure
 from wheelyard.process import Command
 
 SMALL, LARGE = 200, 2000
@@ -18,24 +18,26 @@ SMALL, LARGE = 200, 2000
 
 def scale(scratch: Path) -> Iterator[Figure]:
     for shape in ("fan", "chain"):
-        peaks: dict[int, float] = {}
         indexes = {count: _fill(scratch / f"{shape}-{count}", shape, count) for count in (SMALL, LARGE)}
-        actions = {str(count): functools.partial(_bundle, index, count, peaks) for count, index in indexes.items()}
-        small, large = median_seconds(actions, rounds=3).values()
-        yield Figure(f"bundle, a {shape} of {SMALL}", small, "s")
-        yield Figure(f"bundle, a {shape} of {LARGE:,}", large, "s")
+        # The sizes take turns, so that a change in the machine's speed hits both.
+        rounds = [{count: _bundle(index, count) for count, index in indexes.items()} for _ in range(3)]
+        small, large = (statistics.median(each[count][0] for each in rounds) for count in indexes)
+        peak = max(each[LARGE][1] for each in rounds)
+        yield Figure(f"bundle, a {shape} of {SMALL}", small, "CPU s")
+        yield Figure(f"bundle, a {shape} of {LARGE:,}", large, "CPU s")
         yield Figure(f"bundle, a {shape} of {LARGE:,} against {SMALL}", large / small, "times", limit=LARGE / SMALL)
-        yield Figure(f"bundle, a {shape} of {LARGE:,}, peak memory", peaks[LARGE], "MB", limit=150)
+        yield Figure(f"bundle, a {shape} of {LARGE:,}, peak memory", peak, "MB", limit=150)
 
 
-def _bundle(index: Path, count: int, peaks: dict[int, float]) -> None:
+def _bundle(index: Path, count: int) -> tuple[float, float]:
+    """Its CPU seconds, and its peak memory in MB."""
     output = index.with_name(f"{index.name}-bundle")
     command: Command = [WHEELYARD, "bundle", "p0", "--index", index, "--target", "linux-x86_64", "--output", output]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as child:
         _, status, usage = os.wait4(child.pid, 0)
     if status or len(list(output.glob("wheels/*"))) != count + 1:
         sys.exit(f"{command} failed.")
-    peaks[count] = usage.ru_maxrss * 1024 / 10**6
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 10**6
 
 
 def _fill(folder: Path, shape: str, count: int) -> Path:
