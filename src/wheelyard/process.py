@@ -237,10 +237,9 @@ def _find_members(sessions: set[int]) -> set[int]:
     """The live processes of `sessions`, which gains each session that a member's child has started."""
     processes = {}
     # Not a glob, which raises if a process ends while it looks.
-    for folder in Path("/proc").iterdir():
-        with suppress(OSError, ValueError):
-            pid = int(folder.name)
-            state, parent, _group, session = (folder / "stat").read_bytes().rpartition(b")")[2].split()[:4]
+    for pid in map(int, filter(str.isdecimal, os.listdir("/proc"))):  # noqa: PTH208
+        with suppress(OSError, ValueError), open(f"/proc/{pid}/stat", "rb", buffering=0) as file:  # noqa: PTH123
+            state, parent, _group, session = file.read().rpartition(b")")[2].split()[:4]
             if state != b"Z":
                 processes[pid] = (int(parent), int(session))
     while True:

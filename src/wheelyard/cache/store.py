@@ -140,7 +140,8 @@ class Cache:
     ) -> Path:
         """The folder `name`. If it is missing or damaged, `fill` makes its content under another name first."""
         path = self.root / name
-        self._use(name)
+        if name not in self._checked:
+            self._use(name)
         if not path.is_dir() or (name not in self._checked and damage_to_entry(path)):
             with self.lock(name, while_waiting):
                 self._mend(name, fill, on_damage)

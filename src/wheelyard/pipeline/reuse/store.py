@@ -9,6 +9,7 @@ import shutil
 import sys
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 
 from packaging.markers import Marker
@@ -39,6 +40,7 @@ from wheelyard.workspace import Workspace
 STORE = "jobs-v1"
 MAX_STORE_BYTES = 2 * 1000**3
 MAX_ENTRIES = 1000
+_SMALL_BYTES = 1000**2
 _RECORD = "job.json"
 _SYMBOLS = "symbols.zip"
 
@@ -115,7 +117,12 @@ def store_job(workspace: Workspace, key: str, job: Job, options: BuildOptions, f
 
     with suppress(OSError, DiskFullError):
         workspace.cache.discard(f"{STORE}/{key}")
-        evict(workspace.cached(f"{STORE}/{key}", fill).parent)
+        tidy = partial(evict, workspace.cached(f"{STORE}/{key}", fill).parent)
+        if finished.symbols or sum(wheel.stat().st_size for wheel, _ in finished.outputs) > _SMALL_BYTES:
+            tidy()
+        else:
+            # It reads the whole store, and a release has a hundred jobs.
+            workspace.cache.asked_once(evict, tidy)
 
 
 def forget_jobs(project: Project) -> None:

@@ -88,13 +88,21 @@ def provision_own_machines_python(workspace: Workspace, target: Target, python: 
 
 def provision_host_python(workspace: Workspace, python: Interpreter) -> PythonSource:
     """The build machine's, to run backends. Where it has no free-threaded one, the ordinary one serves."""
-    return provision_python(workspace, BUILD_MACHINE, python if conda_has(BUILD_MACHINE, python) else python.with_gil)
+    host = provision_python(workspace, BUILD_MACHINE, python if conda_has(BUILD_MACHINE, python) else python.with_gil)
+    # conda-forge ships few .pyc files, and with PYTHONDONTWRITEBYTECODE each start of a backend would compile the rest.
+    if not (host.standard_library / "xmlrpc/__pycache__").exists():
+        _compile_with(workspace, host.executable, host.standard_library)
+    return host
 
 
 def precompile(workspace: Workspace, folder: Path, python: Interpreter) -> None:
     """Write .pyc files at native speed: compiling pytest alone takes 15 s under emulation."""
     is_running = python.minor == RUNNING_PYTHON.minor
     native = sys.executable if is_running else provision_host_python(workspace, python).executable
+    _compile_with(workspace, native, folder)
+
+
+def _compile_with(workspace: Workspace, native: str | Path, folder: Path) -> None:
     # A file that does not compile is for its importer to report, so the result is ignored.
     program = "import compileall, re, sys; compileall.compile_dir(sys.argv[1], quiet=2, rx=re.compile(sys.argv[2]))"
     rarely_imported = rf"^{re.escape(str(folder))}.*/(tests?|idlelib|lib2to3|pygments/lexers)/(?!python\.py|_)"

@@ -8,6 +8,7 @@ It needs the standard library of Python 3.10, and reads `answers.json` beside it
 from __future__ import annotations
 
 import builtins
+import functools
 import importlib.machinery
 import itertools
 import json
@@ -85,11 +86,15 @@ def view_of(module: ModuleType, replaced: dict[str, object]) -> ModuleType:
 def answer_for_target(target: dict[str, Any]) -> None:
     real_import, modules = builtins.__import__, replacements(target)
 
+    @functools.cache
+    def is_among_the_sources(file: str) -> bool:
+        return f"{os.path.realpath(file)}/".startswith(f"{target['sources']}/")
+
     def is_the_projects(importer: dict[str, Any]) -> bool:
         if importer.get("__name__") in _CHOOSING_MODULES:
             return True
         if file := importer.get("__file__"):
-            return Path(file).resolve().is_relative_to(target["sources"])
+            return is_among_the_sources(os.path.abspath(file))  # noqa: PTH100
         # `python -c` from a CMakeLists.txt, a meson.build or a Makefile.
         return importer.get("__name__") == "__main__"
 
