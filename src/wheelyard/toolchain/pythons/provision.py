@@ -89,9 +89,10 @@ def provision_own_machines_python(workspace: Workspace, target: Target, python: 
 def provision_host_python(workspace: Workspace, python: Interpreter) -> PythonSource:
     """The build machine's, to run backends. Where it has no free-threaded one, the ordinary one serves."""
     host = provision_python(workspace, BUILD_MACHINE, python if conda_has(BUILD_MACHINE, python) else python.with_gil)
-    # conda-forge ships few .pyc files, and with PYTHONDONTWRITEBYTECODE each start of a backend would compile the rest.
-    if not (host.standard_library / "xmlrpc/__pycache__").exists():
+    # Many of conda-forge's .pyc files are stale, and with PYTHONDONTWRITEBYTECODE they would stay so.
+    if not (done := host.prefix / ".compiled").exists():
         _compile_with(workspace, host.executable, host.standard_library)
+        done.touch()
     return host
 
 
