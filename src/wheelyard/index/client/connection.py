@@ -8,6 +8,7 @@ import os
 import shutil
 import ssl
 import subprocess
+import sys
 import sysconfig
 import threading
 from collections.abc import Iterable
@@ -71,9 +72,7 @@ class TlsAdapter(HTTPAdapter):
 
 
 def _context(verify: str | bool, client_certificate: str | None) -> ssl.SSLContext:
-    import truststore
-
-    context = (truststore.SSLContext if verify else ssl.SSLContext)(ssl.PROTOCOL_TLS_CLIENT)
+    context = _with_system_cas() if verify else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     if verify:
         for place in filter(None, [DEFAULT_CA_BUNDLE_PATH, os.environ.get("SSL_CERT_FILE"), verify]):
             if isinstance(place, str):
@@ -89,6 +88,17 @@ def _context(verify: str | bool, client_certificate: str | None) -> ssl.SSLConte
                 "pip's `client-cert` names one PEM file, with the certificate and its key.",
             ) from None
     return context
+
+
+def _with_system_cas() -> ssl.SSLContext:
+    """truststore shakes hands with one server at a time, so it is only for where OpenSSL does not find them."""
+    if sys.platform == "linux" and ssl.get_default_verify_paths().cafile:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context.set_default_verify_paths()
+        return context
+    import truststore
+
+    return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 def _trust(context: ssl.SSLContext, place: str) -> None:
