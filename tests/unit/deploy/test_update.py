@@ -93,6 +93,12 @@ def test_an_update_that_was_killed_is_run_again(shipped, bundle, tmp_path):
     assert files_in(old) == files_in(bundle("app", to="whole").folder)
 
 
+def test_a_wheel_that_carries_bytecode_is_not_reinstalled(public, bundle, tmp_path):
+    public.publish(make_wheel(tmp_path / "in", {"demo/a.py": "", "demo/__pycache__/a.cpython-311.pyc": "x"}))
+    install(old := bundle("demo", to="old").folder, "--venv", tmp_path / "env")
+    assert unpacked(install(bundle("demo", since=old).folder, "--onto", old, "--venv", tmp_path / "env")) == []
+
+
 def test_an_update_that_is_copied_over_the_old_bundle_installs(shipped, tmp_path):
     old, update = shipped
     shutil.copytree(update.folder, old, dirs_exist_ok=True)

@@ -18,7 +18,14 @@ from installer.destinations import SchemeDictionaryDestination
 from installer.records import Hash, RecordEntry, parse_record_file
 from installer.scripts import Script
 from installer.sources import WheelFile
-from installer.utils import Scheme, copyfileobj_with_hashing, fix_shebang, get_launcher_kind, make_file_executable
+from installer.utils import (
+    Scheme,
+    construct_record_file,
+    copyfileobj_with_hashing,
+    fix_shebang,
+    get_launcher_kind,
+    make_file_executable,
+)
 from packaging.utils import canonicalize_name
 
 from wheelyard.deploy.bundle.standalone.moves import Changes
@@ -63,6 +70,21 @@ class _StagingDestination(SchemeDictionaryDestination):
         filename, program = script.generate(self.interpreter, self.script_kind)
         return self.write_to_fs(Scheme("scripts"), filename, io.BytesIO(program), is_executable=True)
 
+    def finalize_installation(
+        self, scheme: Scheme, record_file_path: str, records: Iterable[tuple[Scheme, RecordEntry]]
+    ) -> None:
+        """On Windows the library writes absolute paths, which a new environment loses when it gets its name."""
+
+        def prefix(other: Scheme) -> str | None:
+            try:
+                folder = os.path.relpath(self.scheme_dict[other], self.scheme_dict[scheme])
+            except ValueError:
+                folder = self.scheme_dict[other]  # It is on another drive.
+            return None if other == scheme else f"{folder}/"
+
+        with construct_record_file(records, prefix) as record:
+            self.write_to_fs(scheme, record_file_path, record, is_executable=False)
+
 
 def stage_wheel(wheel: RecordedWheel, changes: Changes, folders: Mapping[str, Path], python: Path) -> None:
     scheme = {name: str(folder) for name, folder in folders.items()}
@@ -97,7 +119,8 @@ def is_installed(wheel: RecordedWheel, folders: Mapping[str, Path]) -> bool:
     return all(
         (path, digest) in placed or (".data/" in path and (digest in hashes or ".data/scripts/" in path))
         for path, digest, _ in own
-        if digest
+        # A wheel's own bytecode is never installed.
+        if digest and "__pycache__" not in path
     )
 
 
