@@ -43,6 +43,8 @@ if TYPE_CHECKING:
     from wheelyard.index.withdraw import WithdrawnFile as WithdrawnFile
     from wheelyard.index.withdraw import remove_files as remove_files
     from wheelyard.index.withdraw import yank_files as yank_files
+    from wheelyard.maven.run import Jar as Jar
+    from wheelyard.maven.run import write_jars as write_jars
     from wheelyard.pipeline.bundle import bundle_packages as bundle_packages
     from wheelyard.pipeline.doctor import Diagnosis as Diagnosis
     from wheelyard.pipeline.doctor import diagnose as diagnose

@@ -16,7 +16,7 @@ ROWS = [
     {"testing", "deps"},
     {"project", "deploy"},
     {"toolchain", "compare"},
-    {"resolver"},
+    {"resolver", "maven"},
     {"index"},
     {"audit"},
     {"gpu"},

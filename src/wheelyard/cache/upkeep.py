@@ -34,6 +34,7 @@ KINDS = {
     "fat-wheels": "CUDA wheels from before their split",
     "jobs-v1": "finished jobs, for reuse",
     "libraries": "native libraries from conda-forge",
+    "maven": "Maven's downloads, for the Java code in wheelyard's own repository",
     "objects-v1": "object files that nothing reads",
     "repodata": "conda-forge's lists of packages",
     "target-requirements": "targets' copies of build requirements",
@@ -50,7 +51,7 @@ KINDS = {
     "zig": "zig's compiled runtime libraries",
 }
 # Their programs keep their insides consistent, so each is one entry.
-_WHOLE_KINDS = frozenset({"cargo", "ccache", "cibuildwheel", "conan", "repodata", "uv"})
+_WHOLE_KINDS = frozenset({"cargo", "ccache", "cibuildwheel", "conan", "maven", "repodata", "uv"})
 _OWN_CHECKS = {"uv": damage_to_uv, "conan": damage_to_conan}
 _PARTIAL = re.compile(r"\.(.+)\.[0-9a-f]+\.partial")
 

@@ -21,6 +21,7 @@ from wheelyard.cli import (
     init,
     inspect,
     install,
+    jar,
     plan,
     probe,
     publish,
@@ -42,8 +43,8 @@ def wheelyard() -> None:
 
 
 _MODULES = (
-    audit, build, bundle, cache, compare, conan, doctor, init, inspect, install, plan, probe, publish, remove, run,
-    serve, shell, split, test, yank,
+    audit, build, bundle, cache, compare, conan, doctor, init, inspect, install, jar, plan, probe, publish, remove,
+    run, serve, shell, split, test, yank,
 )  # fmt: skip
 for module in _MODULES:
     wheelyard.add_command(module.command)

@@ -11,28 +11,19 @@ from packaging.utils import canonicalize_name
 
 from wheelyard.audit import Finding, audit_wheel
 from wheelyard.audit.accepting import UNUSABLE
+from wheelyard.audit.inherited import inherited_rules
 from wheelyard.errors import CheckFailedError
-from wheelyard.gpu.manifest import Manifest, read_manifest
+from wheelyard.gpu.manifest import read_manifest
 from wheelyard.gpu.support import support_of_whole
 from wheelyard.index.entries import AcceptedFinding, Entry, GpuFacts, Item
 from wheelyard.index.gather import Found
 from wheelyard.index.sdists import UnsoundSdistError, read_sdist
 from wheelyard.progress import Progress
-from wheelyard.report import Report, read_report
+from wheelyard.report import read_report
 from wheelyard.sizes import format_size
 from wheelyard.wheel import WheelReader
 from wheelyard.wheel.variant import read_variant
 
-# About what a split never edits: a binary's CPU, system and imports, and the wheel's platform tags.
-_UNTOUCHED_BY_SPLITS = frozenset(
-    {
-        *("wrong-architecture", "wrong-format", "binary-in-pure-wheel", "extension-suffix", "cpu-level"),
-        *("symbol-version", "wrong-libc", "program-loader", "missing-library", "macos-version", "wrong-platform"),
-        *("install-name", "python-dll"),
-    }
-)
-# A drop-in split also keeps every member where it was.
-_UNTOUCHED_BY_DROP_INS = _UNTOUCHED_BY_SPLITS | {"unreachable-library", "missing-symbol", "install-path"}
 _MAX_ERRORS_SHOWN = 5
 
 
@@ -81,7 +72,7 @@ def _admit_wheel(found: Found, max_size: int | None, accept: Collection[str], pr
         project, variant = canonicalize_name(reader.name.distribution), read_variant(reader)
     report = read_report(path)
     if own := [
-        finding for finding in errors if not found.mirrored and finding.rule not in _inherited(manifest, report)
+        finding for finding in errors if not found.mirrored and finding.rule not in inherited_rules(manifest, report)
     ]:
         lacks_report = manifest and manifest.source and not report
         hint = ["Without the split's report beside it, no error counts as inherited."] if lacks_report else []
@@ -120,13 +111,6 @@ def _few_of_each_rule(findings: Sequence[AcceptedFinding]) -> tuple[AcceptedFind
         if own[_MAX_ERRORS_SHOWN:]:
             kept.append(AcceptedFinding(rule=rule, message=f"and {len(own) - _MAX_ERRORS_SHOWN} more"))
     return tuple(kept)
-
-
-def _inherited(manifest: Manifest | None, report: Report | None) -> frozenset[str]:
-    """The rules that the wheel's source broke too. The report's SHA-256 shows that it is as the split wrote it."""
-    if not (manifest and report and report.split_from and report.split_from.sha256 == manifest.source_sha256):
-        return frozenset()
-    return _UNTOUCHED_BY_DROP_INS if manifest.role == "drop-in" else _UNTOUCHED_BY_SPLITS
 
 
 def _describe(finding: Finding) -> str:

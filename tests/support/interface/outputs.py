@@ -107,6 +107,7 @@ def _gpu_wheels(runs, folder):
     runs.json("audit, with no file", "absent-1-py3-none-any.whl")
     runs.json("compare, with a loss", unsound, "--with", fat, "--accept", "file:absent")
     runs.json("inspect", fat)
+    runs.json("jar", fat, "--coordinates", "example:demo", "--output", "maven")
     runs.json("inspect, with needs", unsound)
     split = runs.json("split", fat, "--arch", "7.5,8.6", "--output", "split")["wheels"]
     runs.json("split, named", fat, "--arch", "8.6", "--layout", "named", "--output", "named")

@@ -1,0 +1,1 @@
+"""Wheels' native libraries as jars, in a Maven repository folder."""
