@@ -71,6 +71,13 @@ for name, targets in CUDA_BUILDS.items():
     add_cuda_build(name, targets)
 
 
+@nox.session(name="build-jvm", reuse_venv=True)
+def build_jvm(session: nox.Session) -> None:
+    """Build felloe's wheels and its Java classes, and write them as a Maven repository in wheels/maven/."""
+    install_unless_offline(session)
+    session.run("python", "-m", "tools.jvm", "build", *session.posargs)
+
+
 @nox.session(reuse_venv=True)
 def publish(session: nox.Session) -> None:
     """Publish wheels/ to the folder index/, or to the --index that is given."""
@@ -100,7 +107,7 @@ def tests_slow(session: nox.Session) -> None:
 
 @nox.session(reuse_venv=True)
 def lint(session: nox.Session) -> None:
-    """Run ruff on everything, mypy --strict on the source, and actionlint and zizmor on the workflows."""
+    """Run ruff on everything, mypy --strict on the source, actionlint and zizmor, and Java's formatter."""
     install(session, "lint")
     session.run("ruff", "check", *session.posargs)
     session.run("ruff", "format", "--check")
@@ -109,6 +116,7 @@ def lint(session: nox.Session) -> None:
     for recipe in sorted([*Path("recipes").glob("**/conanfile.py"), *Path("benchmarks").glob("**/conanfile.py")]):
         session.run("mypy", "--follow-imports=skip", "--ignore-missing-imports", "--allow-subclassing-any", recipe)
     session.run("python", "tools/lint_workflows.py")
+    session.run("python", "-m", "tools.jvm", "check-format")
 
 
 @nox.session(reuse_venv=True)
@@ -126,6 +134,13 @@ def soak(session: nox.Session) -> None:
         session.run("wheelyard", "build", "engine", "--no-test", "--output", output)
         (wheel,) = Path(output).glob("*.whl")
         session.run("wheelyard", "run", wheel, "--", Path("benchmarks/soak.py").resolve(), *session.posargs)
+
+
+@nox.session(name="soak-jvm", reuse_venv=True)
+def soak_jvm(session: nox.Session) -> None:
+    """Call felloe's Java API from several threads, and fail if native memory grows."""
+    install_unless_offline(session)
+    session.run("python", "-m", "tools.jvm", "soak", *session.posargs)
 
 
 @nox.session(reuse_venv=True)

@@ -23,12 +23,17 @@ MACHINES = {
     "win": {"__win": "10"},
 }
 
-# For tools/lint_workflows.py, and the tests.
+# For the other tools, and the tests.
 FOR_DEVELOPERS = {
     "actionlint-linux-64": [Wanted("linux-64", ("actionlint", "shellcheck"))],
     "libstdcxx-8-x86_64": [Wanted("linux-64", ("libstdcxx-devel_linux-64 8.5.*", "libstdcxx-ng 8.5.*"), alone=True)],
     "libstdcxx-8-aarch64": [Wanted("linux-64", ("libstdcxx-devel_linux-aarch64 8.5.*",), alone=True)],
     "libstdcxx-8-ppc64le": [Wanted("linux-64", ("libstdcxx-devel_linux-ppc64le 8.4.*",), alone=True)],
+    # Without the libraries that only a JDK's windows and sound need.
+    "jdk-linux-64": [Wanted("linux-64", ("openjdk 17.*", "libgcc 15.*", "libstdcxx 15.*", "libzlib 1.*"), alone=True)],
+    "jdk-win-64": [Wanted("win-64", ("openjdk 17.*",), alone=True)],
+    "maven": [Wanted("linux-64", ("maven 3.9.*",), alone=True)],
+    "gradle": [Wanted("linux-64", ("gradle ==9.3.1 h707e725_0",), alone=True)],
     "seaweedfs-linux-64": [Wanted("linux-64", ("seaweedfs",), alone=True)],
 }
 

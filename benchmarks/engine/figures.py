@@ -25,7 +25,7 @@ def rival_packages() -> Path:
 
 def operations(scratch: Path) -> Iterator[Figure]:
     """The CPU device of the wheel that wheelyard builds, beside PyTorch on as many threads."""
-    site = _install_felloe(scratch)
+    site = install_felloe(scratch)
     threads = os.environ.get("FELLOE_NUM_THREADS") or str(len(os.sched_getaffinity(0)))
     path = os.pathsep.join(map(str, [site, rival_packages()]))
     env = {**os.environ, "PYTHONPATH": path, "FELLOE_NUM_THREADS": threads, "OMP_NUM_THREADS": threads}
@@ -68,14 +68,14 @@ def own_product(scratch: Path) -> Iterator[Figure]:
     yield _mean(ratios, limit=1.25)
 
 
-def _install_felloe(folder: Path, *options: str) -> Path:
+def install_felloe(folder: Path, *options: str) -> Path:
     run(*PIP_INSTALL, folder / "site", build_wheel(CHECKOUT / "engine", folder / "wheels", *options))
     return folder / "site"
 
 
 @contextmanager
 def _timer(folder: Path, *options: str) -> Iterator[Callable[[int, str], float]]:
-    env = {**os.environ, "PYTHONPATH": str(_install_felloe(folder, *options))}
+    env = {**os.environ, "PYTHONPATH": str(install_felloe(folder, *options))}
     command, pipe = [sys.executable, "-S", "-m", "benchmarks.engine.one_build"], subprocess.PIPE
     with subprocess.Popen(command, cwd=CHECKOUT, env=env, stdin=pipe, stdout=pipe, text=True) as process:
 

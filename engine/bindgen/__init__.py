@@ -1,1 +1,1 @@
-"""Generates felloe's ctypes bindings from its C header."""
+"""Generates felloe's ctypes and JNA bindings from its C header."""

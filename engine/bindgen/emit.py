@@ -1,4 +1,4 @@
-"""Writes a header as a Python module, or as that module's type stub."""
+"""Writes a header as a Python module, as that module's type stub, or as a Java class for JNA."""
 
 from bindgen.model import Function, Header
 
@@ -28,6 +28,20 @@ def emit_stub(header: Header) -> str:
     for function in header.functions:
         lines += _signature(function)
     return "\n".join(lines) + "\n"
+
+
+def emit_java(header: Header) -> str:
+    lines = [_NOTICE.replace("#", "//"), "package felloe;", ""]
+    lines += ["import com.sun.jna.Pointer;", "import java.nio.FloatBuffer;", "", "final class Abi {"]
+    for name, value in header.constants.items():
+        kind, suffix = ("int", "") if abs(value) < 2**31 else ("long", "L")
+        lines.append(f"    static final {kind} {name} = {value}{suffix};")
+    lines += ["", "    private Abi() {}", ""]
+    for function in header.functions:
+        # No word of Java's own ends so.
+        parameters = ", ".join(f"{ctype.java} {name}_" for name, ctype in function.parameters.items())
+        lines.append(f"    static native {function.result.java} {function.name}({parameters});")
+    return "\n".join([*lines, "}"]) + "\n"
 
 
 def _signature(function: Function) -> list[str]:

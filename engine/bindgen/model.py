@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 
 class HeaderError(Exception):
-    """A construct that has no faithful mapping to ctypes."""
+    """A construct that has no faithful mapping to ctypes and JNA."""
 
     def __init__(self, line: int, problem: str) -> None:
         super().__init__(f"{line}: {problem}")
@@ -13,10 +13,11 @@ class HeaderError(Exception):
 
 @dataclass(frozen=True)
 class CType:
-    """A C type, as Python source: its ctypes class, and the annotation for the values that cross."""
+    """A C type, as source: its ctypes class, the annotation for the values that cross, and JNA's type."""
 
     ctypes: str
     annotation: str
+    java: str
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Reads a header's declarations, and maps their types to ctypes."""
+"""Reads a header's declarations, and maps their types to ctypes and JNA."""
 
 import keyword
 import re
@@ -9,18 +9,21 @@ from pycparser import c_ast, c_generator, c_parser  # type: ignore[import-untype
 from bindgen.model import CType, Function, Header, HeaderError
 from bindgen.preprocess import preprocess, read_integer
 
-_FIXED_WIDTH = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+_JAVA_INTEGERS = {8: "byte", 16: "short", 32: "int", 64: "long"}
+_FIXED_WIDTH = {f"{sign}int{bits}": java for sign in ("", "u") for bits, java in _JAVA_INTEGERS.items()}
 _STANDARD_TYPEDEFS = {
-    "size_t": CType("ctypes.c_size_t", "int"),
-    **{f"{name}_t": CType(f"ctypes.c_{name}", "int") for name in _FIXED_WIDTH},
+    "size_t": CType("ctypes.c_size_t", "int", "SizeT"),
+    **{f"{name}_t": CType(f"ctypes.c_{name}", "int", java) for name, java in _FIXED_WIDTH.items()},
 }
 _KEYWORD_TYPES = {
-    "int": CType("ctypes.c_int", "int"),
-    "float": CType("ctypes.c_float", "float"),
-    "double": CType("ctypes.c_double", "float"),
+    "int": CType("ctypes.c_int", "int", "int"),
+    "float": CType("ctypes.c_float", "float", "float"),
+    "double": CType("ctypes.c_double", "float", "double"),
 }
-_VOID = CType("None", "None")
-_STRING = CType("ctypes.c_char_p", "bytes | None")
+_VOID = CType("None", "None", "void")
+_STRING = CType("ctypes.c_char_p", "bytes | None", "String")
+# What a function only reads is passed as Java holds it. JNA copies an array, and not a direct buffer.
+_JAVA_INPUTS = {"long": "long[]", "int": "int[]", "double": "double[]", "float": "FloatBuffer"}
 
 # pycparser's node classes set their attributes dynamically.
 Node = Any
@@ -139,8 +142,9 @@ class _Reader:
         if name == "char" and "const" in target.quals:
             return _STRING
         if name is not None and name in self.header.handles:
-            return CType(name, name)
+            return CType(name, name, "Pointer")
         # ctypes takes an instance of the target type for a pointer, and passes its address.
-        pointee = self._map(target, declaration).ctypes
-        stored = pointee.replace("ctypes.POINTER(", "ctypes._Pointer[").replace(")", "]")
-        return CType(f"ctypes.POINTER({pointee})", f"{stored} | ctypes.Array[{stored}] | None")
+        pointee = self._map(target, declaration)
+        stored = pointee.ctypes.replace("ctypes.POINTER(", "ctypes._Pointer[").replace(")", "]")
+        java = _JAVA_INPUTS.get(pointee.java, "Pointer") if "const" in getattr(target, "quals", ()) else "Pointer"
+        return CType(f"ctypes.POINTER({pointee.ctypes})", f"{stored} | ctypes.Array[{stored}] | None", java)

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from bindgen.emit import emit_module, emit_stub
+from bindgen.emit import emit_java, emit_module, emit_stub
 from bindgen.model import HeaderError
 from bindgen.parse import parse_header
 
@@ -15,10 +15,23 @@ ENGINE = Path(__file__).parents[2]
 HEADER = (ENGINE / "include/felloe.h").read_text(encoding="utf-8")
 
 
-def test_the_committed_stub_is_current():
-    stub = (ENGINE / "python/felloe/_abi.pyi").read_text(encoding="utf-8")
-    mend = "in engine/, run: python -m bindgen include/felloe.h python/felloe/_abi.pyi"
-    assert stub == emit_stub(parse_header(HEADER)), mend
+@pytest.mark.parametrize(
+    ("name", "emit"), [("python/felloe/_abi.pyi", emit_stub), ("java/src/main/java/felloe/Abi.java", emit_java)]
+)
+def test_the_committed_file_is_current(name, emit):
+    mend = f"in engine/, run: python -m bindgen include/felloe.h {name}"
+    assert (ENGINE / name).read_text(encoding="utf-8") == emit(parse_header(HEADER)), mend
+
+
+def test_java_passes_what_is_only_read_as_arrays_and_the_rest_as_pointers():
+    header = parse_header("""
+        #define WIDE 0x100000000
+        typedef struct thing thing;
+        size_t make(const char *new, const int64_t *in, int64_t *out, const int64_t **rows, const float *x, thing *t);
+    """)
+    assert "static final long WIDE = 4294967296L;" in emit_java(header)
+    expected = "SizeT make(String new_, long[] in_, Pointer out_, Pointer rows_, FloatBuffer x_, Pointer t_);"
+    assert expected in emit_java(header)
 
 
 def test_every_exported_function_is_bound():

@@ -1,4 +1,7 @@
 /* Finds the OpenCL loader and the devices of all its platforms, and scores them. */
+#define _XOPEN_SOURCE 700
+
+#include <signal.h>
 #include <stdio.h>
 
 #include "devices/opencl/api.h"
@@ -88,10 +91,26 @@ static const felloe_driver *find_devices(void) {
     return device_count ? NULL : fl_gpu_none("opencl", "OpenCL finds no %s; " MEND, count ? "device" : "driver");
 }
 
+#ifdef _WIN32
+#define find_devices_keeping_signals find_devices
+#else
+/* As it starts, PoCL takes over signals that are the program's. In a JVM, 1 / 0 then no longer throws. */
+static const felloe_driver *find_devices_keeping_signals(void) {
+    enum { STANDARD_SIGNALS = 32 };
+    struct sigaction before[STANDARD_SIGNALS] = {0}, after;
+    for (int number = 1; number < STANDARD_SIGNALS; number++) sigaction(number, NULL, &before[number]);
+    const felloe_driver *none = find_devices();
+    for (int number = 1; number < STANDARD_SIGNALS; number++)
+        if (sigaction(number, NULL, &after) == 0 && after.sa_handler != before[number].sa_handler)
+            sigaction(number, &before[number], NULL);
+    return none;
+}
+#endif
+
 static const felloe_driver *driver_at(const felloe_host *host, size_t index) {
     if (index == 0) {
         fl_gpu_host = host;
-        const felloe_driver *none = find_devices();
+        const felloe_driver *none = find_devices_keeping_signals();
         if (none) return none;
     }
     return index < device_count ? &devices[index].driver : NULL;

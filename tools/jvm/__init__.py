@@ -1,0 +1,1 @@
+"""Building, formatting and testing felloe's Java code."""
