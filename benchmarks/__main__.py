@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks import building, bundling, comparison, instructions, publishing, releases, splitting
 from benchmarks.engine import figures as engine
-from benchmarks.engine import java
+from benchmarks.engine import java, models
 from benchmarks.measure import CHECKOUT
 from wheelyard.errors import suggest
 
@@ -25,6 +25,7 @@ BENCHMARKS = {
     "engine": engine.operations,
     "engine-toolchains": engine.against_zig,
     "engine-product": engine.own_product,
+    "engine-models": models.against_onnx_runtime,
     "engine-java": java.against_python,
     "code": instructions.against_published,
     "coverage": releases.coverage,

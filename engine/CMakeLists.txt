@@ -11,15 +11,19 @@ include(cmake/Targets.cmake)
 
 add_library(felloe SHARED
   core/activation.c
+  core/arithmetic.c
   core/call.c
+  core/dilated_window.c
   core/error.c
   core/lrn.c
   core/plugin.c
+  core/rearrange.c
   core/registry.c
   core/shape.c
   core/softmax.c
   core/tensor.c
   core/version.c
+  core/walk.c
   core/window.c
 )
 felloe_set_up_target(felloe)

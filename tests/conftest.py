@@ -15,6 +15,8 @@ from wheelyard.workspace import open_workspace
 def pytest_configure():
     # A test runner in the background would pass on an ignored SIGINT, and children must hear Ctrl-C.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    # It names this machine's processor, and tests emulate others.
+    os.environ.pop("OPENBLAS_CORETYPE", None)
     # No test may reach this machine's own Docker. Those that need an engine start one, and name it.
     os.environ["DOCKER_HOST"] = "unix:///nonexistent/docker.sock"
     for name in ("DOCKER_CONTEXT", "DOCKER_TLS_VERIFY", "DOCKER_CERT_PATH"):

@@ -16,11 +16,14 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   target_link_options(felloe PRIVATE "LINKER:-z,nodelete")
 endif()
 
-set(cpu_convolution devices/cpu/conv2d.c devices/cpu/gemm_builtin.c devices/cpu/unfold.c)
+set(cpu_convolution devices/cpu/conv2d.c devices/cpu/convolve.c devices/cpu/gemm_builtin.c devices/cpu/unfold.c)
 set(cpu_kernels
   ${cpu_convolution}
   devices/cpu/activation.c
+  devices/cpu/elementwise.c
   devices/cpu/lrn.c
+  devices/cpu/matmul.c
+  devices/cpu/means.c
   devices/cpu/pool2d.c
   devices/cpu/softmax.c
   devices/cpu/tier.c
@@ -62,6 +65,7 @@ endif()
 # GCC on Windows does not align the stack for AVX.
 if(FELLOE_IS_X86_64 AND NOT (WIN32 AND CMAKE_C_COMPILER_ID STREQUAL "GNU"))
   felloe_add_cpu_tier(v3 "${cpu_kernels}" -mavx2 -mfma)
+  felloe_add_cpu_tier(avx512 "devices/cpu/convolve.c;devices/cpu/tier_avx512.c" -mavx2 -mfma -mavx512f)
   target_compile_definitions(felloe PRIVATE FELLOE_HAS_V3)
 endif()
 if(FELLOE_MAY_HAVE_NEON)

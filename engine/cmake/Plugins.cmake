@@ -3,7 +3,7 @@
 option(FELLOE_CUDA "Build the CUDA plug-in, with the NVRTC in CUDA_HOME, for the architectures in CUDAARCHS" OFF)
 
 # Joined in this order, they are the one source of both.
-set(kernel_sources arguments.h common.cl activation.cl softmax.cl lrn.cl pool2d.cl conv2d.cl)
+set(kernel_sources arguments.h common.cl activation.cl softmax.cl lrn.cl pool2d.cl conv2d.cl walks.cl)
 list(TRANSFORM kernel_sources PREPEND "${PROJECT_SOURCE_DIR}/kernels/")
 
 function(felloe_add_plugin target wheel_folder)

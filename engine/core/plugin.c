@@ -21,7 +21,6 @@
 #endif
 
 #define MAX_DEVICES 1024
-#define END_OF(type, member) (offsetof(type, member) + sizeof(((type *)0)->member))
 
 typedef const felloe_plugin *entry_point(void);
 

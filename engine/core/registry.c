@@ -34,6 +34,12 @@ felloe_status fl_registry_add(const felloe_driver *driver) {
     return FELLOE_OK;
 }
 
+bool fl_device_runs(const felloe_device *device, felloe_op op) {
+    const felloe_driver *driver = device->driver;
+    const bool says = driver->struct_size >= END_OF(felloe_driver, operations) && driver->operations;
+    return (says ? driver->operations : FELLOE_OPERATIONS_UP_TO(FELLOE_OP_AVG_POOL2D)) >> op & 1;
+}
+
 /* "cuda" is any "cuda:N", and "cpu:0" is "cpu". */
 static bool answers_to(const felloe_device *device, const char *name) {
     const char *own = device->driver->name;

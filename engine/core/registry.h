@@ -8,6 +8,10 @@ struct felloe_device {
     felloe_device *next;
 };
 
+#define END_OF(type, member) (offsetof(type, member) + sizeof(((type *)0)->member))
+
+bool fl_device_runs(const felloe_device *device, felloe_op op);
+
 /* Adds a checked driver, usable or not. */
 felloe_status fl_registry_add(const felloe_driver *driver);
 

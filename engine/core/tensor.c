@@ -25,15 +25,17 @@ static size_t buffer_bytes(size_t bytes) { return bytes ? bytes : sizeof(float);
 
 felloe_status fl_tensor_allocate(const felloe_driver *driver, const fl_shape *shape, felloe_tensor **tensor) {
     const size_t bytes = fl_shape_count(shape) * sizeof(float);
-    felloe_buffer buffer;
-    FL_TRY(driver->allocate(driver, buffer_bytes(bytes), &buffer));
+    felloe_buffer buffer = NULL;
+    if (driver) FL_TRY(driver->allocate(driver, buffer_bytes(bytes), &buffer));
     *tensor = malloc(sizeof **tensor);
     if (!*tensor) {
-        driver->release(driver, buffer, buffer_bytes(bytes));
+        if (driver) driver->release(driver, buffer, buffer_bytes(bytes));
         return fl_fail(FELLOE_OUT_OF_MEMORY, "out of memory for a tensor's record; free some tensors");
     }
-    **tensor = (felloe_tensor){.shape = *shape, .bytes = bytes, .original = {.driver = driver, .buffer = buffer}};
-    atomic_fetch_add(&live_bytes, bytes);
+    **tensor = (felloe_tensor){
+        .shape = *shape, .bytes = bytes, .original = {.driver = driver, .buffer = buffer}, .owner = *tensor};
+    atomic_init(&(*tensor)->users, 1);
+    if (driver) atomic_fetch_add(&live_bytes, bytes);
     return FELLOE_OK;
 }
 
@@ -94,6 +96,9 @@ static fl_lock *lock_of(const felloe_tensor *tensor) {
 }
 
 felloe_status fl_tensor_buffer(const felloe_tensor *tensor, const felloe_driver *driver, felloe_buffer *buffer) {
+    if (fl_tensor_is_outline(tensor))
+        return fl_fail(FELLOE_INVALID_ARGUMENT, "this tensor is an outline, and has no values");
+    tensor = tensor->owner;
     const fl_copy *copy = find_copy(tensor, driver);
     if (!copy) {
         fl_lock_take(lock_of(tensor));
@@ -122,14 +127,42 @@ felloe_status felloe_tensor_create(size_t rank, const int64_t *shape, const floa
     return FELLOE_OK;
 }
 
+felloe_status felloe_tensor_outline(size_t rank, const int64_t *shape, felloe_tensor **tensor) {
+    FL_REQUIRE(tensor);
+    *tensor = NULL;
+    fl_shape checked;
+    FL_TRY(fl_shape_read(rank, shape, &checked));
+    return fl_tensor_allocate(NULL, &checked, tensor);
+}
+
+felloe_status felloe_tensor_reshape(const felloe_tensor *x, size_t rank, const int64_t *shape, felloe_tensor **y) {
+    FL_REQUIRE(y);
+    *y = NULL;
+    FL_REQUIRE(x);
+    fl_shape checked;
+    FL_TRY(fl_shape_read(rank, shape, &checked));
+    if (fl_shape_count(&checked) != fl_shape_count(&x->shape))
+        return fl_fail(FELLOE_INVALID_SHAPE, "reshape: x has shape %s, and %s holds another number of values",
+                       fl_shape_format(&x->shape).text, fl_shape_format(&checked).text);
+    FL_TRY(fl_tensor_allocate(NULL, &checked, y));
+    (*y)->owner = x->owner;
+    atomic_fetch_add(&x->owner->users, 1);
+    return FELLOE_OK;
+}
+
 void felloe_tensor_free(felloe_tensor *tensor) {
     if (!tensor) return;
-    atomic_fetch_sub(&live_bytes, tensor->bytes);
-    for (fl_copy *copy = &tensor->original, *next; copy; copy = next) {
-        next = atomic_load(&copy->next);
-        discard(tensor, copy);
+    felloe_tensor *owner = tensor->owner;
+    if (tensor != owner) free(tensor);
+    if (atomic_fetch_sub(&owner->users, 1) > 1) return;
+    if (!fl_tensor_is_outline(owner)) {
+        atomic_fetch_sub(&live_bytes, owner->bytes);
+        for (fl_copy *copy = &owner->original, *next; copy; copy = next) {
+            next = atomic_load(&copy->next);
+            discard(owner, copy);
+        }
     }
-    free(tensor);
+    free(owner);
 }
 
 felloe_status felloe_tensor_shape(const felloe_tensor *tensor, size_t *rank, const int64_t **shape) {

@@ -1,4 +1,4 @@
-/* felloe: eight neural-network operations, forward and backward, on float32 tensors.
+/* felloe: neural-network operations on float32 tensors: eight forward and backward, and more for inference.
  *
  * Every function may be called from any thread. One that returns a felloe_status refuses null handles and
  * bad arguments with a status, and felloe_last_error() then names the cause.
@@ -39,7 +39,9 @@ typedef enum felloe_status {
     FELLOE_OUT_OF_MEMORY = 4,
     FELLOE_DEVICE_UNAVAILABLE = 5,
     FELLOE_DEVICE_FAILED = 6,
-    FELLOE_BAD_PLUGIN = 7
+    FELLOE_BAD_PLUGIN = 7,
+    /* The device's plug-in is older than the operation. The CPU has them all. */
+    FELLOE_UNSUPPORTED = 8
 } felloe_status;
 
 /* Runs operations. Owned by the library, and valid for as long as it is loaded. */
@@ -84,6 +86,13 @@ FELLOE_API felloe_status felloe_shape_count(size_t rank, const int64_t *shape, s
 /* Copies count values, which must be as many as the shape holds. They may be null when count is 0. */
 FELLOE_API felloe_status felloe_tensor_create(size_t rank, const int64_t *shape, const float *values,
                                               size_t count, felloe_tensor **tensor);
+
+/* The same values in another shape, with no copy. The two tensors may be freed in any order. */
+FELLOE_API felloe_status felloe_tensor_reshape(const felloe_tensor *x, size_t rank, const int64_t *shape,
+                                               felloe_tensor **y);
+
+/* A shape with no values. An operation that is given one checks its arguments, computes nothing, and gives another. */
+FELLOE_API felloe_status felloe_tensor_outline(size_t rank, const int64_t *shape, felloe_tensor **tensor);
 
 /* Frees the tensor, which no other thread may be using. Does nothing with null. */
 FELLOE_API void felloe_tensor_free(felloe_tensor *tensor);
@@ -159,6 +168,82 @@ FELLOE_API felloe_status felloe_avg_pool2d_backward(felloe_device *device, const
                                                     const felloe_tensor *x, int64_t kernel_h,
                                                     int64_t kernel_w, int64_t stride_h, int64_t stride_w,
                                                     int64_t padding_h, int64_t padding_w, felloe_tensor **dx);
+
+/* Operations for inference, which have no backward. A negative axis counts from the last.
+ *
+ * A window is FELLOE_WINDOW_LENGTH numbers: the stride's height and width, the dilation's height and width, and the
+ * padding at the top, left, bottom and right.
+ */
+
+#define FELLOE_WINDOW_LENGTH 8
+
+/* clip(convolution + bias + addend, low, high). x is (N, C, H, W), and w is (filters, C / groups, height, width).
+ * bias is (filters,) or null, and addend has the result's shape or is null. Infinities clip nothing. */
+FELLOE_API felloe_status felloe_convolve(felloe_device *device, const felloe_tensor *x, const felloe_tensor *w,
+                                         const felloe_tensor *bias, const felloe_tensor *addend,
+                                         const int64_t *window, int64_t groups, double low, double high,
+                                         felloe_tensor **y);
+
+typedef enum felloe_pooling {
+    FELLOE_POOL_MAX = 0,
+    FELLOE_POOL_AVERAGE = 1,
+    /* Padding counts as zeros. */
+    FELLOE_POOL_AVERAGE_WITH_PADDING = 2
+} felloe_pooling;
+
+/* x is (N, C, H, W). With ceil_mode not zero, a last window may overhang, if it starts before the end of x. */
+FELLOE_API felloe_status felloe_pool(felloe_device *device, const felloe_tensor *x, felloe_pooling kind,
+                                     int64_t kernel_h, int64_t kernel_w, const int64_t *window, int ceil_mode,
+                                     felloe_tensor **y);
+
+/* The products of the matrices in the last two axes, each transposed first if asked. The other axes broadcast. */
+FELLOE_API felloe_status felloe_matmul(felloe_device *device, const felloe_tensor *a, const felloe_tensor *b,
+                                       int transpose_a, int transpose_b, felloe_tensor **y);
+
+/* These four broadcast, as NumPy does. */
+FELLOE_API felloe_status felloe_add(felloe_device *device, const felloe_tensor *a, const felloe_tensor *b,
+                                    felloe_tensor **y);
+FELLOE_API felloe_status felloe_subtract(felloe_device *device, const felloe_tensor *a, const felloe_tensor *b,
+                                         felloe_tensor **y);
+FELLOE_API felloe_status felloe_multiply(felloe_device *device, const felloe_tensor *a, const felloe_tensor *b,
+                                         felloe_tensor **y);
+FELLOE_API felloe_status felloe_divide(felloe_device *device, const felloe_tensor *a, const felloe_tensor *b,
+                                       felloe_tensor **y);
+
+/* min(max(x, low), high). NaN in x passes through. */
+FELLOE_API felloe_status felloe_clip(felloe_device *device, const felloe_tensor *x, double low, double high,
+                                     felloe_tensor **y);
+FELLOE_API felloe_status felloe_sqrt(felloe_device *device, const felloe_tensor *x, felloe_tensor **y);
+
+/* The mean over the axes from first_axis to last_axis, both included, each of which keeps a size of 1. */
+FELLOE_API felloe_status felloe_mean(felloe_device *device, const felloe_tensor *x, int64_t first_axis,
+                                     int64_t last_axis, felloe_tensor **y);
+
+FELLOE_API felloe_status felloe_concat(felloe_device *device, size_t count, const felloe_tensor *const *tensors,
+                                       int64_t axis, felloe_tensor **y);
+
+/* As numpy.pad's modes. */
+typedef enum felloe_padding {
+    FELLOE_PAD_CONSTANT = 0,
+    FELLOE_PAD_EDGE = 1,
+    FELLOE_PAD_REFLECT = 2,
+    FELLOE_PAD_WRAP = 3
+} felloe_padding;
+
+/* before, after and order each have one number for each of the rank axes of x. */
+FELLOE_API felloe_status felloe_pad(felloe_device *device, const felloe_tensor *x, size_t rank,
+                                    const int64_t *before, const int64_t *after, felloe_padding mode, double value,
+                                    felloe_tensor **y);
+FELLOE_API felloe_status felloe_transpose(felloe_device *device, const felloe_tensor *x, size_t rank,
+                                          const int64_t *order, felloe_tensor **y);
+
+/* Along an axis, the count positions start, start + step, and so on. All must be inside x. */
+FELLOE_API felloe_status felloe_slice(felloe_device *device, const felloe_tensor *x, int64_t axis, int64_t start,
+                                      int64_t count, int64_t step, felloe_tensor **y);
+
+/* Broadcasts x against a shape. */
+FELLOE_API felloe_status felloe_expand(felloe_device *device, const felloe_tensor *x, size_t rank,
+                                       const int64_t *shape, felloe_tensor **y);
 
 #ifdef __cplusplus
 }

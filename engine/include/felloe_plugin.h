@@ -25,13 +25,14 @@ extern "C" {
 /* Jobs
  *
  * felloe checks every argument, works out every shape and allocates every result, so a driver only computes.
- * A job never has an empty operand, and no buffer holds more than FELLOE_MAX_ELEMENTS values.
+ * A job never has an empty operand, but for the x that constant padding surrounds. No buffer holds more than
+ * FELLOE_MAX_ELEMENTS values.
  */
 
 /* Memory of one device, never null. Only its driver knows what the pointer means. */
 typedef void *felloe_buffer;
 
-/* Later versions may add operations: a driver refuses one that it does not know. */
+/* Later versions may add operations. A driver is given only those that its `operations` names. */
 typedef enum felloe_op {
     FELLOE_OP_SIGMOID = 0,
     FELLOE_OP_RELU = 1,
@@ -40,8 +41,26 @@ typedef enum felloe_op {
     FELLOE_OP_LRN = 4,
     FELLOE_OP_CONV2D = 5,
     FELLOE_OP_MAX_POOL2D = 6,
-    FELLOE_OP_AVG_POOL2D = 7
+    FELLOE_OP_AVG_POOL2D = 7,
+    /* The rest run only forward. */
+    FELLOE_OP_CONVOLVE = 8,
+    FELLOE_OP_POOL = 9,
+    FELLOE_OP_MATMUL = 10,
+    FELLOE_OP_ADD = 11,
+    FELLOE_OP_SUBTRACT = 12,
+    FELLOE_OP_MULTIPLY = 13,
+    FELLOE_OP_DIVIDE = 14,
+    FELLOE_OP_CLIP = 15,
+    FELLOE_OP_SQRT = 16,
+    FELLOE_OP_MEAN = 17,
+    /* Copies x into a part of y, and leaves the rest: a concatenation is several of these. */
+    FELLOE_OP_PLACE = 18,
+    /* Padding, transposing, slicing and expanding. */
+    FELLOE_OP_REARRANGE = 19
 } felloe_op;
+
+/* For a driver's `operations`: this one, and all before it. */
+#define FELLOE_OPERATIONS_UP_TO(op) (((uint64_t)2 << (op)) - 1)
 
 /* A tensor seen as (outer, length, inner), for work along the middle axis. */
 typedef struct felloe_axis {
@@ -65,8 +84,25 @@ typedef struct felloe_window {
     felloe_slide rows, columns;
 } felloe_window;
 
-/* Forward reads x and w, and fills y. Backward reads dy, x and w, and fills dx and dw. Only convolution has
- * w and dw. Results arrive uninitialised. */
+/* What convolve and pool add to a felloe_slide, whose padding is then the one before the input. */
+typedef struct felloe_spread {
+    int64_t dilation, padding_after;
+} felloe_spread;
+
+/* One axis of a result. Position i of it reads x at start + i * step along an axis of `extent` positions, which are
+ * x_stride values apart, and w at i * w_stride. Only padding leaves the extent. */
+typedef struct felloe_walk {
+    int64_t size, start, step, extent, x_stride, w_stride;
+} felloe_walk;
+
+/* x is (rows, depth) and w is (depth, columns), once they are transposed. */
+typedef struct felloe_product {
+    int64_t rows, columns, depth;
+    bool transpose_x, transpose_w;
+} felloe_product;
+
+/* Forward reads x and w, and fills y. Backward reads dy, x and w, and fills dx and dw. Only conv2d has dw,
+ * and w is the second operand of those that have one. Results arrive uninitialised. */
 typedef struct felloe_job {
     size_t struct_size;
     felloe_op op;
@@ -75,7 +111,20 @@ typedef struct felloe_job {
     int64_t count;         /* sigmoid, relu, tanh */
     felloe_axis axis;      /* softmax */
     felloe_lrn_window lrn; /* lrn */
-    felloe_window window;  /* conv2d, max_pool2d, avg_pool2d */
+    felloe_window window;  /* conv2d, max_pool2d, avg_pool2d, convolve, pool */
+
+    /* For the forward-only operations. In them, count is that of y's values; mean and place see x as axis. */
+    felloe_buffer bias, addend;         /* convolve; each may be null */
+    felloe_spread rows, columns;        /* convolve, pool */
+    int64_t groups;                     /* convolve */
+    float low, high;                    /* convolve, clip */
+    felloe_pooling pooling;             /* pool */
+    felloe_product product;             /* matmul */
+    int64_t offset, length;             /* place: where x starts along y's middle axis, and that axis's size */
+    felloe_padding padding;             /* rearrange */
+    float filler;                       /* rearrange: the constant of padding */
+    size_t rank;                        /* of walks; at least 1 */
+    felloe_walk walks[FELLOE_MAX_RANK]; /* arithmetic, rearrange; and matmul, over whole matrices */
 } felloe_job;
 
 /* Devices */
@@ -105,6 +154,8 @@ struct felloe_driver {
     felloe_status (*upload)(const felloe_driver *self, felloe_buffer to, const void *from, size_t bytes);
     felloe_status (*download)(const felloe_driver *self, void *to, felloe_buffer from, size_t bytes);
     felloe_status (*run)(const felloe_driver *self, const felloe_job *job);
+    /* Bit N is set if it runs the felloe_op N. Zero, or a struct_size that ends before this, means the first eight. */
+    uint64_t operations;
 };
 
 /* Plug-ins */

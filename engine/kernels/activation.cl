@@ -34,3 +34,16 @@ KERNEL(tanh_backward) {
         out[i] = dy[i] * (1.0f - y * y);
     }
 }
+
+FUNCTION float clipped(float x, fl_arguments p) {
+    const float raised = x < p.low ? p.low : x;
+    return raised > p.high ? p.high : raised;
+}
+
+KERNEL(clip) {
+    FOR_EACH(i, p.count) out[i] = clipped(x[i], p);
+}
+
+KERNEL(sqrt) {
+    FOR_EACH(i, p.count) out[i] = sqrt(x[i]);
+}

@@ -14,8 +14,21 @@
 
 /* Every size is below 2^31, so the sum of two never wraps. */
 typedef struct {
-    unsigned input, output, kernel_size, stride, padding;
+    unsigned input, output, kernel_size, stride, padding, dilation, padding_after;
 } fl_slide;
+
+#define FL_MAX_RANK 8
+
+/* As felloe_walk. */
+typedef struct {
+    unsigned size, extent, x_stride, w_stride;
+    int start, step;
+} fl_walk;
+
+/* What `mode` may be, for arithmetic, padding and pooling, each in the order of felloe's own. */
+enum { FL_ADD, FL_SUBTRACT, FL_MULTIPLY, FL_DIVIDE };
+enum { FL_CONSTANT, FL_EDGE, FL_REFLECT, FL_WRAP };
+enum { FL_MAXIMUM, FL_AVERAGE, FL_AVERAGE_WITH_PADDING };
 
 typedef struct {
     /* Of results, or for softmax of lanes. */
@@ -28,6 +41,13 @@ typedef struct {
     unsigned in_channels, out_channels;
     /* A convolution is a matrix product. Each slice of its depth gives a (height, width) matrix of its own. */
     unsigned height, width, depth, slices, slice_depth;
+    unsigned groups, has_bias, has_addend, mode;
+    float low, high, filler;
+    /* In a product of matrices: from one row, column and term to the next. */
+    unsigned row_step, column_step, x_step, w_step;
+    /* The last axis first. */
+    unsigned rank;
+    fl_walk walks[FL_MAX_RANK];
 } fl_arguments;
 
 #endif

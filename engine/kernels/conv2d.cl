@@ -5,6 +5,8 @@
  *   y        filters       (image, output row, column)   (channel, kernel row, column)
  *   dx       channels      (image, input row, column)    (filter, kernel row, column)
  *   dw       filters       (channel, kernel row, column) (image, output row, column)
+ *
+ * For y, each slice is a group of filters. For dw, it is a part of the depth.
  */
 typedef enum { FOR_Y, FOR_DX, FOR_DW } product;
 
@@ -24,8 +26,9 @@ FUNCTION place tap_of(unsigned index, fl_arguments p) {
 
 /* The element of x that a tap meets at an output position, or the zero of padding. */
 FUNCTION float x_under(source x, place output, place tap, fl_arguments p) {
-    const wide row = (wide)output.row * p.rows.stride + tap.row - p.rows.padding;
-    const wide column = (wide)output.column * p.columns.stride + tap.column - p.columns.padding;
+    const wide row = (wide)output.row * p.rows.stride + (wide)tap.row * p.rows.dilation - p.rows.padding;
+    const wide column =
+        (wide)output.column * p.columns.stride + (wide)tap.column * p.columns.dilation - p.columns.padding;
     if (row < 0 || row >= p.rows.input || column < 0 || column >= p.columns.input) return 0.0f;
     const unsigned plane = output.plane * p.in_channels + tap.plane;
     return x[(plane * p.rows.input + (unsigned)row) * p.columns.input + (unsigned)column];
@@ -62,7 +65,7 @@ FUNCTION float right_factor(product wanted, source x, source dy, unsigned k, uns
 }
 
 FUNCTION unsigned result_index(product wanted, unsigned slice, unsigned m, unsigned n, fl_arguments p) {
-    if (wanted == FOR_Y) return interleaved(m, p.height, n, p.rows.output * p.columns.output);
+    if (wanted == FOR_Y) return interleaved(slice * p.height + m, p.out_channels, n, p.rows.output * p.columns.output);
     if (wanted == FOR_DX) return interleaved(m, p.height, n, p.rows.input * p.columns.input);
     return (slice * p.height + m) * p.width + n;
 }
@@ -78,7 +81,10 @@ FUNCTION void multiply(product wanted, source x, source dy, source w, target out
     for (unsigned tile = GROUP; tile < p.slices * down * across; tile += GROUPS) {
         const place at = place_of(tile, down, across);
         const unsigned top = at.row * FL_TILE, edge = at.column * FL_TILE;
-        const unsigned begin = at.plane * p.slice_depth, end = min(begin + p.slice_depth, p.depth);
+        const unsigned group = wanted == FOR_Y ? at.plane : 0;
+        const unsigned begin = (at.plane - group) * p.slice_depth, end = min(begin + p.slice_depth, p.depth);
+        source filters = w + group * p.height * p.depth;
+        source images = x + group * (p.in_channels / p.groups) * p.rows.input * p.columns.input;
         float sums[FL_BLOCK][FL_BLOCK];
         FOR_BLOCK(i) FOR_BLOCK(j) sums[i][j] = 0.0f;
 
@@ -86,9 +92,9 @@ FUNCTION void multiply(product wanted, source x, source dy, source w, target out
             FOR_BLOCK(i) {
                 const unsigned m = slow + i * FL_SIDE, n = fast + i * FL_SIDE;
                 left[fast * PITCH + m] = top + m < p.height && front + fast < end
-                                             ? left_factor(wanted, dy, w, top + m, front + fast, p) : 0.0f;
+                                             ? left_factor(wanted, dy, filters, top + m, front + fast, p) : 0.0f;
                 right[slow * PITCH + n] = edge + n < p.width && front + slow < end
-                                              ? right_factor(wanted, x, dy, front + slow, edge + n, p) : 0.0f;
+                                              ? right_factor(wanted, images, dy, front + slow, edge + n, p) : 0.0f;
             }
             BARRIER();
             for (unsigned k = 0; k < FL_SIDE; k++)
@@ -124,5 +130,29 @@ KERNEL(sum_slices) {
         running_sum sum = {0.0f, 0.0f};
         for (unsigned slice = 0; slice < p.slices; slice++) add(&sum, other[slice * p.count + i]);
         out[i] = sum.value;
+    }
+}
+
+/* For groups of so few filters that a tile would be mostly empty. */
+KERNEL(narrow_conv2d) {
+    FOR_EACH(i, p.count) {
+        place output = place_of(i, p.rows.output, p.columns.output);
+        const unsigned filter = output.plane % p.out_channels;
+        output.plane /= p.out_channels;
+        source images = x + filter / p.height * (p.in_channels / p.groups) * p.rows.input * p.columns.input;
+        float sum = 0.0f;
+        for (unsigned k = 0; k < p.depth; k++)
+            sum += other[filter * p.depth + k] * x_under(images, output, tap_of(k, p), p);
+        out[i] = sum;
+    }
+}
+
+/* In place. `other` is the bias, and `dy` the addend. */
+KERNEL(finish_conv2d) {
+    FOR_EACH(i, p.count) {
+        float value = out[i];
+        if (p.has_bias) value += other[i / (p.rows.output * p.columns.output) % p.out_channels];
+        if (p.has_addend) value += dy[i];
+        out[i] = clipped(value, p);
     }
 }

@@ -84,3 +84,48 @@ KERNEL(avg_pool2d) {
 KERNEL(avg_pool2d_backward) {
     FOR_EACH(i, p.count) out[i] = average(dy, windows_over(i, p), p);
 }
+
+/* The taps of a window that fall from `low` up to `high`, where its first falls at `start`. */
+FUNCTION range taps_within(wide start, wide low, wide high, fl_slide slide) {
+    const wide end = (high - start + slide.dilation - 1) / slide.dilation;
+    range taps = {start < low ? (unsigned)((low - start + slide.dilation - 1) / slide.dilation) : 0,
+                  end < slide.kernel_size ? (unsigned)end : slide.kernel_size};
+    taps.begin = min(taps.begin, taps.end);
+    return taps;
+}
+
+FUNCTION float counted_taps(wide start, fl_slide slide, unsigned mode) {
+    const range taps = mode == FL_AVERAGE ? taps_within(start, 0, slide.input, slide)
+                                          : taps_within(start, start, (wide)slide.input + slide.padding_after, slide);
+    return (float)(taps.end - taps.begin);
+}
+
+KERNEL(pool) {
+    FOR_EACH(i, p.count) {
+        const unsigned line = i / p.columns.output, plane = line / p.rows.output;
+        const wide top = (wide)(line % p.rows.output) * p.rows.stride - p.rows.padding;
+        const wide left = (wide)(i % p.columns.output) * p.columns.stride - p.columns.padding;
+        const range rows = taps_within(top, 0, p.rows.input, p.rows);
+        const range columns = taps_within(left, 0, p.columns.input, p.columns);
+        running_sum sum = {0.0f, 0.0f};
+        float largest = -1.0f / sum.value;
+        for (wide row = rows.begin; row < rows.end; row++)
+            for (wide column = columns.begin; column < columns.end; column++) {
+                const wide down = (wide)plane * p.rows.input + top + row * p.rows.dilation;
+                const float value = x[down * p.columns.input + left + column * p.columns.dilation];
+                add(&sum, value);
+                if (value > largest || isnan(value)) largest = value;
+            }
+        const float area = counted_taps(top, p.rows, p.mode) * counted_taps(left, p.columns, p.mode);
+        out[i] = p.mode == FL_MAXIMUM ? largest : sum.value / area;
+    }
+}
+
+KERNEL(mean) {
+    FOR_EACH(i, p.count) {
+        source first = x + i / p.inner * p.length * p.inner + i % p.inner;
+        running_sum sum = {0.0f, 0.0f};
+        for (unsigned k = 0; k < p.length; k++) add(&sum, first[k * p.inner]);
+        out[i] = sum.value / (float)p.length;
+    }
+}

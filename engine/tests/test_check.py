@@ -7,7 +7,8 @@ import pytest
 import reference
 
 import felloe
-from felloe import _check, _reference
+from felloe._check import reference as _reference
+from felloe._check import run as _check
 
 
 def test_every_device_passes(device):
@@ -17,6 +18,8 @@ def test_every_device_passes(device):
 def test_it_covers_every_operation():
     operations = {name.removesuffix("_backward") for name in dir(felloe.Device) if name.endswith("_backward")}
     assert {case.operation for case in _check.CASES} == operations
+    others = {name for name in dir(felloe.Device) if not name.startswith("_") and not name.endswith("_backward")}
+    assert {case.operation for case in _check.FORWARD_CASES} == others - operations - {"name", "description"}
 
 
 @pytest.mark.parametrize("spoil", [lambda value: value + 0.01, lambda value: math.nan], ids=["slightly", "nan"])
@@ -33,6 +36,7 @@ def test_one_wrong_value_in_the_last_result_is_found(monkeypatch, spoil):
             return dx, felloe.tensor(values, dw.shape)
 
     monkeypatch.setattr(_check, "CASES", [_check.Case("conv2d", ((1, 2, 3, 3), (2, 2, 2, 2)), ((1, 1), (0, 0)))])
+    monkeypatch.setattr(_check, "FORWARD_CASES", [])
     (fault,) = _check.faults(Faulty())
     assert fault.startswith("conv2d_backward of (1, 2, 3, 3) and (2, 2, 2, 2): value 15 of (2, 2, 2, 2) is ")
 

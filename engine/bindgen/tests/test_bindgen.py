@@ -27,10 +27,10 @@ def test_java_passes_what_is_only_read_as_arrays_and_the_rest_as_pointers():
     header = parse_header("""
         #define WIDE 0x100000000
         typedef struct thing thing;
-        size_t make(const char *new, const int64_t *in, int64_t *out, const int64_t **rows, const float *x, thing *t);
+        size_t make(const char *new, const int64_t *xs, int64_t *out, const int64_t **rows, const float *x, thing *t);
     """)
     assert "static final long WIDE = 4294967296L;" in emit_java(header)
-    expected = "SizeT make(String new_, long[] in_, Pointer out_, Pointer rows_, FloatBuffer x_, Pointer t_);"
+    expected = "SizeT make(String new_, long[] xs_, Pointer out_, Pointer rows_, FloatBuffer x_, Pointer t_);"
     assert expected in emit_java(header)
 
 

@@ -1,3 +1,5 @@
+#include <math.h>
+
 #include "devices/cpu/kernels.h"
 #include "devices/cpu/vector_math.h"
 
@@ -27,13 +29,19 @@ INLINE void map(const felloe_job *job, int64_t begin, int64_t end, floats (*func
 
 static void activate(const void *context, int64_t begin, int64_t end, int seat) {
     const felloe_job *job = context;
+    const float *x = job->x;
+    float *y = job->y;
     (void)seat;
     if (job->op == FELLOE_OP_SIGMOID)
         map(job, begin, end, sigmoid, sigmoid_gradient);
     else if (job->op == FELLOE_OP_RELU)
         map(job, begin, end, relu, relu_gradient);
-    else
+    else if (job->op == FELLOE_OP_TANH)
         map(job, begin, end, tanh_each, tanh_gradient);
+    else if (job->op == FELLOE_OP_CLIP)
+        EACH_VECTOR(begin, end, store(y + i, lanes, clip(load(x + i, lanes), splat(job->low), splat(job->high))));
+    else
+        for (int64_t i = begin; i < end; i++) y[i] = sqrtf(x[i]);
 }
 
 felloe_status FL_TIERED(activation)(const felloe_job *job) {

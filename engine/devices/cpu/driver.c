@@ -47,6 +47,7 @@ const felloe_driver *fl_cpu_driver(void) {
         .allocate = allocate,
         .release = release,
         .run = run,
+        .operations = FELLOE_OPERATIONS_UP_TO(FELLOE_OP_REARRANGE),
     };
     static fl_lock lock = FL_LOCK_INIT;
     if (!tier) {

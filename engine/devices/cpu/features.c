@@ -11,17 +11,17 @@
 #include <cpuid.h>
 
 typedef struct features {
-    bool v2, v3, avx2_without_fma;
+    bool v2, v3, avx512, avx2_without_fma;
 } features;
 
 static bool has_all(unsigned found, unsigned wanted) { return (found & wanted) == wanted; }
 
 /* Only for a processor that reports OSXSAVE. */
-static bool system_saves_avx_registers(void) {
-    enum { XMM = 1 << 1, YMM = 1 << 2 };
+enum { AVX_REGISTERS = 0x06, AVX512_REGISTERS = 0xe0 };
+static bool system_saves(unsigned registers) {
     unsigned low, high;
     __asm__ volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
-    return has_all(low, XMM | YMM);
+    return has_all(low, registers);
 }
 
 static features find_features(void) {
@@ -34,8 +34,9 @@ static features find_features(void) {
                     has_all(extended, bit_LAHF_LM);
     const bool v3 = v2 && has_all(basic, bit_AVX | bit_FMA | bit_F16C | bit_MOVBE | bit_OSXSAVE) &&
                     has_all(structured, bit_AVX2 | bit_BMI | bit_BMI2) && has_all(extended, bit_LZCNT) &&
-                    system_saves_avx_registers();
-    return (features){v2, v3, has_all(structured, bit_AVX2) && !has_all(basic, bit_FMA)};
+                    system_saves(AVX_REGISTERS);
+    const bool avx512 = v3 && has_all(structured, bit_AVX512F) && system_saves(AVX512_REGISTERS);
+    return (features){v2, v3, avx512, has_all(structured, bit_AVX2) && !has_all(basic, bit_FMA)};
 }
 
 bool fl_cpu_suits_openblas(void) {
@@ -65,6 +66,7 @@ bool fl_cpu_suits_openblas(void) { return true; }
 
 const fl_cpu_tier *fl_cpu_best_tier(void) {
 #ifdef FELLOE_HAS_V3
+    if (find_features().avx512) return &fl_cpu_tier_avx512;
     if (find_features().v3) return &fl_cpu_tier_v3;
 #endif
 #ifdef FELLOE_HAS_NEON

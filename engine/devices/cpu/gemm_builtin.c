@@ -16,18 +16,6 @@ enum { ROWS = 4, VECTORS = 1 };
 enum { WIDTH = VECTORS * LANES };
 _Static_assert(FL_BLOCK_ROWS % ROWS == 0 && FL_BLOCK_COLUMNS % WIDTH == 0, "a block is whole panels");
 
-#define UNROLLED _Pragma("GCC unroll 16")
-
-#if defined(__arm__) && defined(__ARM_NEON)
-/* On 32-bit Arm, GCC would not use NEON for this, and Clang would split it in two and run out of registers. */
-INLINE floats add_product(floats sum, floats b, float a) {
-    __asm__("vmla.f32 %q0, %q1, %q2" : "+w"(sum) : "w"(b), "w"((floats){a, a, a, a}));
-    return sum;
-}
-#else
-INLINE floats add_product(floats sum, floats b, float a) { return sum + b * a; }
-#endif
-
 /* The rows of a, or the columns of b. One of the two steps is 1. */
 typedef struct lines {
     const float *values;

@@ -15,6 +15,9 @@ typedef felloe_status fl_cpu_kernel(const felloe_job *job);
 
 /* Each runs a job in either direction. */
 fl_cpu_kernel FL_TIERED(activation), FL_TIERED(softmax), FL_TIERED(lrn), FL_TIERED(conv2d), FL_TIERED(pool2d);
+/* These run only forward. */
+fl_cpu_kernel FL_TIERED(convolve), FL_TIERED(pool), FL_TIERED(matmul), FL_TIERED(arithmetic), FL_TIERED(mean),
+    FL_TIERED(place), FL_TIERED(rearrange);
 fl_gemm FL_TIERED(gemm);
 
 static inline int64_t fl_min(int64_t a, int64_t b) { return a < b ? a : b; }

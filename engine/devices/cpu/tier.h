@@ -9,7 +9,7 @@ typedef struct fl_cpu_tier {
     felloe_status (*run)(const felloe_job *job);
 } fl_cpu_tier;
 
-extern const fl_cpu_tier fl_cpu_tier_baseline, fl_cpu_tier_v3, fl_cpu_tier_neon;
+extern const fl_cpu_tier fl_cpu_tier_baseline, fl_cpu_tier_v3, fl_cpu_tier_avx512, fl_cpu_tier_neon;
 
 /* The fastest one that this processor and its operating system can run. */
 const fl_cpu_tier *fl_cpu_best_tier(void);

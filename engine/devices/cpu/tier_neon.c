@@ -8,6 +8,7 @@
 #endif
 
 static felloe_status run(const felloe_job *job) {
+    if (job->op == FELLOE_OP_CONVOLVE) return FL_TIERED(convolve)(job);
     return job->op == FELLOE_OP_CONV2D ? FL_TIERED(conv2d)(job) : fl_cpu_tier_baseline.run(job);
 }
 

@@ -8,13 +8,19 @@
 #include <string.h>
 
 /* The lists are shuffles of two vectors, for the strided accesses below. */
-#ifdef __AVX2__
+#ifdef __AVX512F__
+#include <immintrin.h>
+#define LANES 16
+#define EVENS 0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30
+#elif defined(__AVX2__)
 #define LANES 8
+#define EVENS 0, 2, 4, 6, 8, 10, 12, 14
 #define EVERY_OTHER 0, 2, 9, 11, 4, 6, 13, 15
 #define SPREAD_LOW 0, 8, 1, 8, 2, 8, 3, 8
 #define SPREAD_HIGH 8, 4, 8, 5, 8, 6, 8, 7
 #else
 #define LANES 4
+#define EVENS 0, 2, 4, 6
 #define EVERY_OTHER 0, 2, 5, 7
 #define SPREAD_LOW 0, 4, 1, 4
 #define SPREAD_HIGH 4, 2, 4, 3
@@ -56,6 +62,27 @@ INLINE floats choose(ints mask, floats yes, floats no) { return (floats)((mask &
 INLINE floats at_least(floats value, floats limit) { return choose(value < limit, limit, value); }
 INLINE floats at_most(floats value, floats limit) { return choose(value > limit, limit, value); }
 
+INLINE floats clip(floats value, floats low, floats high) {
+#ifdef __AVX512F__
+    /* The same, in a third of the instructions that GCC finds. */
+    return (floats)_mm512_min_ps((__m512)high, _mm512_max_ps((__m512)low, (__m512)value));
+#else
+    return at_most(at_least(value, low), high);
+#endif
+}
+
+#define UNROLLED _Pragma("GCC unroll 16")
+
+#if defined(__arm__) && defined(__ARM_NEON)
+/* On 32-bit Arm, GCC would not use NEON for this, and Clang would split it in two and run out of registers. */
+INLINE floats add_product(floats sum, floats b, float a) {
+    __asm__("vmla.f32 %q0, %q1, %q2" : "+w"(sum) : "w"(b), "w"((floats){a, a, a, a}));
+    return sum;
+}
+#else
+INLINE floats add_product(floats sum, floats b, float a) { return sum + b * a; }
+#endif
+
 INLINE bool any(ints mask) {
     uint64_t words[LANES / 2], all = 0;
     memcpy(words, &mask, sizeof mask);
@@ -69,6 +96,17 @@ INLINE float total(floats values) {
     return sum;
 }
 
+#ifdef __AVX512F__
+INLINE __mmask16 first_lanes(int64_t lanes) { return (__mmask16)((1u << lanes) - 1); }
+
+INLINE floats load_or(const float *from, int64_t lanes, float filler) {
+    return (floats)_mm512_mask_loadu_ps(_mm512_set1_ps(filler), first_lanes(lanes), from);
+}
+
+INLINE void store(float *to, int64_t lanes, floats values) {
+    _mm512_mask_storeu_ps(to, first_lanes(lanes), (__m512)values);
+}
+#else
 INLINE floats load_or(const float *from, int64_t lanes, float filler) {
     floats values = splat(filler);
     if (lanes == LANES)
@@ -79,8 +117,6 @@ INLINE floats load_or(const float *from, int64_t lanes, float filler) {
     return values;
 }
 
-INLINE floats load(const float *from, int64_t lanes) { return load_or(from, lanes, 0.0f); }
-
 INLINE void store(float *to, int64_t lanes, floats values) {
     if (lanes == LANES)
         memcpy(to, &values, sizeof values);
@@ -88,9 +124,21 @@ INLINE void store(float *to, int64_t lanes, floats values) {
         for (int i = 0; i < LANES - 1; i++)
             if (i < lanes) to[i] = values[i];
 }
+#endif
+
+INLINE floats load(const float *from, int64_t lanes) { return load_or(from, lanes, 0.0f); }
+
+/* The first `lanes` of every other value. It touches nothing past the last of them. */
+INLINE floats load_evens(const float *from, int64_t lanes) {
+    const int64_t span = 2 * lanes - 1;
+    const floats low = load(from, span < LANES ? span : LANES);
+    const floats high = span > LANES ? load(from + LANES, span - LANES) : splat(0.0f);
+    return SHUFFLE(low, high, EVENS);
+}
 
 INLINE void add(float *to, int64_t lanes, floats values) { store(to, lanes, load(to, lanes) + values); }
 
+#ifdef EVERY_OTHER
 /* AVX2 shuffles quickly only within each half of a vector, so EVERY_OTHER leaves its middle two pairs swapped. */
 INLINE floats every_other(floats low, floats high) {
     const floats values = SHUFFLE(low, high, EVERY_OTHER);
@@ -123,5 +171,6 @@ INLINE void add_strided(float *to, int64_t stride, floats values) {
         for (int i = 0; i < LANES; i++) to[i * stride] += values[i];
     }
 }
+#endif
 
 #endif

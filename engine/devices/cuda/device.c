@@ -111,6 +111,7 @@ void fl_cuda_device_set_up(fl_cuda_device *device, size_t index) {
         .upload = upload,
         .download = download,
         .run = run,
+        .operations = FELLOE_OPERATIONS_UP_TO(FELLOE_OP_REARRANGE),
     };
     snprintf(device->name, sizeof device->name, "cuda:%u", (unsigned)index);
 }

@@ -10,7 +10,8 @@
     X(softmax) X(softmax_backward) X(long_softmax) X(long_softmax_backward)                          \
     X(lrn) X(lrn_shares) X(lrn_backward)                                                             \
     X(max_pool2d) X(max_pool2d_winners) X(max_pool2d_backward) X(avg_pool2d) X(avg_pool2d_backward) \
-    X(conv2d) X(conv2d_dx) X(conv2d_dw) X(sum_slices)
+    X(conv2d) X(conv2d_dx) X(conv2d_dw) X(sum_slices) X(narrow_conv2d) X(finish_conv2d)            \
+    X(clip) X(sqrt) X(pool) X(mean) X(arithmetic) X(matmul) X(rearrange) X(place)
 
 #define FL_ENUMERATE(name) FL_KERNEL_##name,
 typedef enum fl_kernel { FL_KERNELS(FL_ENUMERATE) FL_KERNEL_COUNT } fl_kernel;

@@ -155,6 +155,7 @@ void fl_cl_device_set_up(fl_cl_device *device, size_t index, void *platform, voi
         .upload = upload,
         .download = download,
         .run = run,
+        .operations = FELLOE_OPERATIONS_UP_TO(FELLOE_OP_REARRANGE),
     };
     snprintf(device->name, sizeof device->name, "opencl:%u", (unsigned)index);
 }

@@ -1,4 +1,4 @@
-"""A small neural-network library: eight operations, forward and backward, on float32 tensors."""
+"""A small neural-network library: operations on float32 tensors, and ONNX models made of them."""
 
 from felloe import _abi
 from felloe._device import Device
@@ -9,9 +9,12 @@ from felloe._errors import (
     DeviceError,
     FelloeError,
     FreedTensorError,
+    ModelError,
     OutOfMemoryError,
     PluginError,
+    UnsupportedError,
 )
+from felloe._model import Model, load_onnx
 from felloe._scope import scope
 from felloe._tensor import Tensor, copied_bytes, live_bytes, tensor
 
@@ -24,13 +27,17 @@ __all__ = [
     "DeviceError",
     "FelloeError",
     "FreedTensorError",
+    "Model",
+    "ModelError",
     "OutOfMemoryError",
     "PluginError",
     "Tensor",
+    "UnsupportedError",
     "copied_bytes",
     "device",
     "devices",
     "live_bytes",
+    "load_onnx",
     "load_plugin",
     "scope",
     "tensor",

@@ -4,6 +4,7 @@ import ctypes
 
 FELLOE_MAX_RANK: int
 FELLOE_MAX_ELEMENTS: int
+FELLOE_WINDOW_LENGTH: int
 FELLOE_OK: int
 FELLOE_INVALID_ARGUMENT: int
 FELLOE_INVALID_SHAPE: int
@@ -12,6 +13,14 @@ FELLOE_OUT_OF_MEMORY: int
 FELLOE_DEVICE_UNAVAILABLE: int
 FELLOE_DEVICE_FAILED: int
 FELLOE_BAD_PLUGIN: int
+FELLOE_UNSUPPORTED: int
+FELLOE_POOL_MAX: int
+FELLOE_POOL_AVERAGE: int
+FELLOE_POOL_AVERAGE_WITH_PADDING: int
+FELLOE_PAD_CONSTANT: int
+FELLOE_PAD_EDGE: int
+FELLOE_PAD_REFLECT: int
+FELLOE_PAD_WRAP: int
 
 class felloe_device(ctypes.c_void_p): ...
 class felloe_tensor(ctypes.c_void_p): ...
@@ -62,6 +71,19 @@ def felloe_tensor_create(
     shape: ctypes.c_int64 | ctypes.Array[ctypes.c_int64] | None,
     values: ctypes.c_float | ctypes.Array[ctypes.c_float] | None,
     count: int,
+    tensor: felloe_tensor | ctypes.Array[felloe_tensor] | None,
+    /,
+) -> int: ...
+def felloe_tensor_reshape(
+    x: felloe_tensor,
+    rank: int,
+    shape: ctypes.c_int64 | ctypes.Array[ctypes.c_int64] | None,
+    y: felloe_tensor | ctypes.Array[felloe_tensor] | None,
+    /,
+) -> int: ...
+def felloe_tensor_outline(
+    rank: int,
+    shape: ctypes.c_int64 | ctypes.Array[ctypes.c_int64] | None,
     tensor: felloe_tensor | ctypes.Array[felloe_tensor] | None,
     /,
 ) -> int: ...
@@ -231,5 +253,133 @@ def felloe_avg_pool2d_backward(
     padding_h: int,
     padding_w: int,
     dx: felloe_tensor | ctypes.Array[felloe_tensor] | None,
+    /,
+) -> int: ...
+def felloe_convolve(
+    device: felloe_device,
+    x: felloe_tensor,
+    w: felloe_tensor,
+    bias: felloe_tensor,
+    addend: felloe_tensor,
+    window: ctypes.c_int64 | ctypes.Array[ctypes.c_int64] | None,
+    groups: int,
+    low: float,
+    high: float,
+    y: felloe_tensor | ctypes.Array[felloe_tensor] | None,
+    /,
+) -> int: ...
+def felloe_pool(
+    device: felloe_device,
+    x: felloe_tensor,
+    kind: int,
+    kernel_h: int,
+    kernel_w: int,
+    window: ctypes.c_int64 | ctypes.Array[ctypes.c_int64] | None,
+    ceil_mode: int,
+    y: felloe_tensor | ctypes.Array[felloe_tensor] | None,
+    /,
+) -> int: ...
+def felloe_matmul(
+    device: felloe_device,
+    a: felloe_tensor,
+    b: felloe_tensor,
+    transpose_a: int,
+    transpose_b: int,
+    y: felloe_tensor | ctypes.Array[felloe_tensor] | None,
+    /,
+) -> int: ...
+def felloe_add(
+    device: felloe_device,
+    a: felloe_tensor,
+    b: felloe_tensor,
+    y: felloe_tensor | ctypes.Array[felloe_tensor] | None,
+    /,
+) -> int: ...
+def felloe_subtract(
+    device: felloe_device,
+    a: felloe_tensor,
+    b: felloe_tensor,
+    y: felloe_tensor | ctypes.Array[felloe_tensor] | None,
+    /,
+) -> int: ...
+def felloe_multiply(
+    device: felloe_device,
+    a: felloe_tensor,
+    b: felloe_tensor,
+    y: felloe_tensor | ctypes.Array[felloe_tensor] | None,
+    /,
+) -> int: ...
+def felloe_divide(
+    device: felloe_device,
+    a: felloe_tensor,
+    b: felloe_tensor,
+    y: felloe_tensor | ctypes.Array[felloe_tensor] | None,
+    /,
+) -> int: ...
+def felloe_clip(
+    device: felloe_device,
+    x: felloe_tensor,
+    low: float,
+    high: float,
+    y: felloe_tensor | ctypes.Array[felloe_tensor] | None,
+    /,
+) -> int: ...
+def felloe_sqrt(
+    device: felloe_device,
+    x: felloe_tensor,
+    y: felloe_tensor | ctypes.Array[felloe_tensor] | None,
+    /,
+) -> int: ...
+def felloe_mean(
+    device: felloe_device,
+    x: felloe_tensor,
+    first_axis: int,
+    last_axis: int,
+    y: felloe_tensor | ctypes.Array[felloe_tensor] | None,
+    /,
+) -> int: ...
+def felloe_concat(
+    device: felloe_device,
+    count: int,
+    tensors: felloe_tensor | ctypes.Array[felloe_tensor] | None,
+    axis: int,
+    y: felloe_tensor | ctypes.Array[felloe_tensor] | None,
+    /,
+) -> int: ...
+def felloe_pad(
+    device: felloe_device,
+    x: felloe_tensor,
+    rank: int,
+    before: ctypes.c_int64 | ctypes.Array[ctypes.c_int64] | None,
+    after: ctypes.c_int64 | ctypes.Array[ctypes.c_int64] | None,
+    mode: int,
+    value: float,
+    y: felloe_tensor | ctypes.Array[felloe_tensor] | None,
+    /,
+) -> int: ...
+def felloe_transpose(
+    device: felloe_device,
+    x: felloe_tensor,
+    rank: int,
+    order: ctypes.c_int64 | ctypes.Array[ctypes.c_int64] | None,
+    y: felloe_tensor | ctypes.Array[felloe_tensor] | None,
+    /,
+) -> int: ...
+def felloe_slice(
+    device: felloe_device,
+    x: felloe_tensor,
+    axis: int,
+    start: int,
+    count: int,
+    step: int,
+    y: felloe_tensor | ctypes.Array[felloe_tensor] | None,
+    /,
+) -> int: ...
+def felloe_expand(
+    device: felloe_device,
+    x: felloe_tensor,
+    rank: int,
+    shape: ctypes.c_int64 | ctypes.Array[ctypes.c_int64] | None,
+    y: felloe_tensor | ctypes.Array[felloe_tensor] | None,
     /,
 ) -> int: ...

@@ -2,7 +2,7 @@
 
 import operator
 import reprlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import SupportsIndex
 
@@ -20,6 +20,18 @@ def integer(name: str, value: SupportsIndex) -> int:
     if number.bit_length() > 63:
         raise ArgumentError(f"{name} does not fit in 64 bits; use a smaller number")
     return number
+
+
+def integers(name: str, values: Sequence[SupportsIndex]) -> tuple[int, ...]:
+    if not isinstance(values, Sequence):
+        raise ArgumentTypeError(f"{name} is of type {type(values).__name__}; pass a tuple of integers")
+    return tuple(integer(f"a size in {name}", value) for value in values)
+
+
+def choice(name: str, value: str, choices: Mapping[str, int]) -> int:
+    if not isinstance(value, str) or value not in choices:
+        raise ArgumentError(f"{name} is {reprlib.repr(value)}; it must be one of: {', '.join(choices)}")
+    return choices[value]
 
 
 def real(name: str, value: float) -> float:

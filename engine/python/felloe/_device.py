@@ -7,17 +7,17 @@ from typing import SupportsIndex
 from felloe import _abi
 from felloe._arguments import IntOrPair, integer, normalisation, pair, pooling
 from felloe._errors import ArgumentTypeError, check
+from felloe._inference import InferenceOperations
 from felloe._tensor import Handle, Tensor, adopt, handle_of
 
 
-class Device:
+class Device(InferenceOperations):
     """Runs operations, each with the meaning and defaults of PyTorch's. Get one from `felloe.device`.
 
     `OP_backward` takes `dy`, the gradient at OP's result, and then OP's own arguments.
     """
 
-    __slots__ = ("_handle",)
-    _handle: _abi.felloe_device
+    __slots__ = ()
 
     def __init__(self, *_: object) -> None:
         raise ArgumentTypeError("Device cannot be called; use felloe.device(name)")

@@ -27,6 +27,14 @@ class PluginError(DeviceError):
     """A file is not a plug-in that this felloe can use."""
 
 
+class UnsupportedError(DeviceError):
+    """A device's plug-in lacks the operation."""
+
+
+class ModelError(FelloeError, ValueError):
+    """A model cannot be read, uses what felloe lacks, or does not fit together."""
+
+
 class OutOfMemoryError(FelloeError, MemoryError):
     """A device could not allocate memory."""
 
@@ -39,6 +47,7 @@ _BY_STATUS: dict[int, type[FelloeError]] = {
     _abi.FELLOE_DEVICE_UNAVAILABLE: DeviceError,
     _abi.FELLOE_DEVICE_FAILED: DeviceError,
     _abi.FELLOE_BAD_PLUGIN: PluginError,
+    _abi.FELLOE_UNSUPPORTED: UnsupportedError,
 }
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, SupportsIndex
 
 from felloe import _abi
-from felloe._arguments import integer
+from felloe._arguments import integers
 from felloe._errors import ArgumentTypeError, FreedTensorError, check
 from felloe._scope import join_scope
 from felloe._values import native_shape, nest, read_values
@@ -48,6 +48,12 @@ class Tensor:
     def tobytes(self) -> bytes:
         """The values as native float32, in row-major order."""
         return _view(handle_of("this tensor", self)).tobytes()
+
+    def reshape(self, shape: Sequence[SupportsIndex]) -> Tensor:
+        """The same values in another shape, with no copy."""
+        dims, y = integers("shape", shape), Handle()
+        check(_abi.felloe_tensor_reshape(handle_of("this tensor", self), len(dims), native_shape(dims), y))
+        return adopt(y)
 
     def keep(self) -> Tensor:
         """Exempt this tensor from every scope, and return it."""
@@ -89,13 +95,18 @@ def tensor(data: object, shape: Sequence[SupportsIndex] | None = None) -> Tensor
     else:
         dims, values = read_values(data)
     if shape is not None:
-        if not isinstance(shape, Sequence):
-            raise ArgumentTypeError(f"shape is of type {type(shape).__name__}; pass a tuple of integers")
-        dims = tuple(integer("a size in shape", size) for size in shape)
+        dims = integers("shape", shape)
     count = values.nbytes // ctypes.sizeof(ctypes.c_float)
     first = ctypes.c_float.from_buffer(values) if count else None
     handle = Handle()
     check(_abi.felloe_tensor_create(len(dims), native_shape(dims), first, count, handle))
+    return adopt(handle)
+
+
+def outline(shape: tuple[int, ...]) -> Tensor:
+    """A shape with no values. Operations on it check their arguments, and give other outlines."""
+    handle = Handle()
+    check(_abi.felloe_tensor_outline(len(shape), native_shape(shape), handle))
     return adopt(handle)
 
 

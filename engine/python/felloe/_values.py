@@ -34,7 +34,7 @@ def read_values(data: Any) -> tuple[Shape, memoryview]:
     return _read_buffer(view)
 
 
-def nest(values: list[float], shape: Shape) -> Any:
+def nest(values: list[Any], shape: Shape) -> Any:
     nested: list[Any] = values
     for axis in reversed(range(len(shape))):
         size = shape[axis]

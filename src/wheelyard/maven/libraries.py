@@ -28,7 +28,8 @@ class Libraries:
 
 def choose_libraries(binaries: Mapping[str, BinaryFacts], platform: Platform, companions: Companions) -> Libraries:
     links = _links(binaries, platform, companions)
-    needs, left_out = {}, {}
+    needs: dict[str, tuple[str, ...]] = {}
+    left_out = {}
     for member, facts in sorted(binaries.items()):
         closure = _dependencies_first(member, links, set())
         if facts.kind != "library":

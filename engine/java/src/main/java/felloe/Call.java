@@ -31,6 +31,7 @@ final class Call {
             case Abi.FELLOE_OUT_OF_MEMORY -> new OutOfMemoryException(message);
             case Abi.FELLOE_DEVICE_UNAVAILABLE, Abi.FELLOE_DEVICE_FAILED -> new DeviceException(message);
             case Abi.FELLOE_BAD_PLUGIN -> new PluginException(message);
+            case Abi.FELLOE_UNSUPPORTED -> new UnsupportedException(message);
             default -> new FelloeException(message);
         };
     }

@@ -54,6 +54,15 @@ public final class Tensor implements AutoCloseable {
         });
     }
 
+    /** The same values in another shape, with no copy. The two tensors may be closed in any order. */
+    public Tensor reshape(long... shape) {
+        return with("this tensor", tensor -> {
+            Call call = Call.begin();
+            Call.check(Abi.felloe_tensor_reshape(tensor, new SizeT(shape.length), shape, call.first));
+            return new Tensor(call.first);
+        });
+    }
+
     public float[] toArray() {
         return with("this tensor", tensor -> {
             Call call = values(tensor);

@@ -4,13 +4,13 @@ import functools
 import math
 import random
 from array import array
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from felloe import _reference
+from felloe._check import forward, reference
+from felloe._check.reference import Array
 from felloe._device import Device
-from felloe._errors import FelloeError
-from felloe._reference import Array
+from felloe._errors import FelloeError, UnsupportedError
 from felloe._tensor import Tensor, tensor
 
 # Of a value, and of the largest in its tensor: float32 sums cancel.
@@ -51,10 +51,61 @@ CASES = (
         )
     ),
 )
+FORWARD_CASES = (
+    Case("convolve", ((2, 3, 7, 19), (18, 3, 3, 2), (18,)), ((1, 2), (1, 0, 2, 1), (2, 1), 1)),
+    Case("convolve", ((1, 6, 9, 9), (18, 3, 1, 1), (18,), (1, 18, 9, 9)), (1, 0, 1, 2, -1.0, 6.0)),
+    Case("convolve", ((2, 5, 8, 37), (5, 1, 3, 3), (5,)), (2, (0, 0, 1, 1), 1, 5, 0.0, 6.0)),
+    *(
+        Case("pool", ((1, 2, 8, 21),), (kind, (3, 2), (2, 3), (1, 0, 0, 1), dilation, True))
+        for kind, dilation in [("max", 1), ("max", 2), ("average", 1), ("average_with_padding", 2)]
+    ),
+    Case("matmul", ((2, 1, 5, 9), (3, 9, 19)), (False, False)),
+    Case("matmul", ((37, 1), (5, 37)), (True, True)),
+    *(Case(name, ((3, 1, 19), (4, 1))) for name in ("add", "subtract", "multiply", "divide")),
+    Case("clip", ((37,),), (-1.0, 2.0)),
+    Case("sqrt", ((37,),)),
+    Case("mean", ((2, 3, 5, 4),), (1, 2)),
+    Case("concat", ((2, 3, 5), (2, 1, 5)), (1,)),
+    *(Case("pad", ((3, 4),), ((1, 5), (4, 0), mode, 7.0)) for mode in ("constant", "edge", "reflect", "wrap")),
+    Case("transpose", ((2, 3, 5),), ((2, 0, 1),)),
+    Case("slice", ((2, 9, 3),), (1, 7, 3, -2)),
+    Case("expand", ((3, 1),), ((2, 1, 5),)),
+)
 
 
-def faults(device: Device) -> Iterator[str]:
-    """A line for each call that fails or gives a wrong value."""
+def faults(device: Device, lacking: list[str] | None = None) -> Iterator[str]:
+    """A line for each call that fails or gives a wrong value. `lacking` gets those that the device does not offer."""
+    yield from _faults_both_ways(device)
+    for case in FORWARD_CASES:
+        inputs = [
+            _sample(shape, random.Random(seed), case.operation == "sqrt") for seed, shape in enumerate(case.shapes)
+        ]
+        try:
+            result = _call_forward(device, case, [*map(_to_tensor, inputs)])
+            fault = _difference(result, getattr(forward, case.operation)(inputs, *case.arguments))
+        except UnsupportedError:
+            (lacking if lacking is not None else []).append(case.operation)
+            continue
+        except FelloeError as error:
+            fault = str(error)
+        if fault:
+            yield f"{case.operation} of {' and '.join(map(str, case.shapes))}: {fault}"
+
+
+def _call_forward(device: Device, case: Case, operands: list[Tensor]) -> Tensor:
+    call: Callable[..., Tensor] = getattr(device, case.operation)
+    if case.operation == "convolve":
+        names = ("stride", "padding", "dilation", "groups", "low", "high")
+        return call(*operands, **dict(zip(names, case.arguments, strict=False)))
+    return call(operands, *case.arguments) if case.operation == "concat" else call(*operands, *case.arguments)
+
+
+def _sample(shape: tuple[int, ...], generator: random.Random, positive: bool = False) -> Array:
+    values = [generator.uniform(0 if positive else -4, 4) for _ in range(math.prod(shape))]
+    return Array(shape, array("f", values).tolist())
+
+
+def _faults_both_ways(device: Device) -> Iterator[str]:
     for case in CASES:
         inputs, y, dy, gradients = _expected(case)
         operands = [_to_tensor(each) for each in inputs]
@@ -73,16 +124,13 @@ def faults(device: Device) -> Iterator[str]:
 @functools.cache
 def _expected(case: Case) -> tuple[list[Array], Array, Array, list[Array]]:
     """The inputs, the result, dy and the gradients."""
-    generator = random.Random(0)
-
-    def sample(shape: tuple[int, ...]) -> Array:
-        return Array(shape, array("f", [generator.uniform(-4, 4) for _ in range(math.prod(shape))]).tolist())
+    sample = functools.partial(_sample, generator=random.Random(0))
 
     def repeated(batch: Array) -> Array:
         return Array((batch.shape[0] * case.repeats, *batch.shape[1:]), batch.values * case.repeats)
 
     x, *weights = map(sample, case.shapes)
-    y, backward = getattr(_reference, case.operation)(x, *weights, *case.arguments)
+    y, backward = getattr(reference, case.operation)(x, *weights, *case.arguments)
     dy = sample(y.shape)
     dx, *dws = backward(dy.values)
     sums = [Array(w.shape, [value * case.repeats for value in dw]) for w, dw in zip(weights, dws, strict=True)]

@@ -1,0 +1,1 @@
+"""Reading an ONNX file, and making it a list of calls to a device."""
