@@ -11,7 +11,7 @@ from pathlib import Path
 from benchmarks.measure import CHECKOUT, run
 from wheelyard.cache import Cache, fingerprint
 
-_PYTORCH = ("torch==2.13.0", "timm>=1,<2", "onnx~=1.24.0", "onnxscript")
+_PYTORCH = ("torch==2.13.0", "timm==1.0.32", "onnx==1.24.0", "onnxscript==0.7.2")
 _KERAS = ("keras==3.16.0", "tensorflow-cpu==2.22.1", "tf2onnx==1.17.0")
 # Its trained weights are on no hub that can be relied on. One batch gives each normalisation real statistics, without
 # which every image would give the same answer.

@@ -1,6 +1,7 @@
 """Models as PyTorch, Keras and TensorFlow export them."""
 
 import json
+import zipfile
 
 import numpy
 import onnxruntime
@@ -32,11 +33,12 @@ def test_it_agrees_with_onnx_runtime(felloe, device, name):
 @pytest.mark.parametrize(
     "target", ["linux-aarch64", "linux-ppc64le", "linux-armv7l", "musllinux-x86_64", "windows-amd64"]
 )
-def test_resnet_gives_the_same_top_five_on_other_machines(felloe_build, tmp_path, target):
+def test_resnet_gives_the_same_top_five_on_other_machines(felloe_build, published_wheel, tmp_path, target):
     model, x = exported("resnet18.onnx"), normal(1, 3, 224, 224)
     numpy.save(tmp_path / "x.npy", x)
-    command = ["-m", "felloe", "run", model, tmp_path / "x.npy", "--device=cpu"]
-    printed = wheelyard("run", felloe_build(target)[0], "--with", "protobuf", "--", *command).stdout
+    zipfile.ZipFile(published_wheel("protobuf", platform="any")).extractall(tmp_path)
+    command = ["-m", "felloe", "run", model, "x.npy", "--device=cpu"]
+    printed = wheelyard("run", felloe_build(target)[0], "--", *command, cwd=tmp_path).stdout
     found, expected = numpy.array(json.loads(printed)["logits"]), runtime_answer(model, x)
     assert found[0].argsort()[-5:].tolist() == expected[0].argsort()[-5:].tolist()
     numpy.testing.assert_allclose(found, expected, rtol=0, atol=1e-4)
