@@ -24,7 +24,7 @@ def against_onnx_runtime(scratch: Path) -> Iterator[Figure]:
     env = {**os.environ, "PYTHONPATH": str(site), "FELLOE_NUM_THREADS": threads}
     for name, limit in LIMITS.items():
         command = sys.executable, "-m", "benchmarks.engine.one_model"
-        arguments = exported(name), threads, *map(str, SHAPES[name])
+        arguments = str(exported(name)), threads, *map(str, SHAPES[name])
         rounds = [
             [
                 float(word)

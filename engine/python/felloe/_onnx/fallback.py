@@ -34,8 +34,9 @@ class WithFallback:
         high: float = math.inf,
         **window: Any,
     ) -> Tensor:
-        with suppress(UnsupportedError):
-            return self._device.convolve(x, w, bias, addend, low=low, high=high, **window)
+        if bias is not None or addend is not None or (low, high) != (-math.inf, math.inf):
+            with suppress(UnsupportedError):
+                return self._device.convolve(x, w, bias, addend, low=low, high=high, **window)
         # In steps, of which an older plug-in can take the costly one.
         y = self._call("convolve", x, w, **window)
         if bias is not None:

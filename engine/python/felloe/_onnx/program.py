@@ -18,7 +18,7 @@ from felloe._onnx.simplify import simplify
 from felloe._onnx.support import bind_functions
 from felloe._tensor import Tensor, outline, tensor
 
-# What is wrong with these at a batch of one is wrong at any.
+# What is wrong with these at two sizes of batch is wrong at any.
 _BLIND_TO_THE_BATCH = ("Conv", "BatchNormalization")
 
 
@@ -32,6 +32,9 @@ class Program:
     def __init__(self, graph: Graph) -> None:
         self.inputs, self.outputs = graph.inputs, graph.outputs
         self._constants: dict[str, Any] = {**graph.constants, "": None}
+        self._may_vary = any(
+            port.shape is None or not all(type(n) is int for n in port.shape) for port in graph.inputs.values()
+        )
         alive = {*graph.outputs, *self._constants}
         self._steps: list[tuple[Node, set[str]]] = []
         for node in reversed(graph.nodes):
@@ -51,13 +54,20 @@ class Program:
         shapes = [port.shape for port in ports if port.shape is not None and port.type == "float32"]
         if len(shapes) < len(ports) or not all(isinstance(size, int) for shape in shapes for size in shape[1:]):
             return
-        sizes = [tuple(size if isinstance(size, int) else 1 for size in shape) for shape in shapes]
-        try:
-            with suppress(UnknownValuesError):
-                self._compute(_devices.device("cpu"), dict(zip(self.inputs, map(outline, sizes), strict=True)))
-        except _NodeError as error:
-            if sizes == shapes or error.operator in _BLIND_TO_THE_BATCH:
-                raise
+        errors = []
+        # Squeeze drops a batch of one, and a Reshape may allow no other.
+        for batch in (1, 2):
+            sizes = [tuple(size if isinstance(size, int) else batch for size in shape) for shape in shapes]
+            try:
+                with suppress(UnknownValuesError):
+                    self._compute(_devices.device("cpu"), dict(zip(self.inputs, map(outline, sizes), strict=True)))
+                return
+            except ModelError as error:
+                errors.append(error)
+        if sizes == shapes or all(
+            isinstance(each, _NodeError) and each.operator in _BLIND_TO_THE_BATCH for each in errors
+        ):
+            raise errors[0]
 
     def _compute(self, device: Device, values: dict[str, Any]) -> dict[str, Tensor]:
         values |= self._constants
@@ -72,8 +82,8 @@ class Program:
         results = {}
         for name, port in self.outputs.items():
             shape = values[name].shape
-            # Exporters often leave a batch that may vary as 1.
-            if port.shape and not _fits(shape, (None, *port.shape[1:])):
+            # Exporters often leave an output's batch as it was, when they let the input's vary.
+            if port.shape and not _fits(shape, (None, *port.shape[1:]) if self._may_vary else port.shape):
                 raise ModelError(f"the output {name!r} has shape {shape}, and the file declares {port.shape}")
             # A tensor of its own, as the caller may free it, and it may be a constant or an input.
             results[name] = values[name].reshape(shape)

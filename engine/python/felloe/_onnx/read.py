@@ -32,17 +32,18 @@ def read_graph(path: Path, budget: Budget) -> Graph:
         raise ModelError("it has no outputs or no opset, so it is cut short or is no ONNX model; copy it again")
     if len(graph.node) > MOST_NODES:
         raise ModelError(f"it has {len(graph.node)} nodes, and the limit is {MOST_NODES}")
-    if graph.sparse_initializer:
-        raise ModelError("it has sparse constants, which felloe lacks; export it with dense ones")
+    sparse = {text(each.values.name): Unread("sparse") for each in graph.sparse_initializer}
     stored = {text(each.name): each for each in graph.initializer}
     if len(stored) < len(graph.initializer):
         raise ModelError("two of its constants have one name; export the model again")
     # Older files list their constants as inputs too.
     inputs = {name: _port(each) for each in graph.input if (name := text(each.name)) not in stored}
     outputs = {text(each.name): _port(each) for each in graph.output}
-    nodes = needed(in_order([_node(each, read) for each in graph.node], [*inputs, *stored], outputs), outputs)
+    nodes = [node for each in graph.node for node in _one_for_each_part(_node(each, read))]
+    nodes = needed(in_order(nodes, [*inputs, *stored, *sparse], outputs), outputs)
     used = {*outputs, *(name for node in nodes for name in node.inputs)}
     constants = {name: read(each) for name, each in stored.items() if name in used}
+    constants |= {name: each for name, each in sparse.items() if name in used}
     constants |= {node.outputs[0]: as_constant(*node.attributes.values()) for node in nodes if _is_constant(node)}
     return Graph(
         opset=opsets[0],
@@ -98,6 +99,17 @@ def _node(proto: Any, read: Reader) -> Node:
     inputs, outputs = [*map(text, proto.input)], [*map(text, proto.output)] or [""]
     attributes = {text(each.name): _attribute(each, read) for each in proto.attribute}
     return Node(operator, text(proto.name) or outputs[0], inputs, outputs, attributes)
+
+
+def _one_for_each_part(node: Node) -> list[Node]:
+    """Every other operator has one output that felloe computes."""
+    if node.operator != "Split":
+        return [node]
+    attributes = {"num_outputs": len(node.outputs), **node.attributes}
+    return [
+        Node(node.operator, node.name, [*node.inputs], [output], attributes | {"part": part})
+        for part, output in enumerate(node.outputs)
+    ]
 
 
 def _attribute(proto: Any, read: Reader) -> object:

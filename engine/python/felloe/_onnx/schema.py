@@ -4,12 +4,13 @@ from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
-# NAME=NUMBER:TYPE, with * for a repeated field. Messages that only have to be noticed are bytes, as are packed floats,
-# which protobuf would otherwise make into Python's one by one.
+# NAME=NUMBER:TYPE, with * for a repeated field. Packed floats are read as bytes, or protobuf would make
+# Python's of them one by one.
 _MESSAGES = {
     "Model": "ir_version=1:int64 graph=7:Graph opset_import=8:*Opset",
     "Opset": "domain=1:bytes version=2:int64",
-    "Graph": "node=1:*Node initializer=5:*Tensor input=11:*Port output=12:*Port sparse_initializer=15:*bytes",
+    "Graph": "node=1:*Node initializer=5:*Tensor input=11:*Port output=12:*Port sparse_initializer=15:*Sparse",
+    "Sparse": "values=1:Tensor",
     "Node": "input=1:*bytes output=2:*bytes name=3:bytes op_type=4:bytes attribute=5:*Attribute domain=7:bytes",
     "Attribute": "name=1:bytes f=2:float i=3:int64 s=4:bytes t=5:Tensor floats=7:*float ints=8:*int64 type=20:int32",
     "Tensor": "dims=1:*int64 data_type=2:int32 float_data=4:*bytes int32_data=5:*int32 int64_data=7:*int64 "

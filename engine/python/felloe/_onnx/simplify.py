@@ -70,7 +70,10 @@ class _Simplifier:
         values = self._values(node)
         # A small file can describe a huge constant, so its shape is found first.
         with suppress(UnknownValuesError):
-            outlines = [outline(each.shape) if isinstance(each, Tensor) else each for each in values]
+            # A bound and a constant of padding are read as values.
+            outlined = 1 if node.operator in ("Pad", "Clip") else len(values)
+            outlines = [outline(each.shape) if isinstance(each, Tensor) else each for each in values[:outlined]]
+            outlines += values[outlined:]
             if node.operator == "ConstantOfShape":
                 self._budget.spend(outline(values[0].values).shape)
             elif node.operator not in ("Reshape", "Identity", "Unsqueeze", "Squeeze"):
@@ -173,5 +176,7 @@ class _Simplifier:
         if bias.shape != (filters,):
             raise ModelError(f"the bias of {conv} has shape {bias.shape}; it must be ({filters},)")
         if factor:
+            if self._uses[conv.inputs[1]] > 1:
+                self._budget.spend(w.shape)
             w, bias = cpu.multiply(w, factor.reshape((filters, 1, 1, 1))), cpu.multiply(bias, factor)
         self._set_inputs(conv, conv.inputs[0], w, cpu.add(bias, term) if term else bias, "")

@@ -133,16 +133,26 @@ def _special_lacks(node: Node, graph: Graph, used: set[str]) -> Iterator[str]:
         mode = graph.constants.get(node.inputs[2])
         if not isinstance(mode, Integers) or any(mode.values):
             yield "in training mode"
-    # ONNX's reference counts what overhangs the padding, and ONNX Runtime does not.
-    if node.operator == "AveragePool" and node.attributes.get("ceil_mode") and node.attributes.get("count_include_pad"):
-        dilations = node.attributes.get("dilations")
-        if isinstance(dilations, tuple) and max(dilations, default=1) > 1:
-            yield "with dilations, ceil_mode and count_include_pad at once"
+    if node.operator in ("MaxPool", "AveragePool"):
+        yield from _pool_lacks(node.attributes)
     if node.operator == "Conv" and len(node.inputs) > 1:
         weights = graph.constants.get(node.inputs[1]) or graph.inputs.get(node.inputs[1])
         kernel = weights.shape[2:] if weights and weights.shape else node.attributes.get("kernel_shape")
         if isinstance(kernel, tuple) and len(kernel) > 2:
             yield f"in {len(kernel)} dimensions"
+
+
+def _pool_lacks(attributes: dict[str, Any]) -> Iterator[str]:
+    lists = [attributes.get(name, ()) for name in ("kernel_shape", "dilations", "pads")]
+    kernel, dilations, pads = (each if isinstance(each, tuple) else () for each in lists)
+    reaches = [(size - 1) * gap + 1 for size, gap in zip(kernel, dilations or (1,) * len(kernel), strict=False)]
+    if any(pad >= reach > 0 for pad, reach in zip(pads, reaches * 2, strict=False)):
+        yield "with pads as large as its kernel"
+    # For these two, ONNX's reference and ONNX Runtime give different answers.
+    if attributes.get("ceil_mode") and attributes.get("auto_pad") == "VALID":
+        yield "with ceil_mode and auto_pad='VALID' at once"
+    if attributes.get("ceil_mode") and attributes.get("count_include_pad") and max(dilations, default=1) > 1:
+        yield "with dilations, ceil_mode and count_include_pad at once"
 
 
 def _result_kind(node: Node, kinds: Kinds) -> type:

@@ -164,6 +164,11 @@ def test_opset_9(agree, early):
     agree(model_of([early], {"x": [2, 4, 5, 4]}, opset=9))
 
 
+def test_a_squeeze_that_would_drop_a_batch_of_one(agree):
+    nodes = [node("GlobalAveragePool", "x", "p"), node("Squeeze", "p", "s"), node("Gemm", "s w", "y")]
+    agree(model_of(nodes, {"x": ["batch", 4, 5, 5]}, {"y": ["batch", 3]}, w=normal(4, 3)))
+
+
 def test_an_even_lrn_reaches_forward(agree):
     """ONNX Runtime refuses it. The reference counts channels by the batch, so those are as many."""
     model = model_of([node("LRN", "x", "y", size=4, alpha=2.0)], {"x": [6, 6, 2, 2]})
@@ -264,7 +269,7 @@ def test_a_plugin_of_the_first_release_runs_what_it_has(command, tmp_path):
     assert (
         "the CPU ran what toy:0 lacks: add, clip, convolve, matmul, mean, pool, relu (the toy is full)" in result.stderr
     )
-    nodes = [node("Conv", "x w", "c"), node("Relu", "c", "r"), node("Sigmoid", "r", "y")]
+    nodes = [node("Relu", "x", "r"), node("Conv", "r w", "c"), node("Sigmoid", "c", "y")]
     model, x = model_of(nodes, {"x": [1, 2, 5, 5]}, w=normal(2, 2, 3, 3)), normal(1, 2, 5, 5)
     (tmp_path / "model.onnx").write_bytes(model.SerializeToString())
     numpy.save(tmp_path / "x.npy", x)

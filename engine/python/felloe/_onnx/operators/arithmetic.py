@@ -9,9 +9,9 @@ from typing import Literal
 from felloe import _devices
 from felloe._device import Device
 from felloe._errors import ModelError
-from felloe._onnx.graph import Integers
+from felloe._onnx.graph import Integers, check_integer_count
 from felloe._onnx.operators.table import axes_of, operator, pick, positions, scalar
-from felloe._tensor import Tensor, tensor
+from felloe._tensor import Tensor, outline, tensor
 
 _LARGEST_FLOAT = 3.4028234663852886e38
 
@@ -19,6 +19,7 @@ _LARGEST_FLOAT = 3.4028234663852886e38
 def _pairwise(function: Callable[[int, int], int]) -> Callable[[Device, Integers, Integers], Integers]:
     def on_integers(_device: Device, a: Integers, b: Integers) -> Integers:
         cpu = _devices.device("cpu")
+        check_integer_count(cpu.expand(outline(a.shape), b.shape).shape)
         left, right = (pick(x.values, cpu.expand(positions(x), other.shape)) for x, other in [(a, b), (b, a)])
         return Integers(left.shape, tuple(ctypes.c_int64(n).value for n in map(function, left.values, right.values)))
 
@@ -74,6 +75,11 @@ def sqrt(device: Device, x: Tensor) -> Tensor:
 @operator("Relu")
 def relu(device: Device, x: Tensor) -> Tensor:
     return device.relu(x)
+
+
+@operator("LeakyRelu")
+def leaky_relu(device: Device, x: Tensor, *, alpha: float = 0.01) -> Tensor:
+    return device.add(device.relu(x), device.multiply(device.clip(x, high=0), tensor(alpha)))
 
 
 @operator("Sigmoid")
@@ -193,13 +199,14 @@ def gemm(
     b: Tensor,
     c: Tensor | None = None,
     *,
+    opset: int,
     alpha: float = 1.0,
     beta: float = 1.0,
     transA: int = 0,
     transB: int = 0,
 ) -> Tensor:
-    if len(b.shape) != 2:
-        raise ModelError(f"B has shape {b.shape}; it must be a matrix")
+    if len(b.shape) != 2 or (opset < 29 and len(a.shape) != 2):
+        raise ModelError(f"A and B have the shapes {a.shape} and {b.shape}; they must be matrices")
     if len(a.shape) == 1:
         y = device.matmul(a.reshape((1, *a.shape)), b, False, bool(transB))
         y = y.reshape(y.shape[1:])

@@ -139,6 +139,21 @@ def slice_(
     return x
 
 
+@movement("Split", split=1)
+def split(
+    device: Device, x: Tensor, sizes: Integers | None = None, *, num_outputs: int, part: int, axis: int = 0
+) -> Tensor:
+    """Reading makes a node for each `part`."""
+    (axis,) = axes_of([axis], len(x.shape))
+    extent = x.shape[axis]
+    most = -(-extent // max(num_outputs, 1))
+    lengths = sizes.values if sizes else (most,) * (part + 1)
+    if part >= num_outputs or (sizes and (sum(lengths), len(lengths)) != (extent, num_outputs)):
+        raise ModelError(f"it cannot cut axis {axis} of shape {x.shape} into {num_outputs} parts of {lengths}")
+    start = sum(lengths[:part])
+    return device.slice(x, axis, start, min(lengths[part], extent - start))
+
+
 @movement("Gather")
 def gather(device: Device, x: Tensor, indices: Integers, *, axis: int = 0) -> Tensor:
     shape = x.shape

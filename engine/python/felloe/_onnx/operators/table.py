@@ -13,7 +13,7 @@ from felloe._device import Device
 from felloe._devices import device
 from felloe._errors import ArgumentError, ModelError
 from felloe._onnx.graph import Integers, Value, check_integer_count
-from felloe._tensor import Tensor, tensor
+from felloe._tensor import Tensor, outline, tensor
 
 Function = TypeVar("Function", bound=Callable[..., Value])
 Ints = tuple[int, ...]
@@ -57,7 +57,9 @@ def movement(name: str, *, variadic: bool = False, **became_inputs: int) -> Call
                 stand_ins.append(positions(each, len(values)))
                 values += each.values
                 check_integer_count([len(values)])
-            result = function(device("cpu"), *stand_ins, *inputs[len(moved) :], **attributes)
+            cpu, others = device("cpu"), inputs[len(moved) :]
+            check_integer_count(function(cpu, *(outline(each.shape) for each in moved), *others, **attributes).shape)
+            result = function(cpu, *stand_ins, *others, **attributes)
             assert isinstance(result, Tensor)
             return pick(values, result)
 
@@ -71,7 +73,6 @@ def positions(integers: Integers, first: int = 0) -> Tensor:
 
 
 def pick(values: Sequence[int], places: Tensor) -> Integers:
-    check_integer_count(places.shape)
     return Integers(places.shape, tuple(values[int(place)] for place in floats_of(places)))
 
 

@@ -291,12 +291,13 @@ public final class Device {
         }
         return run(
                 x,
-                (in, y) -> Abi.felloe_pad(device, in, new SizeT(before.length), before, after, mode.number, value, y));
+                (in, y) -> Abi.felloe_pad(
+                        device, in, new SizeT(before.length), before.clone(), after.clone(), mode.number, value, y));
     }
 
     /** Axis i of the result is axis order[i] of x. */
     public Tensor transpose(Tensor x, long... order) {
-        return run(x, (in, y) -> Abi.felloe_transpose(device, in, new SizeT(order.length), order, y));
+        return run(x, (in, y) -> Abi.felloe_transpose(device, in, new SizeT(order.length), order.clone(), y));
     }
 
     /** Along an axis, the {@code count} positions start, start + step, and so on. */
@@ -306,7 +307,7 @@ public final class Device {
 
     /** Broadcasts x against a shape. */
     public Tensor expand(Tensor x, long... shape) {
-        return run(x, (in, y) -> Abi.felloe_expand(device, in, new SizeT(shape.length), shape, y));
+        return run(x, (in, y) -> Abi.felloe_expand(device, in, new SizeT(shape.length), shape.clone(), y));
     }
 
     @Override

@@ -100,11 +100,8 @@ record NativeJar(String classifier, Properties properties) {
                     "the jar for " + classifier + " has no " + fileName + "; make it from felloe's wheel");
         }
         for (String need : words("library." + number + ".needs")) {
-            Path file = unpackAlone(need);
-            // A DLL has no search path, but Windows takes one of that name that is loaded already.
-            if (Platform.isWindows()) {
-                Library.open(file);
-            }
+            // A library may have no search path to another, but systems take one that is loaded already.
+            Library.open(unpackAlone(need));
         }
         return unpackAlone(Integer.toString(number));
     }

@@ -1,5 +1,6 @@
 package felloe;
 
+import com.sun.jna.Memory;
 import com.sun.jna.Pointer;
 import java.lang.ref.Cleaner;
 import java.lang.ref.Reference;
@@ -35,14 +36,30 @@ public final class Tensor implements AutoCloseable {
 
     /** Copies the buffer's remaining values, and leaves its position. A direct one in native order is copied once. */
     public static Tensor of(FloatBuffer values, long... shape) {
-        // Another thread may move the caller's position, and JNA reads only arrays and native memory.
+        // Another thread may move the caller's position.
         FloatBuffer source = values.slice();
-        if (source.isDirect() ? source.order() != ByteOrder.nativeOrder() : !source.hasArray()) {
-            source = FloatBuffer.allocate(source.remaining()).put(source).flip();
+        if (source.isDirect() && source.order() == ByteOrder.nativeOrder()) {
+            return create(source, shape);
         }
+        if (source.remaining() > MOST_IN_A_VIEW) {
+            throw new ArgumentException(
+                    "Java can hand over at most " + MOST_IN_A_VIEW + " values; join smaller tensors");
+        }
+        // Given an array, JNA would copy all of it, and write all of it back over what other threads have stored.
+        try (Memory staged = new Memory((source.remaining() + 1L) * Float.BYTES)) {
+            return create(
+                    floats(staged, 0, source.remaining())
+                            .asFloatBuffer()
+                            .put(source)
+                            .flip(),
+                    shape);
+        }
+    }
+
+    private static Tensor create(FloatBuffer direct, long[] shape) {
         Call call = Call.begin();
         Call.check(Abi.felloe_tensor_create(
-                new SizeT(shape.length), shape, source, new SizeT(source.remaining()), call.first));
+                new SizeT(shape.length), shape.clone(), direct, new SizeT(direct.remaining()), call.first));
         return new Tensor(call.first);
     }
 
@@ -58,7 +75,7 @@ public final class Tensor implements AutoCloseable {
     public Tensor reshape(long... shape) {
         return with("this tensor", tensor -> {
             Call call = Call.begin();
-            Call.check(Abi.felloe_tensor_reshape(tensor, new SizeT(shape.length), shape, call.first));
+            Call.check(Abi.felloe_tensor_reshape(tensor, new SizeT(shape.length), shape.clone(), call.first));
             return new Tensor(call.first);
         });
     }
@@ -80,7 +97,7 @@ public final class Tensor implements AutoCloseable {
                         "the buffer has room for " + destination.remaining() + " values, and the tensor has " + count);
             }
             for (long done = 0; done < count; done += MOST_IN_A_VIEW) {
-                destination.put(bytes(call, done, Math.min(count - done, MOST_IN_A_VIEW))
+                destination.put(floats(call.second.getPointer(0), done, Math.min(count - done, MOST_IN_A_VIEW))
                         .asFloatBuffer());
             }
             return destination;
@@ -100,7 +117,7 @@ public final class Tensor implements AutoCloseable {
                         + count + "; use copyTo");
             }
             // Every buffer that is derived from this one refers to it.
-            ByteBuffer root = bytes(call, 0, count);
+            ByteBuffer root = floats(call.second.getPointer(0), 0, count);
             handle.use("this tensor");
             CLEANER.register(root, handle::leave);
             return root.asFloatBuffer().asReadOnlyBuffer();
@@ -146,10 +163,7 @@ public final class Tensor implements AutoCloseable {
         return call;
     }
 
-    private static ByteBuffer bytes(Call values, long start, long count) {
-        return values.second
-                .getPointer(0)
-                .getByteBuffer(start * Float.BYTES, count * Float.BYTES)
-                .order(ByteOrder.nativeOrder());
+    private static ByteBuffer floats(Pointer first, long start, long count) {
+        return first.getByteBuffer(start * Float.BYTES, count * Float.BYTES).order(ByteOrder.nativeOrder());
     }
 }

@@ -11,6 +11,7 @@ import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.FloatBuffer;
 import java.nio.ReadOnlyBufferException;
+import java.util.concurrent.CompletableFuture;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -39,6 +40,22 @@ class TensorTest {
             assertEquals(FloatBuffer.wrap(new float[] {9, 1, 1, 2, 3, 4}), buffer.clear());
             assertThrows(ArgumentException.class, () -> plain.copyTo(buffer.position(3)));
         }
+    }
+
+    @Test
+    void theRestOfAnArrayIsLeftToOtherThreads() {
+        float[] shared = new float[1 << 16];
+        CompletableFuture<Void> reading = CompletableFuture.runAsync(() -> {
+            for (int round = 0; round < 2000; round++) {
+                Tensor.of(FloatBuffer.wrap(shared, 0, 4), 4).close();
+            }
+        });
+        for (int stored = 0; !reading.isDone(); stored = (stored + 1) % 1000) {
+            shared[60000] = stored;
+            Thread.yield();
+            assertEquals(stored, shared[60000]);
+        }
+        reading.join();
     }
 
     @Test
