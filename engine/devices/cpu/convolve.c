@@ -34,6 +34,8 @@ typedef struct plan {
     /* The vectors of positions are cut into chunks of at most a patch, and those into spans. */
     ptrdiff_t vectors, chunks, spans, blocks;
     ptrdiff_t *offsets;
+    /* The kernel is 3 by 3, with no stride and no dilation. */
+    bool is_plain_square;
     /* The images that are being convolved start with this one, which lies at `source`. */
     ptrdiff_t image;
     const float *source;
@@ -85,6 +87,8 @@ INLINE void convolve_patch(int rows, int vectors, const plan *p, const patch *at
     _Pragma("GCC unroll 1") for (ptrdiff_t k = 0, taps = p->taps; k < taps; k++) {
         const float *under = x + p->offsets[k];
         floats values[VECTORS];
+        /* The next block's weights, whose short rows a processor does not foresee. */
+        __builtin_prefetch((const void *)((uintptr_t)w[0] + (size_t)(taps + k) * ROWS * sizeof(float)), 0, 2);
         UNROLLED for (int v = 0; v < vectors; v++) memcpy(&values[v], under + v * LANES, sizeof(floats));
         UNROLLED for (int r = 0; r < rows; r++)
             UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] = add_product(sums[r][v], values[v], w[r][k]);
@@ -125,7 +129,10 @@ static void convolve_blocks(const void *context, int64_t begin, int64_t end, int
     const ptrdiff_t groups = (ptrdiff_t)p->job->groups;
     (void)seat;
     for (ptrdiff_t item = (ptrdiff_t)begin; item < end; item++) {
-        const ptrdiff_t first = item % p->blocks * ROWS, span = item / p->blocks % p->spans;
+        /* Where the result is the larger, threads share it out by filters, as a next layer by channel will. */
+        const bool by_filters = p->filters > p->taps;
+        const ptrdiff_t first = (by_filters ? item / p->spans % p->blocks : item % p->blocks) * ROWS;
+        const ptrdiff_t span = by_filters ? item % p->spans : item / p->blocks % p->spans;
         const ptrdiff_t group = item / p->blocks / p->spans;
         patch at = {
             .x = p->source + group * p->channels * p->dealt.channel_size,
@@ -170,18 +177,39 @@ INLINE floats sum_taps(ptrdiff_t taps, const float *x, const ptrdiff_t *offsets,
 INLINE void filter_plane(ptrdiff_t taps, const plan *p, const float *x, const ptrdiff_t *offsets, const float *w,
                          outlet to) {
     const ptrdiff_t width = p->width, pitch = p->pitch, positions = p->positions;
-    for (ptrdiff_t line = 0; line < positions; line += width, x += pitch)
+    ptrdiff_t line = 0;
+    /* Two rows at once share most of their loads. */
+    if (taps == 9 && p->is_plain_square)
+        for (; line + 2 * width <= positions; line += 2 * width, x += 2 * pitch)
+            EACH_VECTOR(0, width, {
+                floats upper = {0}, lower = {0};
+                UNROLLED for (int row = 0; row < 4; row++)
+                    UNROLLED for (int column = 0; column < 3; column++) {
+                        const floats values = load(x + i + row * pitch + column, LANES);
+                        if (row < 3) upper = add_product(upper, values, w[3 * row + column]);
+                        if (row > 0) lower = add_product(lower, values, w[3 * row + column - 3]);
+                    }
+                finish(to, line + i, lanes, upper);
+                finish(to, line + width + i, lanes, lower);
+            });
+    for (; line < positions; line += width, x += pitch)
         EACH_VECTOR(0, width, finish(to, line + i, lanes, sum_taps(taps, x + i, offsets, w)));
 }
 
-/* Each filter reads one channel, which is dealt just before, into the seat's own memory. */
+/* Each filter reads one channel, which is dealt into the seat's own memory. A small one is dealt a channel ahead,
+ * as a processor is slow to load what it has only just stored at other offsets. */
 static void convolve_channels(const void *context, int64_t begin, int64_t end, int seat) {
-    enum { USUAL = 9 };
+    enum { USUAL = 9, SMALL_CHANNEL = 2048 };
     const plan *p = context;
-    float *x = p->scratch + seat * (p->dealt.channel_size + LANES);
+    const ptrdiff_t size = p->dealt.channel_size + LANES;
+    float *two = p->scratch + 2 * seat * size;
     ptrdiff_t group = (ptrdiff_t)(begin % p->job->groups);
-    for (ptrdiff_t channel = (ptrdiff_t)begin; channel < end; channel++) {
-        deal_channel(&p->dealt, plane_of(p, channel), x);
+    const ptrdiff_t lead = size < SMALL_CHANNEL;
+    for (ptrdiff_t channel = (ptrdiff_t)begin - lead; channel < end; channel++) {
+        if (channel + lead < end)
+            deal_channel(&p->dealt, plane_of(p, channel + lead), two + ((channel + lead) & lead) * size);
+        if (channel < begin) continue;
+        const float *x = two + (channel & lead) * size;
         for (ptrdiff_t f = 0; f < p->filters; f++) {
             const ptrdiff_t filter = group * p->filters + f;
             const float *w = (const float *)p->job->w + filter * p->taps;
@@ -200,6 +228,10 @@ static void convolve_channels(const void *context, int64_t begin, int64_t end, i
     }
 }
 
+static bool is_plain_three(const dealt_axis *axis) {
+    return axis->slide.kernel == 3 && axis->slide.stride == 1 && axis->dilation == 1;
+}
+
 static void plan_layout(plan *p) {
     const felloe_window *window = &p->job->window;
     layout *dealt = &p->dealt;
@@ -207,6 +239,7 @@ static void plan_layout(plan *p) {
     dealt->phase_size = (ptrdiff_t)(dealt->rows.length * dealt->pitch);
     dealt->channel_size =
         (ptrdiff_t)fl_divide_up(dealt->rows.phases * dealt->columns.phases * dealt->phase_size, LANES) * LANES;
+    p->is_plain_square = is_plain_three(&dealt->rows) && is_plain_three(&dealt->columns);
     const bool is_flat = dealt->pitch == window->columns.output;
     p->width = is_flat ? p->positions : (ptrdiff_t)window->columns.output;
     p->pitch = is_flat ? p->positions : dealt->pitch;
@@ -259,7 +292,8 @@ felloe_status FL_TIERED(convolve)(const felloe_job *job) {
     };
     const dealt_axis *rows = &p.dealt.rows, *columns = &p.dealt.columns;
     const bool by_channel = p.channels == 1 && p.filters < 4;
-    const int64_t at_once = by_channel ? fl_min(fl_thread_count(), window->batch * job->groups) : window->in_channels;
+    const int64_t at_once =
+        by_channel ? 2 * fl_min(fl_thread_count(), window->batch * job->groups) : window->in_channels;
     const double most = (double)(rows->phases * rows->length) * (double)(columns->phases * columns->length) + 2 * LANES;
     /* A quarter of what can be addressed, and in 64 bits a tensor's limit. */
     if (most * (double)at_once + p.taps > (double)fl_min(PTRDIFF_MAX / 8, FELLOE_MAX_ELEMENTS))

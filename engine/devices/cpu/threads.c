@@ -12,6 +12,14 @@
 /* A thread yields SPINS times before it sleeps, since waking it costs as much as a small operation. */
 enum { MOST_THREADS = 64, SPINS = 400 };
 
+/* The pieces that one seat starts with. They are the same from one operation to the next, so that a thread mostly reads
+ * what it wrote itself, and finds it in its own cache. */
+typedef struct share {
+    /* As wide as a pointer, since older 32-bit processors have no wider atomics. No count is near its limit. */
+    _Alignas(64) _Atomic ptrdiff_t next;
+    ptrdiff_t end;
+} share;
+
 typedef struct work {
     int64_t count, grain;
     fl_task *task;
@@ -19,8 +27,7 @@ typedef struct work {
     int seats, seats_taken;
     /* The caller's rounding and flushing, or a result would depend on the thread that made it. */
     float_modes arithmetic;
-    /* As wide as a pointer, since older 32-bit processors have no wider atomics. No count is near its limit. */
-    _Atomic ptrdiff_t next;
+    share *shares;
 } work;
 
 static fl_lock lock = FL_LOCK_INIT;
@@ -69,8 +76,13 @@ felloe_status fl_threads_check(void) {
 }
 
 static void take_pieces(work *job, int seat) {
-    for (int64_t begin; (begin = atomic_fetch_add(&job->next, (ptrdiff_t)job->grain)) < job->count;)
-        job->task(job->context, begin, job->count - begin < job->grain ? job->count : begin + job->grain, seat);
+    for (int turn = 0; turn < job->seats; turn++) {
+        share *own = &job->shares[(seat + turn) % job->seats];
+        for (int64_t piece; own->next < own->end && (piece = atomic_fetch_add(&own->next, 1)) < own->end;) {
+            const int64_t begin = piece * job->grain, left = job->count - begin;
+            job->task(job->context, begin, begin + (left < job->grain ? left : job->grain), seat);
+        }
+    }
 }
 
 static void serve(void) {
@@ -80,7 +92,7 @@ static void serve(void) {
         while (posts == seen) wait_for(&posted, &lock);
         seen = posts;
         work *job = current;
-        if (job && job->seats_taken < job->seats && job->next < job->count) {
+        if (job && job->seats_taken < job->seats) {
             const int seat = job->seats_taken++;
             helping++;
             fl_cpu_unlock();
@@ -108,7 +120,7 @@ static bool post(work *job) {
     return is_free;
 }
 
-/* No piece is left, so no thread can join: this waits only for those that did. */
+/* No piece is left: this waits only for those that joined. */
 static void withdraw(void) {
     for (int spin = 0; spin < SPINS && helping; spin++) yield_processor();
     fl_cpu_lock();
@@ -121,6 +133,12 @@ void fl_parallel(int64_t count, int64_t grain, fl_task *task, const void *contex
     const int64_t pieces = (count + grain - 1) / grain;
     const int seats = pieces < thread_count ? (int)pieces : thread_count;
     work job = {.count = count, .grain = grain, .task = task, .context = context, .seats = seats, .seats_taken = 1};
+    share shares[MOST_THREADS];
+    for (int seat = 0; seat < seats; seat++) {
+        atomic_init(&shares[seat].next, (ptrdiff_t)(pieces * seat / seats));
+        shares[seat].end = (ptrdiff_t)(pieces * (seat + 1) / seats);
+    }
+    job.shares = shares;
     const bool shared = seats > 1 && post(&job);
     take_pieces(&job, 0);
     if (shared) withdraw();
