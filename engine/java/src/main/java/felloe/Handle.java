@@ -1,22 +1,29 @@
 package felloe;
 
 import com.sun.jna.Pointer;
+import java.lang.ref.Cleaner;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicReference;
 
 /**
  * Owns a native tensor, and frees it when the last user leaves. The tensor, each of its views and each running call
  * is a user, so none of them can lose the memory to a close on another thread.
  */
 final class Handle {
+    private static final Cleaner CLEANER = Cleaner.create();
+
     private final Pointer pointer;
+    private final Cleaner.Cleanable cleanable;
     private final AtomicInteger users = new AtomicInteger(1);
     private final AtomicBoolean closed = new AtomicBoolean();
-    private volatile Set<Handle> scope;
+    private final AtomicReference<Set<Handle>> scope = new AtomicReference<>();
 
-    Handle(Pointer pointer) {
+    /** It is closed, at the latest, when its owner is garbage collected. */
+    Handle(Pointer pointer, Object owner) {
         this.pointer = pointer;
+        cleanable = CLEANER.register(owner, this::close);
     }
 
     /** Each use that returns must be followed by one {@link #leave}. */
@@ -34,6 +41,12 @@ final class Handle {
         }
     }
 
+    /** One more use, until this is garbage collected. */
+    void useWhileReachable(Object user) {
+        use("this tensor");
+        CLEANER.register(user, this::leave);
+    }
+
     boolean isClosed() {
         return closed.get();
     }
@@ -42,21 +55,23 @@ final class Handle {
         if (closed.compareAndSet(false, true)) {
             moveTo(null);
             leave();
+            // This spares the collector the work.
+            cleanable.clean();
         }
     }
 
-    /** Makes it a member of these, and of no others. */
-    synchronized void moveTo(Set<Handle> members) {
-        if (scope != null) {
-            scope.remove(this);
+    /** Makes it a member of these, and of no others. Locking an object that is in a set would take native memory. */
+    void moveTo(Set<Handle> members) {
+        Set<Handle> earlier = scope.getAndSet(members);
+        if (earlier != null) {
+            earlier.remove(this);
         }
-        scope = isClosed() ? null : members;
-        if (scope != null) {
-            scope.add(this);
+        if (members != null && members.add(this) && (isClosed() || !isIn(members))) {
+            members.remove(this);
         }
     }
 
     boolean isIn(Set<Handle> members) {
-        return scope == members;
+        return scope.get() == members;
     }
 }

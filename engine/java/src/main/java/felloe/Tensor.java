@@ -2,7 +2,6 @@ package felloe;
 
 import com.sun.jna.Memory;
 import com.sun.jna.Pointer;
-import java.lang.ref.Cleaner;
 import java.lang.ref.Reference;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
@@ -16,16 +15,13 @@ import java.util.function.Function;
  * <p>It is freed at the first of: {@link #close}, the closing of its {@link Scope}, and garbage collection.
  */
 public final class Tensor implements AutoCloseable {
-    private static final Cleaner CLEANER = Cleaner.create();
     private static final int MOST_IN_A_VIEW = Integer.MAX_VALUE / Float.BYTES;
 
     final Handle handle;
-    private final Cleaner.Cleanable cleanable;
 
     /** Takes over the native tensor that a call left in {@code result}. */
     Tensor(Pointer result) {
-        handle = new Handle(result.getPointer(0));
-        cleanable = CLEANER.register(this, handle::close);
+        handle = new Handle(result.getPointer(0), this);
         Scope.joinInnermost(handle);
     }
 
@@ -118,8 +114,7 @@ public final class Tensor implements AutoCloseable {
             }
             // Every buffer that is derived from this one refers to it.
             ByteBuffer root = floats(call.second.getPointer(0), 0, count);
-            handle.use("this tensor");
-            CLEANER.register(root, handle::leave);
+            handle.useWhileReachable(root);
             return root.asFloatBuffer().asReadOnlyBuffer();
         });
     }
@@ -134,7 +129,7 @@ public final class Tensor implements AutoCloseable {
     /** Frees the memory now, or when the calls that are using it have returned. Closing again does nothing. */
     @Override
     public void close() {
-        cleanable.clean();
+        handle.close();
     }
 
     @Override

@@ -51,7 +51,7 @@ public final class Soak {
                 throw new AssertionError("a bad axis was taken");
             } catch (ArgumentException refused) {
                 Tensor dw = cpu.conv2dBackward(dy, shared, w, one, one).dw();
-                Tensor.of(dw.view(), dw.shape());
+                Tensor.of(shared.view(), shared.shape());
                 return dw.copyTo(FloatBuffer.allocate(8 * 3 * 3 * 3)).flip();
             }
         }
@@ -59,6 +59,10 @@ public final class Soak {
 
     private long run(long until) {
         long steps = 0;
+        // Only once: a view holds a closed tensor for as long as the collector likes.
+        try (Tensor viewed = cpu.relu(shared)) {
+            viewed.view();
+        }
         for (; System.nanoTime() < until; steps++) {
             if (!step().equals(expected)) {
                 throw new AssertionError("a step gave other values than the first");
