@@ -105,7 +105,7 @@ cmake -B out -GNinja -DCMAKE_BUILD_TYPE=Release -DFELLOE_BUILD_TESTS=ON -DFELLOE
 cmake --build out && ctest --test-dir out --output-on-failure
 """
     output = wheelyard("shell", ENGINE, "-t", "linux-armv7l", "--", "sh", "-c", script).stdout
-    assert re.findall(r"Test +#\d+: (\w+) \.* +Passed", output) == ["abi", "plugins", "copies"]
+    assert re.findall(r"Test +#\d+: (\w+) \.* +Passed", output) == ["abi", "inference", "plugins", "copies"]
 
 
 @slow
