@@ -33,7 +33,7 @@ def own_wheel(tmp_path_factory):
     return next(folder.glob("*.whl"))
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"])
+@pytest.mark.parametrize("origin", ["wheel", pytest.param("git", marks=pytest.mark.slow)])
 def test_builds_the_engine(tmp_path, own_wheel, origin):
     needs(shutil.which("git"), "git")
     location = own_wheel.as_uri() if origin == "wheel" else f"git+{CHECKOUT.as_uri()}"

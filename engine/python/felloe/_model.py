@@ -20,8 +20,9 @@ if TYPE_CHECKING:
 class Model:
     """An ONNX model. Get one from `felloe.load_onnx`. Threads may share it."""
 
-    _program: Program
-    _fallbacks: dict[str, tuple[str, ...]]
+    if TYPE_CHECKING:
+        _program: Program
+        _fallbacks: dict[str, tuple[str, ...]]
 
     def __init__(self, *_: object) -> None:
         raise ArgumentTypeError("Model cannot be called; use felloe.load_onnx(path)")

@@ -73,6 +73,7 @@ def test_a_part_runs_and_travels_with_the_common_wheel_beside_it(example_wheels,
     assert "common wheel is not beside it" in wheelyard("test", shutil.copy(part, tmp_path), status=2).stderr
 
 
+@pytest.mark.slow
 def test_per_arch_compiles_each_architecture_alone(tmp_path):
     listed = 'toolkit = "13.0"\narchitectures = ["7.5", "8.6", "12.0+PTX"]'
     alone = 'toolkit = "12.9"\narchitectures = ["5.0", "9.0a"]\nper-arch = true'

@@ -82,7 +82,7 @@ def cmake_project(folder, more, files=None, source=None):
     return write_files(folder / "demo", standard | (files or {}))
 
 
-@pytest.mark.parametrize("name", ["crc32c", "argon2-cffi-bindings", "contourpy"])
+@pytest.mark.parametrize("name", ["crc32c", "argon2-cffi-bindings", pytest.param("contourpy", marks=pytest.mark.slow)])
 def test_a_real_project_of_each_backend(tmp_path, name):
     assert try_project(CORPUS[name], "linux-aarch64", tmp_path) == RAN
 

@@ -184,9 +184,12 @@ def test_cuobjdump_reads_a_part_whose_kernels_take_what_the_host_passes(felloe_c
     needs_host_compiler()
     plugin = extract_plugin(part_of(felloe_cuda_build("linux-x86_64"), 120), tmp_path)
     assert listed_codes(plugin) == ["sm_120", "compute_120"]
-    (tmp_path / "size.c").write_text('#include "kernels/arguments.h"\nint main(void) { return sizeof(fl_arguments); }')
+    (tmp_path / "size.c").write_text(
+        '#include "kernels/arguments.h"\nint main(void) { return sizeof(fl_arguments) / 4; }'
+    )
     subprocess.run(["gcc", f"-I{ENGINE}", "size.c", "-o", "size"], cwd=tmp_path, check=True)
-    size = subprocess.call([tmp_path / "size"])
+    # In words, as an exit status has one byte.
+    size = 4 * subprocess.call([tmp_path / "size"])
     ptx = dict(extracted_codes(plugin))["compute_120"].decode()
     # Doubles would be slow, and atomics would make results vary.
     assert not re.search(r"\.f64|\batom\.|\bred\.", ptx)

@@ -90,6 +90,7 @@ def test_a_tensor_works_on_any_device_and_is_copied_only_when_it_must(toy, pytho
     assert python("-c", COPIES, toy()).splitlines() == COPIED
 
 
+@pytest.mark.slow
 def test_windows_loads_a_plugin_and_finds_one(felloe_build, site, zig, tmp_path):
     needs(shutil.which("wine"), "wine")
     plugin = tmp_path / ODD / "felloe_toy.dll"

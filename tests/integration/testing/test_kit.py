@@ -142,6 +142,7 @@ def test_qemu_gives_emulated(tmp_path):
     assert report_of(wheel)["evidence"] == "emulated"
 
 
+@pytest.mark.slow
 def test_wine_gives_emulated(felloe_build, tmp_path):
     needs(shutil.which("wine"), "wine wine64")
     built, report = felloe_build("windows-amd64")

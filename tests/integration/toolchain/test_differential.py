@@ -20,11 +20,11 @@ QUESTIONS = {
     for name, answers in table.items()
 }
 LINUX = ("x86_64", "aarch64", "ppc64le")
-DEFAULTS = [*(("gcc", target) for target in LINUX), ("zig", "windows")]
+IN_CI = [("gcc", "x86_64"), ("gcc", "aarch64")]
 MORE_LINUX = ("armv7l", "i686", "s390x", "riscv64")
 MUSL = ("musllinux-x86_64", "musllinux-aarch64")
 ANY_LINUX, WINDOWS = (*LINUX, *MORE_LINUX, *MUSL), ("windows", "windows-arm64")
-OTHERS = [("zig", target) for target in (*ANY_LINUX, "windows-arm64")]
+OTHERS = [("gcc", "ppc64le"), *(("zig", target) for target in (*ANY_LINUX, *WINDOWS))]
 # Where no older one runs.
 PYTHON = {"riscv64": "3.14", "windows-arm64": "3.14"}
 # Where a toolchain is known to differ: the toolchain, its targets, the questions and the reason.
@@ -86,7 +86,7 @@ def known_answers(target):
 
 
 def cases():
-    for toolchain, target in DEFAULTS + OTHERS:
+    for toolchain, target in IN_CI + OTHERS:
         for question in known_answers(target):
             marks = [pytest.mark.slow] if (toolchain, target) in OTHERS else []
             marks += [
