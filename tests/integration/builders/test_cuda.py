@@ -139,7 +139,7 @@ def test_the_named_layout_names_the_flag_that_works(tmp_path):
     assert "--layout drop-in" in cuda["error"]["mend"]
 
 
-@pytest.mark.parametrize("target", ["linux-x86_64", "windows-amd64"])
+@pytest.mark.parametrize("target", ["linux-x86_64", pytest.param("windows-amd64", marks=pytest.mark.slow)])
 def test_the_engines_parts(felloe_build, felloe_cuda_build, target):
     needs(target != "windows-amd64" or shutil.which("wine"), "wine wine64")
     folder, (cpu, _) = felloe_cuda_build(target), felloe_build(target)

@@ -78,7 +78,7 @@ class Machine:
         return [line for line in self.log.read_text().splitlines() if line.startswith(kinds or "")]
 
 
-@pytest.fixture(scope="module", params=["linux-x86_64", "windows-amd64"])
+@pytest.fixture(scope="module", params=["linux-x86_64", pytest.param("windows-amd64", marks=pytest.mark.slow)])
 def machine(request, felloe_cuda_build):
     needs(request.param.startswith("linux") or shutil.which("wine"), "wine")
     with open_workspace("tests") as workspace:

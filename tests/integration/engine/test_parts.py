@@ -90,6 +90,7 @@ def test_a_part_too_new_for_the_driver_names_one_that_is_not(installed, python):
     assert unavailable["cuda:0"].endswith("CUDA 12.0: update the driver, or pip install 'felloe[cu11-sm75]'")
 
 
+@pytest.mark.slow
 def test_windows_asks_only_the_systems_driver_and_quotes_for_its_shell(felloe_cuda_build, tmp_path):
     needs(shutil.which("wine"), "wine")
     (common,) = felloe_cuda_build("windows-amd64").rglob("felloe-*win_amd64.whl")

@@ -69,6 +69,7 @@ def test_an_extra_gives_the_engine_and_one_part(tmp_path, felloe_cuda_build, ins
     assert run(sys.executable, "-c", code, tmp_path / "site").startswith(str(tmp_path))
 
 
+@pytest.mark.slow
 def test_pip_on_windows_installs_the_engine_and_one_part(tmp_path, felloe_cuda_build):
     add_to_folder(tmp_path / "index", items_in(felloe_cuda_build("windows-amd64")))
     shutil.copytree(Path(pip.__file__).parent, tmp_path / "tools/pip")

@@ -101,6 +101,7 @@ def test_under_qemu(open_box, felloe_build, target):
     assert box.run(box.runner.emulator(), box.folder / "env/bin/python", "env/bin/app").startswith("[0.0, 2.0] cpu")
 
 
+@pytest.mark.slow
 def test_windows_under_wine(open_box, felloe_cuda_build):
     needs(shutil.which("wine"), "wine wine64")
     box = open_box("windows-amd64")
