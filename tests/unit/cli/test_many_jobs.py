@@ -21,7 +21,7 @@ def passed(target, python, built_for=None):
 
 
 def failed(target, python, why):
-    error = CheckFailedError(f"The backend failed.\n  /work/{target}-{python}/a.c:3: error: {why}\n  exit 1")
+    error = CheckFailedError(f"The backend failed.\n  /src/{target}-{python}/a.c:3: error: {why}\n  exit 1")
     return BuildResult(target=target, python=python, seconds=1, error=error, failed_step="build", log=Path("a/log"))
 
 
