@@ -44,6 +44,10 @@ class AuditResult:
         return all(finding.severity != "error" for finding in self.findings)
 
 
+def describe_finding(finding: Finding) -> str:
+    return f"[{finding.rule}] {finding.message} {finding.mend or ''}".rstrip()
+
+
 def some_of(names: Collection[str]) -> str:
     """For a message: the first few, and how many more there are."""
     more = f" and {len(names) - _SHOWN} more" if len(names) > _SHOWN else ""

@@ -11,6 +11,7 @@ from packaging.utils import canonicalize_name
 
 from wheelyard.audit import Finding, audit_wheel
 from wheelyard.audit.accepting import UNUSABLE
+from wheelyard.audit.findings import describe_finding
 from wheelyard.audit.inherited import inherited_rules
 from wheelyard.errors import CheckFailedError
 from wheelyard.gpu.manifest import read_manifest
@@ -66,7 +67,7 @@ def _admit_wheel(found: Found, max_size: int | None, accept: Collection[str], pr
     audit = audit_wheel(path, max_size=max_size, accept=accept)
     errors = [finding for finding in audit.findings if finding.severity == "error"]
     if any(finding.rule in UNUSABLE for finding in errors):
-        raise _RefusedError(*map(_describe, errors))
+        raise _RefusedError(*map(describe_finding, errors))
     with WheelReader(path) as reader:
         manifest, metadata = read_manifest(reader), reader.read(f"{reader.dist_info}/METADATA")
         project, variant = canonicalize_name(reader.name.distribution), read_variant(reader)
@@ -76,7 +77,7 @@ def _admit_wheel(found: Found, max_size: int | None, accept: Collection[str], pr
     ]:
         lacks_report = manifest and manifest.source and not report
         hint = ["Without the split's report beside it, no error counts as inherited."] if lacks_report else []
-        raise _RefusedError(*hint, *map(_describe, own))
+        raise _RefusedError(*hint, *map(describe_finding, own))
     origin = "as its makers published it" if found.mirrored else "inherited from the wheel that was split"
     for finding in errors:
         progress.message("publish", f"warning: {path.name}, {origin}: [{finding.rule}] {finding.message}")
@@ -111,10 +112,6 @@ def _few_of_each_rule(findings: Sequence[AcceptedFinding]) -> tuple[AcceptedFind
         if own[_MAX_ERRORS_SHOWN:]:
             kept.append(AcceptedFinding(rule=rule, message=f"and {len(own) - _MAX_ERRORS_SHOWN} more"))
     return tuple(kept)
-
-
-def _describe(finding: Finding) -> str:
-    return f"[{finding.rule}] {finding.message} {finding.mend or ''}".rstrip()
 
 
 def _admit_sdist(found: Found, max_size: int | None) -> Admitted:

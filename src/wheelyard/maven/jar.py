@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import posixpath
 import re
@@ -42,13 +41,6 @@ class Source:
     # Of each library, by its member's name.
     hashes: Mapping[str, str]
     evidence: Evidence
-
-
-def hash_member(reader: WheelReader, member: str) -> str:
-    hasher = hashlib.sha256()
-    for chunk in reader.chunks(member):
-        hasher.update(chunk)
-    return hasher.hexdigest()
 
 
 def write_jar(source: Source, coordinates: Coordinates, destination: StagedFile) -> None:

@@ -10,14 +10,14 @@ from pathlib import Path
 from wheelyard.audit import audit_wheel
 from wheelyard.audit.accepting import UNUSABLE, check_rules
 from wheelyard.audit.companions import Companions
-from wheelyard.audit.findings import Finding, some_of
+from wheelyard.audit.findings import Finding, describe_finding, some_of
 from wheelyard.audit.inherited import inherited_rules
 from wheelyard.audit.platforms import Platform
 from wheelyard.errors import BadInputError, CheckFailedError
 from wheelyard.files import StagedFile, explaining_write_errors, make_output_folder, sha256_of
 from wheelyard.gpu.manifest import read_manifest
 from wheelyard.index.gather import distributions_at
-from wheelyard.maven.jar import Source, hash_member, write_jar
+from wheelyard.maven.jar import Source, write_jar
 from wheelyard.maven.libraries import choose_libraries
 from wheelyard.maven.names import NAME_A_VERSION, Coordinates, classifier_of, project_of
 from wheelyard.maven.repository import project_model, versions_with, write_checksums, write_xml
@@ -116,14 +116,14 @@ def _examine(path: Path, accept: Collection[str], progress: Progress) -> Source:
             classifier=classifier,
             manifest=manifest,
             libraries=libraries,
-            hashes={member: hash_member(reader, member) for member in libraries.needs},
+            hashes={member: reader.sha256(member).hex() for member in libraries.needs},
             evidence=report.evidence if report else "inspected",
         )
 
 
 def _refuse(path: Path, errors: Sequence[Finding]) -> None:
     if errors:
-        lines = [f"[{each.rule}] {each.message} {each.mend or ''}".rstrip() for each in errors[:_MAX_ERRORS_SHOWN]]
+        lines = map(describe_finding, errors[:_MAX_ERRORS_SHOWN])
         raise CheckFailedError(
             "\n  ".join([f"No jar was written, as {path} fails its audit:", *lines]),
             "Mend it, or leave it out. --accept RULE lets an error through in a wheel that you cannot mend.",

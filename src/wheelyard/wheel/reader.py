@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import io
 import threading
 import zipfile
@@ -10,7 +11,7 @@ from email.message import Message
 from email.parser import Parser
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, Self
+from typing import TYPE_CHECKING, BinaryIO, Self, cast
 
 from zlib_ng import zlib_ng
 
@@ -84,6 +85,10 @@ class WheelReader:
         if self.member(name).size > MAX_READ_SIZE:
             raise self._fault(name, f"is larger than {format_size(MAX_READ_SIZE)}, the limit for such a file")
         return b"".join(self.chunks(name))
+
+    def sha256(self, name: str) -> bytes:
+        with self.open(name) as content:
+            return hashlib.file_digest(cast(io.BufferedReader, content), "sha256").digest()
 
     def member(self, name: str) -> Member:
         if name not in self.members:

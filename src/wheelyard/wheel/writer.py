@@ -91,10 +91,7 @@ class WheelWriter:
         member, new_name = source.member(name), to or name
         self._check_name(new_name)
         if sha256 is None:
-            hasher = hashlib.sha256()
-            for chunk in source.chunks(name):
-                hasher.update(chunk)
-            sha256 = hasher.digest()
+            sha256 = source.sha256(name)
         entry = self._entry(new_name, member.method, member.size, member.compressed_size, member.executable)
         entry = replace(entry, crc=member.crc, compressed_size=member.compressed_size)
         self._file.write(entry.local_header())
